@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "script.h"
+#include "tfbell/problem.h"
+#include "tfbell/silence.h"
 #include "tfbell/simulation.h"
 #include "tfbell/timestamp.h"
 
@@ -19,7 +21,8 @@ struct run {
     size_t events;
 
     /* Since the step before. */
-    struct strings queued; /* a destination for each message */
+    struct strings queued;          /* a destination for each message */
+    struct strings opens, resolves; /* likewise, for those that open or close a problem */
     size_t decisions;
     struct buffer account;
 
@@ -50,13 +53,22 @@ static void account_for(struct run *run, const struct decision *decision, int64_
     }
 }
 
+static void count_message(struct run *run, const struct disposition *queued)
+{
+    const char *destination = arena_strdup(run->arena, queued->destination);
+    strings_add(run->arena, &run->queued, destination);
+    if (queued->notice->opens)
+        strings_add(run->arena, &run->opens, destination);
+    if (queued->notice->closes.count)
+        strings_add(run->arena, &run->resolves, destination);
+}
+
 static void observe(const struct decision *decision, int64_t now, void *context)
 {
     struct run *run = context;
     for (size_t i = 0; i < decision->dispositions.count; i++)
         if (decision->dispositions.items[i].notice)
-            strings_add(run->arena, &run->queued,
-                        arena_strdup(run->arena, decision->dispositions.items[i].destination));
+            count_message(run, &decision->dispositions.items[i]);
     if (run->decisions++ < EXPLAINED)
         account_for(run, decision, now);
     if (decision->occasion == OCCASION_EVENT) {
@@ -112,6 +124,58 @@ static bool deliver(struct run *run, const struct step *step, struct error *erro
     return true;
 }
 
+/* What an operator does, as a function of a ledger. */
+struct action {
+    const struct step *step;
+    const char *problem;
+    bool done;
+    struct error *error;
+};
+
+static void add_silence(struct ledger *ledger, void *context)
+{
+    struct action *action = context;
+    struct silence silence = {.conditions = action->step->silence.conditions,
+                              .reason = "",
+                              .start = ledger->now,
+                              .end = ledger->now + action->step->silence.span};
+    action->done = silence_add(ledger, &silence, action->error);
+}
+
+static bool silence(struct run *run, const struct step *step, struct error *error)
+{
+    if (!step->silence.conditions)
+        return true;
+    struct action action = {.step = step, .error = error};
+    simulation_run(run->simulation, add_silence, &action);
+    return action.done;
+}
+
+static void resolve_if_named(struct ledger *ledger, void *context)
+{
+    struct action *action = context;
+    const char *key = action->problem, *name = action->step->resolve;
+    const struct problem *problem =
+        subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, key)), key);
+    if (problem && (text_equal(name, key) || text_equal(name, problem->event.workspace)))
+        action->done |= decide_resolve(ledger, key, "an operator");
+}
+
+static bool resolve(struct run *run, const struct step *step, struct error *error)
+{
+    if (!step->resolve)
+        return true;
+    struct strings open = simulation_problems(run->arena, run->simulation);
+    struct action action = {.step = step};
+    for (size_t i = 0; i < open.count; i++) {
+        action.problem = open.items[i];
+        simulation_run(run->simulation, resolve_if_named, &action);
+    }
+    return action.done ||
+           error_set(error, "\"%s\" is no open problem's workspace or key; open: %s", step->resolve,
+                     text_or(strings_join(run->arena, &open, ", "), "none"));
+}
+
 static bool advance(struct run *run, const struct step *step, struct error *error)
 {
     if (step->moment.kind == MOMENT_UNSET)
@@ -147,6 +211,11 @@ static void judge(struct run *run, const struct expectation *expect, struct buff
     struct arena *arena = run->arena;
     if (node_get(expect->node, "to"))
         compare(faults, "to", as_list(arena, &expect->to), as_list(arena, &run->queued));
+    if (node_get(expect->node, "opens"))
+        compare(faults, "opens", as_list(arena, &expect->opens), as_list(arena, &run->opens));
+    if (node_get(expect->node, "resolves"))
+        compare(faults, "resolves", as_list(arena, &expect->resolves),
+                as_list(arena, &run->resolves));
     for (size_t i = 0; i < expect->messages.count; i++) {
         const struct pair *expected = &expect->messages.items[i];
         size_t count = 0;
@@ -170,12 +239,13 @@ static void judge(struct run *run, const struct expectation *expect, struct buff
 
 static bool run_step(struct run *run, const struct step *step, struct buffer *faults)
 {
-    run->queued = (struct strings){0};
+    run->queued = run->opens = run->resolves = (struct strings){0};
     run->decisions = 0;
     buffer_truncate(&run->account, 0);
 
     struct error error;
-    if (advance(run, step, &error) && deliver(run, step, &error))
+    if (advance(run, step, &error) && silence(run, step, &error) && deliver(run, step, &error) &&
+        resolve(run, step, &error))
         judge(run, &step->expect, faults);
     else
         buffer_printf(faults, "  %s\n", error.text);

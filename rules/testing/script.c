@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "tfbell/json.h"
+#include "tfbell/match.h"
 #include "tfbell/timestamp.h"
 
 #define MAX_TIMES 10000
@@ -139,6 +141,38 @@ static bool read_moment(struct option_reader *reader, const struct node *node, v
                     "zone, such as 2025-01-06T09:00:00+01:00");
 }
 
+static void write_node(struct buffer *out, const char *key, const struct node *node)
+{
+    if (node->type == NODE_SCALAR) {
+        json_put_string(out, key, node->is_null ? NULL : node->text);
+        return;
+    }
+    bool is_map = node->type == NODE_MAP;
+    json_open(out, key, is_map ? '{' : '[');
+    for (size_t i = 0; i < node->count; i++)
+        write_node(out, is_map ? node->keys[i]->text : NULL, node->values[i]);
+    json_close(out, is_map ? '}' : ']');
+}
+
+/* A silence keeps its match as JSON, and knows none of the rule file's windows. */
+static bool read_conditions(struct option_reader *reader, const struct node *node, void *field)
+{
+    if (!match_read(reader, node, &(struct windows){0}))
+        return false;
+    struct buffer json = {0};
+    write_node(&json, NULL, node);
+    *(const char **)field = buffer_finish(&json, reader->arena);
+    return true;
+}
+
+static const struct option_spec silence_options[] = {
+    {OPTION("match", CUSTOM, struct planned_silence, conditions), .read = read_conditions,
+     .schema = match_schema, .flags = OPTION_REQUIRED, .help = "What it holds back."},
+    {OPTION("for", DURATION, struct planned_silence, span), .min = 1, .flags = OPTION_REQUIRED,
+     .help = "How long it lasts."},
+    {0},
+};
+
 static bool check_destination(struct option_reader *reader, const struct node *node)
 {
     const struct ruleset *ruleset = ((const struct rule_test_setup *)reader->scope)->ruleset;
@@ -151,11 +185,11 @@ static bool check_destination(struct option_reader *reader, const struct node *n
                             known.count);
 }
 
-static bool read_to(struct option_reader *reader, const struct node *node, void *field)
+static bool read_destinations(struct option_reader *reader, const struct node *node, void *field)
 {
     bool ok = true;
     for (size_t i = 0; i < node_length(node); i++) {
-        const char *name = option_read_text(reader, node_item(node, i), "to");
+        const char *name = option_read_text(reader, node_item(node, i), "destination");
         ok &= name && check_destination(reader, node_item(node, i));
         if (name)
             strings_add_once(reader->arena, field, name);
@@ -164,10 +198,16 @@ static bool read_to(struct option_reader *reader, const struct node *node, void 
     return ok;
 }
 
+#define DESTINATIONS(field)                            \
+    OPTION(#field, CUSTOM, struct expectation, field), \
+        .read = read_destinations,                     \
+        .schema = "{\"type\":[\"array\",\"string\"],\"items\":{\"type\":\"string\"}}"
+
 static const struct option_spec expectation_options[] = {
-    {OPTION("to", CUSTOM, struct expectation, to), .read = read_to,
-     .schema = "{\"type\":[\"array\",\"string\"],\"items\":{\"type\":\"string\"}}",
+    {DESTINATIONS(to),
      .help = "All the destinations for which something was queued since the step before."},
+    {DESTINATIONS(opens), .help = "All of those that were told that a problem is open."},
+    {DESTINATIONS(resolves), .help = "All of those that were told that a problem is over."},
     {OPTION("messages", PAIRS, struct expectation, messages),
      .help = "How many were queued for these destinations."},
     {OPTION("severity", WORD, struct expectation, severity), .words = severity_names,
@@ -201,6 +241,8 @@ static bool read_expectation(struct option_reader *reader, const struct node *no
     {OPTION("at", CUSTOM, owner, in moment), .read = read_moment,                                \
      .schema = "{\"type\":[\"string\",\"integer\"]}",                                            \
      .help = "The time since the test began, or a time with its zone."},                         \
+        {OPTION("silence", SECTION, owner, in silence), .section = silence_options,              \
+         .help = "A silence that begins, before the step's event."},                             \
         {OPTION("event", CUSTOM, owner, in event), .read = read_event, .section = event_options, \
          .help = "An event that arrives."},                                                      \
         {OPTION("payload", STRING, owner, in payload),                                           \
@@ -209,6 +251,8 @@ static bool read_expectation(struct option_reader *reader, const struct node *no
          .help = "Where it arrives; by default, at the first source."},                          \
         {OPTION("times", INT, owner, in times), .min = 1, .max = MAX_TIMES, .preset = "1",       \
          .help = "So many such events; {n} in the workspace or run_id numbers them."},           \
+        {OPTION("resolve", STRING, owner, in resolve),                                           \
+         .help = "A workspace whose problems are resolved by hand, or the key of one problem."}, \
     {                                                                                            \
         OPTION("expect", CUSTOM, owner, in expect), .read = read_expectation,                    \
                                                     .section = expectation_options,              \
@@ -254,7 +298,8 @@ bool script_read(struct option_reader *reader, const struct node *node, struct s
     const struct step *only = &script->only;
     if (script->steps.count == 0)
         *ARRAY_ADD(reader->arena, &script->steps) = *only;
-    else if (only->event || only->payload || only->expect.node || only->moment.kind != MOMENT_UNSET)
+    else if (only->event || only->payload || only->silence.conditions || only->resolve ||
+             only->expect.node || only->moment.kind != MOMENT_UNSET)
         return diagnose(reader->diagnostics, node->at,
                         "a test with \"steps\" has its events, times and expectations in them");
 

@@ -14,19 +14,26 @@ struct moment {
 
 struct expectation {
     const struct node *node; /* says which keys were given, and where; NULL if none was */
-    struct strings to;
+    struct strings to, opens, resolves;
     struct pairs messages; /* destination to count */
     enum severity severity;
     struct pairs labels;
     int64_t open;
 };
 
+struct planned_silence {
+    const char *conditions; /* the match, as JSON; NULL if the step adds no silence */
+    int64_t span;
+};
+
 struct step {
     struct position at;
     struct moment moment;
+    struct planned_silence silence;
     const struct tf_event *event; /* not yet admitted */
     const char *payload, *source;
     int64_t times;
+    const char *resolve; /* a problem's key, or a workspace's name */
     struct expectation expect;
 };
 

@@ -48,7 +48,8 @@ def test_a_failure_shows_what_was_expected_what_happened_and_which_rule_did_it(c
 
 
 @pytest.mark.parametrize("expect", ["{to: []}", "{messages: {team: 2}}", "{severity: info}",
-                                    "{labels: {owner: web}}", "{open: 0}"])
+                                    "{labels: {owner: web}}", "{open: 0}", "{opens: []}",
+                                    "{resolves: team}"])
 def test_each_expectation_can_fail(check, expect):
     text = "rules: [{to: team}]\ntests: [{event: {kind: run.failed}, expect: %s}]" % expect
     assert "but got" in check(text, expect=1).stderr
@@ -65,6 +66,14 @@ def test_each_expectation_can_fail(check, expect):
     ("{payload: missing.json, expect: {to: []}}", "missing.json"),
     ("{steps: [{at: 5m, event: {kind: other}}, {at: 1m, expect: {to: []}}]}", "earlier than"),
     ("{at: '09:00', event: {kind: other}, expect: {to: []}}", "with its zone"),
+    ("{event: {kind: run.failed}, expect: {opens: tema}}", 'did you mean "team"'),
+    ("{silence: {match: {workspace: a}}, event: {kind: other}, expect: {to: []}}", '"for"'),
+    ("{silence: {for: 1h}, event: {kind: other}, expect: {to: []}}", '"match"'),
+    ("{silence: {match: {workspce: a}, for: 1h}, event: {kind: other}, expect: {to: []}}",
+     'did you mean "workspace"'),
+    ("{event: {kind: run.failed, workspace: a}, resolve: b, expect: {open: 1}}",
+     "open: tfc::a:run"),
+    ("{resolve: a, steps: [{event: {kind: other}, expect: {to: team}}]}", "in them"),
 ])
 def test_a_test_that_is_wrongly_written_is_an_error(check, test, complaint):
     assert complaint in check(f"rules: [{{to: team}}]\ntests: [{test}]", expect=1).stderr
@@ -89,6 +98,47 @@ def test_a_payload_is_found_beside_the_rule_file(tfbell, tmp_path):
               - {payload: failed.json, expect: {to: []}}
         """))
     assert "1 test passed" in tfbell("check", "-c", "rules/tfbell.yaml").stdout
+
+
+def test_a_silence_holds_back_what_it_matches_until_it_ends(check):
+    check("""\
+        rules: [{match: {kind: [run.failed, drift.detected]}, to: team}]
+        tests:
+          - steps:
+              - silence: {match: [{workspace: [a, "b*"]}, {drift: true}], for: 2h}
+                event: {kind: run.failed, workspace: a}
+                expect: {to: []}
+              - {event: {kind: drift.detected, workspace: c}, expect: {to: []}}
+              - {event: {kind: run.failed, workspace: c}, expect: {messages: {team: 1}}}
+              - {at: 1h59m, expect: {to: []}}
+              - {at: 2h, expect: {opens: team, messages: {team: 2}}}
+        """)
+
+
+def test_a_step_resolves_a_workspaces_problems_or_one_by_its_key(check):
+    check("""\
+        rules:
+          - {match: {kind: run.failed}, to: oncall}
+          - {match: {kind: drift.detected}, to: team}
+        tests:
+          - steps:
+              - {event: {kind: run.failed, workspace: "w{n}"}, times: 2}
+              - {event: {kind: drift.detected, workspace: "w{n}"}, times: 2}
+              - {resolve: w1, expect: {resolves: [oncall, team], opens: [], open: 2}}
+              - {resolve: "tfc::w2:run", expect: {resolves: oncall, open: 1}}
+              - {event: {kind: run.failed, workspace: w2}, expect: {opens: oncall}}
+        """)
+
+
+def test_an_opening_message_is_told_from_a_resolve(check):
+    check("""\
+        rules: [{match: {kind: run.failed}, to: oncall}, {to: team}]
+        tests:
+          - steps:
+              - {event: {kind: run.planning}, expect: {to: team, opens: [], resolves: []}}
+              - {event: {kind: run.failed}, expect: {opens: [oncall, team], resolves: []}}
+              - {event: {kind: run.applied}, expect: {opens: [], resolves: [oncall, team]}}
+        """)
 
 
 def test_reminders_come_at_72_and_96_hours_and_none_after_the_run_ends(check):
