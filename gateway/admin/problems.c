@@ -1,8 +1,6 @@
-/* Listing open problems, and resolving one by hand. */
+/* Listing open problems. */
 #include "routes.h"
 #include "subjects.h"
-
-#define ACTOR "an operator"
 
 static void write_told(struct call *call, const struct problem *problem)
 {
@@ -110,37 +108,4 @@ void problems_list(struct call *call)
         subjects_read(call->admin, after, call->limit + 1, on_subjects, call);
     else
         call_refuse_cursor(call);
-}
-
-struct resolving {
-    struct call *call;
-    bool was_open;
-};
-
-static void resolve(struct ledger *ledger, struct store_commit *commit, void *context)
-{
-    (void)commit;
-    struct resolving *resolving = context;
-    resolving->was_open = decide_resolve(ledger, resolving->call->operand, ACTOR);
-}
-
-static void on_resolved(const struct store_reply *reply, void *context)
-{
-    const struct resolving *resolving = context;
-    struct call *call = resolving->call;
-    if (call_failed(call, reply))
-        return;
-    if (!resolving->was_open) {
-        call_refuse(call, 404, "no open problem has that key");
-        return;
-    }
-    log_info("resolved by hand", "problem", call->operand, "peer", call->request->peer);
-    call_confirm(call, "resolved", call->operand);
-}
-
-void problems_resolve(struct call *call)
-{
-    struct resolving *resolving = ARENA_NEW(call->arena, struct resolving);
-    resolving->call = call;
-    depot_transact(pipeline_depot(call->admin->pipeline), resolve, on_resolved, resolving);
 }

@@ -39,7 +39,7 @@ static const struct route {
     {"GET", API "/status", status_show, NULL},
     {"GET", API "/activity", activity_show, NULL},
     {"GET", API "/problems", problems_list, TAKES(PAGING)},
-    {"DELETE", API "/problems/*", problems_resolve, NULL},
+    {"DELETE", API "/problems/*", problems_resolve, TAKES("members")},
     {"GET", API "/events", events_list,
      TAKES(PAGING, "id", "workspace", "run_id", "kind", "since", "spool")},
     {"GET", API "/deliveries", deliveries_list, TAKES(PAGING, "state", "destination", "spool")},

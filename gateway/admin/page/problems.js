@@ -27,7 +27,9 @@ function resolve(problem) {
     title: 'Resolve this problem?',
     body: [h('p.subject', problem.title), h('p', problem.told.length > 0
       ? `It is closed for those who were told (${toldNames(problem)}), whether or not it is mended.`
-      : 'It is closed, whether or not it is mended.')],
+      : 'It is closed, whether or not it is mended.'),
+    problem.storm?.open > 0 && h('p', `Members that stay open: ${problem.storm.open}. ` +
+      '“tfbell resolve --members” closes them too.')],
     verb: 'Resolve',
     async act() {
       await call('DELETE', `problems/${encodeURIComponent(problem.key)}`);

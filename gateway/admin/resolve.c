@@ -1,0 +1,187 @@
+/* Resolving a problem by hand, and with a storm its members if asked.
+ *
+ * A storm names only its first members, so they are found by walking the open problems. They are
+ * closed before the storm is, so that a request that fails half way can be repeated. */
+#include <inttypes.h>
+
+#include "routes.h"
+#include "subjects.h"
+
+#define ACTOR "an operator"
+/* The members among this many subjects are closed in one commit. */
+#define PAGE 16
+
+struct resolving {
+    struct call *call;
+    const char *subject_key;
+    const char *storm; /* its name; NULL if the problem is no storm of ours */
+    bool was_open;     /* when the request came */
+    bool resolved;     /* by the last transaction */
+    int64_t members_resolved, members_open;
+
+    /* The page of subjects in hand. */
+    struct arena *page;
+    struct strings members;
+    int64_t resolved_in_page;
+    const char *next;
+};
+
+static void transact(struct resolving *resolving, transaction_step *step, transaction_done *done)
+{
+    depot_transact(pipeline_depot(resolving->call->admin->pipeline), step, done, resolving);
+}
+
+/* A storm that was resolved by hand keeps its name until the next one breaks out. */
+static const char *storm_name(struct ledger *ledger, const struct resolving *resolving,
+                              const struct subject *subject)
+{
+    const char *key = arena_printf(ledger->arena, "%s:storm", subject->key);
+    return text_equal(key, resolving->call->operand) ? subject->storm.name : NULL;
+}
+
+static void resolve(struct ledger *ledger, struct store_commit *commit, void *context)
+{
+    (void)commit;
+    struct resolving *resolving = context;
+    const struct subject *subject = subject_load(ledger, resolving->subject_key);
+    const char *storm = storm_name(ledger, resolving, subject);
+    /* A storm ends with its last member, and another may have broken out under its key since. */
+    bool is_over = resolving->storm && !text_equal(storm, resolving->storm);
+    resolving->resolved = !is_over && decide_resolve(ledger, resolving->call->operand, ACTOR);
+    resolving->members_open = resolving->resolved && storm ? subject->storm.open : 0;
+}
+
+static void on_resolved(const struct store_reply *reply, void *context)
+{
+    const struct resolving *resolving = context;
+    struct call *call = resolving->call;
+    if (call_failed(call, reply))
+        return;
+    if (!resolving->resolved && !resolving->was_open && resolving->members_resolved == 0) {
+        call_refuse(call, 404, "no open problem has that key");
+        return;
+    }
+    log_info("resolved by hand", "problem", call->operand, "peer", call->request->peer, "members",
+             resolving->storm ? arena_printf(call->arena, "%" PRId64, resolving->members_resolved)
+                              : NULL);
+    json_open(&call->out, NULL, '{');
+    json_put_string(&call->out, "resolved", call->operand);
+    if (resolving->storm || resolving->members_open) {
+        json_open(&call->out, "members", '{');
+        json_put_int(&call->out, "resolved", resolving->members_resolved);
+        json_put_int(&call->out, "open", resolving->members_open);
+        json_close(&call->out, '}');
+    }
+    json_close(&call->out, '}');
+    call_answer(call);
+}
+
+static bool is_member(const struct resolving *resolving, const struct problem *problem)
+{
+    return problem &&
+           text_equal(pairs_get(&problem->storms, resolving->subject_key), resolving->storm);
+}
+
+static void resolve_members(struct ledger *ledger, struct store_commit *commit, void *context)
+{
+    (void)commit;
+    struct resolving *resolving = context;
+    /* One may have closed since it was listed, and opened again as no member. */
+    struct strings members = {0};
+    for (size_t i = 0; i < resolving->members.count; i++) {
+        const char *key = resolving->members.items[i];
+        const struct subject *subject =
+            subject_load(ledger, problem_subject_key(ledger->arena, key));
+        if (is_member(resolving, subject_problem(subject, key)))
+            strings_add(ledger->arena, &members, key);
+    }
+    resolving->resolved_in_page = 0;
+    for (size_t i = 0; i < members.count && !ledger->incomplete; i++)
+        resolving->resolved_in_page += decide_resolve(ledger, members.items[i], ACTOR);
+}
+
+static subjects_done on_subjects;
+
+static void turn_page(struct resolving *resolving)
+{
+    if (resolving->next)
+        subjects_read(resolving->call->admin, resolving->next, PAGE, on_subjects, resolving);
+    else
+        transact(resolving, resolve, on_resolved);
+}
+
+static void on_members_resolved(const struct store_reply *reply, void *context)
+{
+    struct resolving *resolving = context;
+    if (call_failed(resolving->call, reply))
+        return;
+    resolving->members_resolved += resolving->resolved_in_page;
+    turn_page(resolving);
+}
+
+static void on_subjects(const struct subject_page *page, void *context)
+{
+    struct resolving *resolving = context;
+    if (page->error) {
+        call_failed(resolving->call,
+                    &(struct store_reply){.status = STORE_UNAVAILABLE, .error = page->error});
+        return;
+    }
+    arena_free(resolving->page);
+    resolving->page = arena_new();
+    resolving->next = arena_strdup(resolving->page, page->next);
+    resolving->members = (struct strings){0};
+    for (size_t i = 0; i < page->subjects.count; i++) {
+        const struct subject *subject = &page->subjects.items[i];
+        for (size_t j = 0; j < subject->problems.count; j++)
+            if (is_member(resolving, &subject->problems.items[j]))
+                strings_add(resolving->page, &resolving->members,
+                            arena_strdup(resolving->page, subject->problems.items[j].key));
+    }
+    if (resolving->members.count)
+        transact(resolving, resolve_members, on_members_resolved);
+    else
+        turn_page(resolving);
+}
+
+static void find_storm(struct ledger *ledger, struct store_commit *commit, void *context)
+{
+    (void)commit;
+    struct resolving *resolving = context;
+    struct call *call = resolving->call;
+    const struct subject *subject = subject_load(ledger, resolving->subject_key);
+    resolving->storm = arena_strdup(call->arena, storm_name(ledger, resolving, subject));
+    resolving->was_open = subject_problem(subject, call->operand) != NULL;
+}
+
+static void on_storm_found(const struct store_reply *reply, void *context)
+{
+    struct resolving *resolving = context;
+    if (call_failed(resolving->call, reply))
+        return;
+    if (resolving->storm)
+        subjects_read(resolving->call->admin, NULL, PAGE, on_subjects, resolving);
+    else
+        transact(resolving, resolve, on_resolved);
+}
+
+static void free_page(void *resolving)
+{
+    arena_free(((struct resolving *)resolving)->page);
+}
+
+void problems_resolve(struct call *call)
+{
+    struct resolving *resolving = ARENA_NEW(call->arena, struct resolving);
+    resolving->call = call;
+    resolving->subject_key = problem_subject_key(call->arena, call->operand);
+    arena_defer(call->arena, free_page, resolving);
+
+    const char *members = text_or(call_parameter(call, "members"), "false");
+    if (text_equal(members, "true"))
+        transact(resolving, find_storm, on_storm_found);
+    else if (text_equal(members, "false"))
+        transact(resolving, resolve, on_resolved);
+    else
+        call_refuse(call, 400, "\"members\" must be true or false");
+}
