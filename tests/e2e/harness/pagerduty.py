@@ -23,8 +23,8 @@ class PagerDuty(StandIn):
         self._keys = set()
         self.routing_key = self.new_key()
 
-    def new_key(self):
-        key = secrets.token_hex(16)
+    def new_key(self, key=None):
+        key = key or secrets.token_hex(16)
         self._keys.add(key)
         return key
 
