@@ -174,7 +174,7 @@ static void hire(struct couriers *couriers, const char *name)
     table_put(&couriers->by_name, name, courier);
 
     /* A counter that is born at 1 shows no increase, so its first failure would go unseen. */
-    static const char *const outcomes[] = {"sent", "retry", "dead"};
+    static const char *const outcomes[] = {"sent", "retry", "dead", "dropped"};
     for (size_t i = 0; i < COUNT_OF(outcomes); i++)
         metrics_add(METRIC_ATTEMPTS, name, outcomes[i], 0);
 }

@@ -5,7 +5,7 @@
  *
  * and each of its notes is one attempt, at the delivery with that `id`:
  *
- *     {"id", "time", "attempt", "outcome": "sent" | "retry" | "dead", "reason"?}
+ *     {"id", "time", "attempt", "outcome": "sent" | "retry" | "dead" | "dropped", "reason"?}
  *
  * Events are in their brief form. */
 #pragma once

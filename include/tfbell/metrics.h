@@ -14,7 +14,7 @@
     X(MESSAGES, "tfbell_messages_total", "destination", "handling",                               \
       "What became of events at each destination.")                                               \
     X(ATTEMPTS, "tfbell_attempts_total", "destination", "outcome",                                \
-      "Attempts to deliver: sent, retry or dead.")                                                \
+      "Attempts to deliver: sent, retry, dead or dropped.")                                       \
     X(RELOADS, "tfbell_reloads_total", "result", NULL, "Reloads of the rule file: ok or failed.")
 
 enum metric {

@@ -11,6 +11,7 @@ const STATES = {
   sent: ['good', 'sent'],
   pending: ['warning', 'pending'],
   dead: ['critical', 'dead'],
+  dropped: ['info', 'dropped'],
   later: ['info', 'waiting'],
   digest: ['info', 'in a digest'],
   storm: ['info', 'in a storm'],
@@ -92,7 +93,7 @@ const drawRule = ({ name, matched, reason }) => h(matched ? 'li.matched' : 'li',
   h('span.rule', h('span.title', name), h('span.dim', reason)));
 
 const drawAttempt = ({ time, attempt, outcome, reason }) => h('li',
-  clock(time), ' ', attempt ? `attempt ${attempt} ` : 'an operator: ',
+  clock(time), ' ', outcome !== 'dropped' && (attempt ? `attempt ${attempt} ` : 'an operator: '),
   OUTCOMES[outcome] ?? outcome, reason && `: ${reason}`);
 
 const drawDelivery = (delivery) => h('li',
