@@ -37,6 +37,18 @@ struct store_request {
     void *context;
 };
 
+/* Dead items of one queue that were dropped for want of room. */
+struct store_drop {
+    const char *queue;
+    int64_t count;
+};
+struct store_drops {
+    ARRAY(struct store_drop) of;
+};
+/* Adds to the queue's count. The name is not copied. */
+void store_drops_add(struct arena *arena, struct store_drops *drops, struct store_drop drop);
+void store_drops_log(const struct store_drops *drops);
+
 /* The first member of each back end's own struct. */
 struct store {
     bool shared;

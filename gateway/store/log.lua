@@ -140,6 +140,12 @@ local function search_log(terms, since, cursor, oldest_first, limit)
   return {#members == step and cursor, entries}
 end
 
+-- Too few rather than too many: it takes every entry to have notes.
+local function count_entries()
+  flush_log()
+  return floor((call('HLEN', LOG) - count(log_index, '\0')) / 2)
+end
+
 local function drop_entry(number, size)
   local id = id_text(number)
   local notes = call('HSTRLEN', LOG, 'n' .. id)

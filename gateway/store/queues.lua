@@ -79,6 +79,10 @@ local function member_of(kind, item)
   return kind .. item.queue .. '\0' .. item.id
 end
 
+local function queue_in(member)
+  return sub(member, 2, -18)
+end
+
 local function lane_of(item)
   return 'l' .. item.queue .. '\0' .. item.lane
 end
@@ -200,21 +204,60 @@ local function find_item(id)
   return describe_items({load_item(id) or nil})
 end
 
--- Hops from each queue's first member to the next queue's. The caller sorts them.
+-- The first member of each queue that has items of this kind.
+local function first_members(kind)
+  local members, member = {}, range(item_index, kind, '1')[1]
+  while member do
+    members[#members + 1] = member
+    member = range(item_index, kind, '1', queue_in(member) .. '\0' .. LAST)[1]
+  end
+  return members
+end
+
+-- The caller sorts them.
 local function list_queues()
   local queues, seen = {}, {}
   for _, kind in ipairs({'p', 'd'}) do
-    local member = range(item_index, kind, '1')[1]
-    while member do
-      local name = sub(member, 2, -18)
+    for _, member in ipairs(first_members(kind)) do
+      local name = queue_in(member)
       if not seen[name] then
         seen[name] = true
         local age = kind == 'p' and max(now - load_item(id_in(member)).pushed, 0) or 0
         queues[#queues + 1] = {name, count(item_index, in_queue('p', name)),
           count(item_index, in_queue('d', name)), age}
       end
-      member = range(item_index, kind, '1', name .. '\0' .. LAST)[1]
     end
   end
   return queues
+end
+
+local function queue_with_most_dead()
+  local worst, most = false, 0
+  for _, member in ipairs(first_members('d')) do
+    local dead = count(item_index, in_queue('d', queue_in(member)))
+    if dead > most then worst, most = queue_in(member), dead end
+  end
+  return worst
+end
+
+-- What this run has dropped, as pairs of a queue and a count; and how many more it may.
+local dropped, drops_left = {}, 10 * STEP
+
+-- Frees `bytes` by dropping the oldest dead items of the queue that has most, but leaves `keep` in
+-- all queues together. Says whether the next run must go on with it.
+local function drop_dead(bytes, keep)
+  local goal, surplus = item_bytes - bytes, count(item_index, 'd') - keep
+  while item_bytes > goal and surplus > 0 do
+    if drops_left == 0 then return true end
+    local queue, gone = queue_with_most_dead(), 0
+    local oldest = range(item_index, in_queue('d', queue), min(surplus, drops_left, STEP))
+    for _, member in ipairs(oldest) do
+      if item_bytes <= goal then break end
+      settle_item(id_in(member), DISCARD, 0, 0)
+      gone = gone + 1
+    end
+    dropped[#dropped + 1] = {queue, gone}
+    surplus, drops_left = surplus - gone, drops_left - gone
+  end
+  return false
 end

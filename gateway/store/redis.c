@@ -207,6 +207,8 @@ static void on_run_done(const struct redisReply *reply, const char *cause, void 
     if (!self->closing)
         clock_arm(self->wakeup, 0);
     struct arena *arena = arena_new();
+    struct store_drops drops = redis_wire_drops(arena, reply);
+    store_drops_log(&drops);
     for (size_t i = 0; !STAILQ_EMPTY(&answered); i++) {
         enum store_operation operation = STAILQ_FIRST(&answered)->request.operation;
         struct store_reply answer = redis_wire_answer(arena, operation, outcome.answers[i]);

@@ -483,3 +483,13 @@ struct redis_outcome redis_wire_outcome(const redisReply *reply)
         .count = at(reply, 4)->elements,
     };
 }
+
+struct store_drops redis_wire_drops(struct arena *arena, const redisReply *reply)
+{
+    struct store_drops drops = {0};
+    for (size_t i = 0; i < at(reply, 5)->elements; i++) {
+        const redisReply *drop = at(at(reply, 5), i);
+        store_drops_add(arena, &drops, (struct store_drop){text_at(drop, 0), int_at(drop, 1)});
+    }
+    return drops;
+}

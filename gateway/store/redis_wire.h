@@ -42,7 +42,8 @@ struct redis_outcome {
     size_t count;
 };
 
-/* Both point into the reply. What is not shaped as it should be reads as empty. */
+/* These point into the reply. What is not shaped as it should be reads as empty. */
 struct redis_outcome redis_wire_outcome(const struct redisReply *reply);
+struct store_drops redis_wire_drops(struct arena *arena, const struct redisReply *reply);
 struct store_reply redis_wire_answer(struct arena *arena, enum store_operation operation,
                                      const struct redisReply *answer);

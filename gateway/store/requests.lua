@@ -66,6 +66,21 @@ local function why_full()
     'the store is full: undelivered messages and open state have reached max_storage'
 end
 
+-- The log gets what all else leaves, of max_storage and of half of Redis's memory. It may be less
+-- than nothing.
+local function room_for_log()
+  local room = min(max_bytes > 0 and max_bytes or math.huge,
+    max_memory > 0 and max_memory / 2 or math.huge)
+  flush(claims)
+  return room - record_bytes - item_bytes - (call('ZCARD', CLAIMS) - 1) * CLAIM_BYTES
+end
+
+-- Events do not wait for housekeeping to drop the dead items that are in their way.
+local function make_way()
+  local excess = record_bytes + item_bytes - max_bytes
+  if max_bytes > 0 and excess >= 0 then drop_dead(excess + 1, 0) end
+end
+
 local function has_room(claim, only_adds)
   if out_of_memory then return not only_adds end
   return not (claim and why_full())
@@ -118,6 +133,7 @@ end
 -- Gives the version, a refusal, or why there is no room.
 local function commit()
   local claim, lifetime, only_adds, guards, writes, settlements, entries, pushes = take(8)
+  if claim then make_way() end -- before the checks, since it may drop an item that they name
   if settlements > 0 and not leases_hold(settlements) then return LEASE_LOST end
   if claim and is_claimed(claim) then return DUPLICATE end
   if not guards_hold(guards) then return CONFLICT end
@@ -140,19 +156,15 @@ local function renew()
   return renew_leases(term, leases)
 end
 
--- The log gets what all else leaves, of max_storage and of half of Redis's memory.
-local function room_for_log()
-  local room = min(max_bytes > 0 and max_bytes or math.huge,
-    max_memory > 0 and max_memory / 2 or math.huge)
-  flush(claims)
-  return max(room - record_bytes - item_bytes - (call('ZCARD', CLAIMS) - 1) * CLAIM_BYTES, 0)
-end
-
 local untidy = false
 
 local function tidy()
   local more_records = sweep_records()
-  untidy = trim_log(max_log_age, room_for_log()) or more_records
+  flush_log()
+  -- A flood of dead items must not cost the whole log, so they go first while they outnumber it.
+  local excess = log_bytes - room_for_log()
+  local more_dead = excess > 0 and drop_dead(excess, count_entries())
+  untidy = more_dead or trim_log(max_log_age, max(room_for_log(), 0)) or more_records
   return {}
 end
 
@@ -173,9 +185,11 @@ while position < #words do
   answers[#answers + 1] = operations[word()]()
   position = last
 end
+make_way()
 flush_records()
 flush_log()
 flush(items)
 flush(item_index)
 save_state()
-return {last_id, created, why_full(), untidy or log_bytes > room_for_log(), answers}
+untidy = untidy or log_bytes > max(room_for_log(), 0)
+return {last_id, created, why_full(), untidy, answers, dropped}

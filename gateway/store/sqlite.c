@@ -24,6 +24,7 @@ struct batch {
     struct arena *arena; /* holds the batch itself */
     struct jobs jobs;
     const char *trouble; /* as it was afterwards */
+    struct store_drops drops;
 };
 STAILQ_HEAD(batches, batch);
 
@@ -116,6 +117,7 @@ static void *run_writer(void *context)
         else if (tidy)
             tidy_at = clock_elapsed() + TIDY_INTERVAL;
         batch->trouble = arena_strdup(batch->arena, batch_trouble(&self->db));
+        batch->drops = self->db.drops;
         hand_back(self, batch);
     }
     return NULL;
@@ -159,6 +161,7 @@ static void on_collect(evutil_socket_t descriptor, short what, void *context)
 
     for (struct batch *batch = STAILQ_FIRST(&finished), *next; batch; batch = next) {
         next = STAILQ_NEXT(batch, link);
+        store_drops_log(&batch->drops);
         note_trouble(self, batch->trouble);
         answer(&batch->jobs);
         arena_free(batch->arena);

@@ -8,7 +8,7 @@
 #define TRIAL_BYTES (256 << 10)
 
 static const char full_message[] =
-    "the store has reached its size limit, and holds no history to make room with";
+    "the store has reached its size limit, and holds no history or dead messages to make room with";
 
 const char *batch_trouble(const struct database *db)
 {
@@ -167,6 +167,7 @@ static bool run_together(struct database *db, struct jobs *jobs, bool tidy)
     if (end_transaction(db, mark))
         return true;
     db->counters = before;
+    db->drops = (struct store_drops){0};
     return false;
 }
 
@@ -196,6 +197,7 @@ static bool can_write_again(struct database *db)
 void batch_run(struct database *db, struct jobs *jobs, struct arena *arena, bool tidy)
 {
     db->arena = arena;
+    db->drops = (struct store_drops){0};
     advance_clock(&db->counters);
     if (db->broken && tidy)
         db->broken = !can_write_again(db);

@@ -47,9 +47,10 @@ struct database {
     struct sweep claims, records;
     size_t logged; /* entries added to the log since it was last trimmed */
     bool untidy;   /* there is more to remove right now */
-    bool full;     /* items and records alone fill the size limit */
+    bool full;     /* pending items and records alone fill the size limit */
     bool broken;   /* the last write failed, and `breakage` says why */
     struct error breakage;
+    struct store_drops drops; /* by the batch in hand */
 };
 
 /* A time on the store's clock. */
@@ -141,6 +142,8 @@ void queues_free(struct database *db);
 void items_push(struct database *db, const struct store_push *push, int64_t entry);
 bool items_can_settle(struct database *db, const struct store_settlement *settlement);
 void items_settle(struct database *db, const struct store_settlement *settlement);
+/* Removes a few of the queue's oldest dead items, and gives how many. */
+int64_t items_drop_dead(struct database *db, const char *queue);
 /* Adds the item to the reply and gives it, or NULL if there is none. */
 struct store_item *items_read(struct database *db, int64_t id, struct store_reply *reply);
 void items_browse(struct database *db, const char *queue, bool dead, int64_t after, size_t limit,
@@ -157,6 +160,7 @@ void history_add(struct database *db, const struct store_entry *entry);
 void history_add_note(struct database *db, int64_t entry, const char *note);
 void history_search(struct database *db, const struct store_search *search,
                     struct store_reply *reply);
+int64_t history_count(struct database *db);
 /* Removes a few of the oldest entries, as far as they are older than `time`; false if none was. */
 bool history_remove_oldest(struct database *db, int64_t time);
 

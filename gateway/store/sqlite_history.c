@@ -132,6 +132,12 @@ void history_add_note(struct database *db, int64_t entry, const char *note)
             INT(number), TEXT(note), INT(entry));
 }
 
+int64_t history_count(struct database *db)
+{
+    int64_t first = sql_number(&db->sql, sql_plain(&db->sql, "SELECT min(id) FROM entries"));
+    return first ? db->counters.entry - first + 1 : 0;
+}
+
 bool history_remove_oldest(struct database *db, int64_t time)
 {
     struct sql *sql = &db->sql;

@@ -2,6 +2,7 @@
  * are due, so that a lease costs the same however many items wait behind them. */
 #include "sqlite_database.h"
 
+#define DROP_ITEMS 8
 #define IN_LANE "items INDEXED BY items_by_lane WHERE queue = ?1 AND lane = ?2 AND dead = 0"
 #define IN_STATE "SELECT id FROM items INDEXED BY items_by_state WHERE queue = ?1 AND id > ?2"
 
@@ -98,6 +99,18 @@ void items_settle(struct database *db, const struct store_settlement *settlement
                                                       : end_lease(db, settlement);
     if (entry && settlement->note)
         history_add_note(db, entry, settlement->note);
+}
+
+int64_t items_drop_dead(struct database *db, const char *name)
+{
+    struct queue *queue = queues_get(db, name);
+    int64_t dropped = SQL_RUN(&db->sql,
+                              "DELETE FROM items WHERE id IN (" IN_STATE
+                              " AND dead = 1 AND head = 0 ORDER BY id LIMIT ?3)",
+                              TEXT(name), INT(0), INT(DROP_ITEMS));
+    queue->dead -= dropped;
+    queue->changed = true;
+    return dropped;
 }
 
 struct store_item *items_read(struct database *db, int64_t id, struct store_reply *reply)

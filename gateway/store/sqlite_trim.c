@@ -4,7 +4,7 @@
 
 #define SWEEP_ROWS 512
 #define SWEEP_AFTER_ADDED (SWEEP_ROWS / 4) /* a sweep outruns the writers fourfold */
-#define HISTORY_STEPS 16 /* in one transaction, and one more for each entry that it added */
+#define TRIM_STEPS 16 /* in one transaction, and one more for each entry that it added */
 
 struct sweep_queries {
     const char *find_end, *remove;
@@ -55,11 +55,36 @@ static bool over_size_limit(struct database *db)
     return pages * DATABASE_PAGE_BYTES > db->limits.bytes;
 }
 
+/* The queue with the most dead items, if the dead of all queues outnumber the log's entries. So a
+ * flood of dead items costs neither the whole log, nor the few of another queue. */
+static const char *queue_to_thin(struct database *db)
+{
+    struct sql *sql = &db->sql;
+    queues_save(db);
+    if (sql_number(sql, sql_plain(sql, "SELECT sum(dead) FROM queues")) <= history_count(db))
+        return NULL;
+    sqlite3_stmt *row = sql_plain(sql, "SELECT name FROM queues ORDER BY dead DESC LIMIT 1");
+    const char *name = sql_next(sql, row) ? sql_copy(db->arena, row, 0) : NULL;
+    sqlite3_reset(row);
+    return name;
+}
+
+/* Gives false if there is nothing that may go. */
+static bool make_room(struct database *db)
+{
+    const char *queue = queue_to_thin(db);
+    if (!queue)
+        return history_remove_oldest(db, NEVER);
+    int64_t count = items_drop_dead(db, queue);
+    store_drops_add(db->arena, &db->drops, (struct store_drop){queue, count});
+    return count > 0;
+}
+
 /* Gives false once there is no more to remove. */
-static bool trim_history(struct database *db)
+static bool trim(struct database *db)
 {
     if (over_size_limit(db)) {
-        db->full = !history_remove_oldest(db, NEVER);
+        db->full = !make_room(db);
         return !db->full;
     }
     db->full = false;
@@ -73,9 +98,9 @@ void trim_step(struct database *db, bool tidy)
     sweep_table(db, &db->claims, &claim_queries, tidy);
     sweep_table(db, &db->records, &record_queries, tidy);
 
-    size_t steps = HISTORY_STEPS + db->logged;
+    size_t steps = TRIM_STEPS + db->logged;
     db->logged = 0;
-    while (steps > 0 && trim_history(db))
+    while (steps > 0 && trim(db))
         steps--;
     if (steps == 0)
         db->untidy = true;

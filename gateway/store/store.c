@@ -1,5 +1,6 @@
 /* The front of every store: each call becomes one request to the back end. */
 #include "backend.h"
+#include "tfbell/log.h"
 
 static void submit(struct store *store, struct store_request request, store_done *done,
                    void *context)
@@ -62,6 +63,24 @@ void store_search(struct store *store, struct store_search search, store_done *d
 void store_set_limits(struct store *store, struct store_limits limits)
 {
     store->set_limits(store, limits);
+}
+
+void store_drops_add(struct arena *arena, struct store_drops *drops, struct store_drop drop)
+{
+    for (size_t i = 0; i < drops->of.count; i++) {
+        if (text_equal(drops->of.items[i].queue, drop.queue)) {
+            drops->of.items[i].count += drop.count;
+            return;
+        }
+    }
+    *ARRAY_ADD(arena, &drops->of) = drop;
+}
+
+void store_drops_log(const struct store_drops *drops)
+{
+    for (size_t i = 0; i < drops->of.count; i++)
+        log_warning("dead messages dropped to make room", "queue", drops->of.items[i].queue,
+                    "count", log_number(drops->of.items[i].count).text);
 }
 
 const char *store_trouble(const struct store *store)

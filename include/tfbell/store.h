@@ -182,8 +182,10 @@ void store_search(struct store *, struct store_search, store_done *, void *conte
 
 struct store_limits {
     int64_t log_age;
-    /* All that is stored. The log is trimmed to stay below it. Items and records never are: once
-     * they alone fill it, commits with a claim are refused until there is room. */
+    /* All that is stored. To stay below it the log is trimmed; or, while dead items outnumber its
+     * entries, the oldest of them are dropped from the queue that has most, which is logged.
+     * Pending items and records never go: once they alone fill it, commits with a claim are refused
+     * until there is room. */
     int64_t bytes;
 };
 

@@ -603,7 +603,7 @@ static void old_entries_are_trimmed_and_their_items_stay(void **state)
     assert_int_equal(reply.entries.items[0].notes.count, 0);
 }
 
-static void history_makes_room_and_items_never_do(void **state)
+static void history_makes_room_and_pending_items_never_do(void **state)
 {
     enum {
         LIMIT = 1 << 20,
@@ -637,6 +637,75 @@ static void history_makes_room_and_items_never_do(void **state)
         assert_settles(rig_lease_one(), .fate = STORE_DONE);
     EVENTUALLY(rig_commit(&commit).status == STORE_OK);
     EVENTUALLY(!store_trouble(rig.store));
+}
+
+#define SMALL_STORE (1 << 20)
+#define BULKY (16 << 10)
+#define BULKY_THAT_FIT (SMALL_STORE / BULKY)
+
+/* An event whose one bulky item dies. Gives the item's id. */
+static int64_t add_dead(const char *queue, int number)
+{
+    COMMIT(.claim = arena_printf(rig.arena, "%s %d", queue, number), .claim_lifetime = HOUR,
+           .entries = ENTRIES({.time = clock_now(), .body = rig_filler(BULKY / 4)}),
+           .pushes =
+               PUSHES({.queue = queue, .lane = "a", .body = rig_filler(BULKY), .entry_number = 1}));
+    struct store_item item = LEASE(.queue = queue).items.items[0];
+    assert_settles(item, .fate = STORE_DEAD, .note = "refused");
+    return item.id;
+}
+
+static bool is_kept(int64_t id)
+{
+    return rig_find(id).items.count == 1;
+}
+
+static void a_flood_of_dead_items_makes_room_from_its_own_oldest(void **state)
+{
+    store_set_limits(rig.store, (struct store_limits){.log_age = DAY, .bytes = SMALL_STORE});
+    int64_t bystander = add_dead("other", 0), ids[3 * BULKY_THAT_FIT];
+    rig_push("waiting+");
+    for (int i = 0; i < (int)COUNT_OF(ids); i++)
+        ids[i] = add_dead("q", i);
+    assert_null(store_trouble(rig.store));
+    assert_true(is_kept(bystander));
+    assert_true(SEARCH(.since = 0).entries.count >= BULKY_THAT_FIT / 4);
+
+    store_set_limits(rig.store, (struct store_limits){0}); /* so that no more go while we count */
+    struct store_reply dead = rig_browse(true, 0, 1000);
+    assert_int_equal(rig_queues().queues.items[1].dead, dead.items.count);
+    assert_in_range(dead.items.count, BULKY_THAT_FIT / 4, BULKY_THAT_FIT);
+    assert_int_equal(dead.items.items[0].id, ids[COUNT_OF(ids) - dead.items.count]);
+    assert_words(rig_browse(false, 0, 10), "waiting+");
+}
+
+static void a_few_dead_items_outlast_the_history(void **state)
+{
+    store_set_limits(rig.store, (struct store_limits){.log_age = DAY, .bytes = SMALL_STORE});
+    int64_t id = add_dead("q", 0);
+    for (int i = 0; i < 2 * BULKY_THAT_FIT; i++)
+        COMMIT(.entries = ENTRIES({.time = clock_now(), .body = rig_filler(BULKY)}));
+    EVENTUALLY(SEARCH(.since = 0).entries.count <= BULKY_THAT_FIT);
+    assert_true(is_kept(id));
+}
+
+static void nothing_is_refused_while_a_dead_item_takes_up_room(void **state)
+{
+    for (int i = 0; i < BULKY_THAT_FIT; i++) {
+        add_dead("one", i);
+        add_dead("two", i);
+    }
+    store_set_limits(rig.store, (struct store_limits){.log_age = DAY, .bytes = SMALL_STORE});
+    struct store_commit commit = {.claim_lifetime = HOUR,
+                                  .pushes = PUSHES({.queue = "q", .body = rig_filler(BULKY)})};
+    int accepted = -1;
+    do {
+        assert_true(++accepted < 2 * BULKY_THAT_FIT);
+        commit.claim = arena_printf(rig.arena, "item %d", accepted);
+    } while (rig_commit(&commit).status == STORE_OK);
+    struct store_reply left = rig_queues();
+    assert_words(left, "q");
+    assert_int_equal(left.queues.items[0].pending, accepted);
 }
 
 static void everything_but_leases_outlasts_the_process(void **state)
@@ -721,7 +790,10 @@ static const struct CMUnitTest promises[] = {
     cmocka_unit_test(a_long_log_is_paged_through_without_gaps),
     cmocka_unit_test(notes_go_to_the_entry_of_their_item),
     cmocka_unit_test(old_entries_are_trimmed_and_their_items_stay),
-    cmocka_unit_test(history_makes_room_and_items_never_do),
+    cmocka_unit_test(history_makes_room_and_pending_items_never_do),
+    cmocka_unit_test(a_flood_of_dead_items_makes_room_from_its_own_oldest),
+    cmocka_unit_test(a_few_dead_items_outlast_the_history),
+    cmocka_unit_test(nothing_is_refused_while_a_dead_item_takes_up_room),
     cmocka_unit_test(everything_but_leases_outlasts_the_process),
     cmocka_unit_test(closing_answers_every_request),
 };
