@@ -4,14 +4,13 @@
 #include "heartbeat.h"
 #include "router.h"
 #include "tfbell/clock.h"
-
-#define MAX_CONNECTIONS 64
+#include "tfbell/descriptors.h"
 
 struct admin *admin_new(struct pipeline *pipeline, struct http_client *client, struct error *error)
 {
     const struct depot *depot = pipeline_depot(pipeline);
     struct http_server_settings settings = {.address = depot->config->admin.listen,
-                                            .max_connections = MAX_CONNECTIONS};
+                                            .max_connections = MAX_ADMIN_CONNECTIONS};
     struct admin *admin = xmalloc(sizeof *admin);
     *admin = (struct admin){.pipeline = pipeline, .started = clock_now()};
     if (settings.address) {

@@ -159,6 +159,7 @@ struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot
     pairs_set(arena, &outbound.http.headers, "Content-Type", "application/json; charset=utf-8");
     pairs_set(arena, &outbound.http.headers, "Authorization",
               arena_printf(arena, "Bearer %s", bot->token));
+    outbound.verdict_in_body = true;
     /* Slack answers with the whole message. */
     outbound.http.max_reply = (size_t)512 * 1024;
     return outbound;

@@ -11,15 +11,12 @@
 #include <event2/listener.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "connection.h"
 #include "tfbell/clock.h"
+#include "tfbell/descriptors.h"
 #include "tfbell/log.h"
 
-#define MAX_CONNECTIONS 1024
-/* The rest is for the other listener, the store and the destinations. */
-#define SHARE_OF_DESCRIPTORS 3
 #define MAX_HELD (16 << 20)
 #define REQUEST_TIMEOUT (10 * SECOND)
 /* No connection is evicted sooner, so that in a burst of real senders the rest wait their turn. */
@@ -161,26 +158,14 @@ static void on_memory_grew(void *context)
         event_active(guard->shed, EV_TIMEOUT, 0);
 }
 
-/* Raises the soft limit on descriptors if need be, and settles for what that allows. */
-static size_t afford_connections(size_t wanted)
-{
-    struct rlimit limit;
-    rlim_t needed = (rlim_t)wanted * SHARE_OF_DESCRIPTORS;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed)
-        return wanted;
-    struct rlimit raised = {limit.rlim_max < needed ? limit.rlim_max : needed, limit.rlim_max};
-    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-    return limit.rlim_cur / SHARE_OF_DESCRIPTORS;
-}
-
 struct guard *guard_new(struct event_base *base, struct evhttp *http, int fd,
                         const struct http_server_settings *settings)
 {
     struct guard *guard = xcalloc(1, sizeof *guard);
     guard->http = http;
-    guard->max_connections =
-        afford_connections(settings->max_connections ? settings->max_connections : MAX_CONNECTIONS);
+    guard->max_connections = descriptors_share().connections;
+    if (settings->max_connections && settings->max_connections < guard->max_connections)
+        guard->max_connections = settings->max_connections;
     guard->connections = (struct connection_group){
         .request_timeout = settings->request_timeout ? settings->request_timeout : REQUEST_TIMEOUT,
         .grew = on_memory_grew,

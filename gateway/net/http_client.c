@@ -10,13 +10,16 @@
 #include <sys/queue.h>
 
 #include "tfbell/clock.h"
+#include "tfbell/descriptors.h"
 #include "transfer.h"
 
 #define DEFAULT_MAX_REPLY (64 << 10)
 #define MAX_REPLY_HEADERS 100
 #define MAX_REPLY_HEADER_LINE (16 << 10)
 #define MAX_RETRY_AFTER HOUR
-#define MAX_KEPT 256 /* idle connections, and idle exchanges */
+#define MAX_SPARE_EXCHANGES 256
+/* A body that nobody needs is read only so that its connection can be used again. */
+#define BODY_PATIENCE SECOND
 
 #define ABORTED "cut short by shutdown"
 
@@ -24,6 +27,7 @@ struct exchange {
     struct http_client *client;
     CURL *easy;
     char detail[CURL_ERROR_SIZE];
+    struct event *body_timer;
     TAILQ_ENTRY(exchange) link;
 
     /* The rest is for one call. */
@@ -55,10 +59,23 @@ static int status_of(const struct exchange *exchange)
     return (int)status;
 }
 
+/* Whether the call may end without the rest of its reply. A server may answer before it has read
+ * the request, and then its 2xx vouches for nothing until all of that has gone. */
+static bool is_accepted(const struct exchange *exchange)
+{
+    curl_off_t sent = 0;
+    curl_easy_getinfo(exchange->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    return exchange->call.status_suffices && status_of(exchange) / 100 == 2 &&
+           (size_t)sent >= exchange->call.body_length;
+}
+
 static size_t on_header(char *line, size_t size, size_t length, void *context)
 {
     (void)size;
     struct exchange *exchange = context;
+    if (exchange->call.status_suffices && !evtimer_pending(exchange->body_timer, NULL))
+        clock_arm(exchange->body_timer, BODY_PATIENCE);
+
     struct pairs *headers = &exchange->reply.headers;
     const char *colon = memchr(line, ':', length);
     if (!colon || headers->count >= MAX_REPLY_HEADERS || length > MAX_REPLY_HEADER_LINE)
@@ -101,6 +118,8 @@ static int64_t parse_retry_after(const char *value)
     return delay > MAX_RETRY_AFTER ? MAX_RETRY_AFTER : delay > 0 ? (int64_t)delay : 0;
 }
 
+static void on_body_overdue(evutil_socket_t fd, short what, void *context);
+
 static struct exchange *take_exchange(struct http_client *client)
 {
     struct exchange *exchange = TAILQ_FIRST(&client->spare);
@@ -111,6 +130,8 @@ static struct exchange *take_exchange(struct http_client *client)
     }
     exchange = xcalloc(1, sizeof *exchange);
     exchange->client = client;
+    exchange->body_timer = evtimer_new(client->base, on_body_overdue, exchange);
+    CHECK(exchange->body_timer);
     CURL *easy = exchange->easy = transfer_new(TRANSFER_HTTP, &client->trust, exchange->detail);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, exchange);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "tfbell/" TFBELL_VERSION);
@@ -128,6 +149,7 @@ static struct exchange *take_exchange(struct http_client *client)
 static void free_exchange(struct exchange *exchange)
 {
     curl_easy_cleanup(exchange->easy);
+    event_free(exchange->body_timer);
     free(exchange);
 }
 
@@ -145,7 +167,7 @@ static void finish(struct exchange *exchange)
     exchange->headers = NULL;
     buffer_free(&exchange->body);
     arena_free(exchange->arena);
-    if (client->spare_count < MAX_KEPT) {
+    if (client->spare_count < MAX_SPARE_EXCHANGES) {
         TAILQ_INSERT_HEAD(&client->spare, exchange, link);
         client->spare_count++;
     } else {
@@ -155,8 +177,23 @@ static void finish(struct exchange *exchange)
 
 static void stop_running(struct http_client *client, struct exchange *exchange)
 {
+    if (is_accepted(exchange))
+        exchange->reply.status = status_of(exchange);
     curl_multi_remove_handle(client->multi, exchange->easy);
+    event_del(exchange->body_timer);
     TAILQ_REMOVE(&client->running, exchange, link);
+}
+
+static void on_body_overdue(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct exchange *exchange = context;
+    if (!is_accepted(exchange)) {
+        clock_arm(exchange->body_timer, BODY_PATIENCE);
+        return;
+    }
+    stop_running(exchange->client, exchange);
+    finish(exchange);
 }
 
 static void finish_completed(struct http_client *client)
@@ -169,10 +206,10 @@ static void finish_completed(struct http_client *client)
         struct exchange *exchange = (void *)owner;
         if (result == CURLE_OK || exchange->reply.truncated)
             exchange->reply.status = status_of(exchange);
+        stop_running(client, exchange);
         if (exchange->reply.status == 0)
             exchange->reply.error = transfer_error(
                 exchange->arena, result ? result : CURLE_WEIRD_SERVER_REPLY, exchange->detail);
-        stop_running(client, exchange);
         finish(exchange);
     }
 }
@@ -212,7 +249,7 @@ static int on_timer_change(CURLM *multi, long delay, void *context)
 
 static void refuse(struct exchange *exchange, const char *cause)
 {
-    exchange->reply.error = cause;
+    exchange->reply.error = exchange->reply.status ? NULL : cause;
     TAILQ_INSERT_TAIL(&exchange->client->refused, exchange, link);
     clock_arm(exchange->client->refusal_timer, 0);
 }
@@ -322,8 +359,13 @@ struct http_client *http_client_new(struct event_base *base)
     curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
     /* The default shrinks with the calls in flight, and so closes connections in every lull. */
-    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)MAX_KEPT);
+    http_client_keep_idle(client, MAX_IDLE_CONNECTIONS);
     return client;
+}
+
+void http_client_keep_idle(struct http_client *client, size_t connections)
+{
+    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)connections);
 }
 
 bool http_client_trust(struct http_client *client, const char *ca_file, struct error *error)

@@ -158,8 +158,9 @@ static void set_pace(const char *name, void *value, void *context)
     const struct destination *destination = config_destination(context, name);
     struct consumer_pace pace = {0};
     if (destination)
-        pace = (struct consumer_pace){(size_t)destination->concurrency, destination->interval_us,
-                                      (size_t)destination->collapse, destination->burst};
+        pace = (struct consumer_pace){sender_concurrency(courier->all->sender, destination),
+                                      destination->interval_us, (size_t)destination->collapse,
+                                      destination->burst};
     consumer_set_pace(courier->consumer, pace);
 }
 

@@ -71,6 +71,7 @@ static struct depot *add_site(struct pipeline *pipeline, struct event_base *base
 
 static void apply(struct pipeline *pipeline, struct config *config)
 {
+    sender_budget(pipeline->sender, config);
     for (size_t i = 0; i < pipeline->site_count; i++) {
         struct depot *depot = pipeline->sites[i].depot;
         depot_configure(depot, config);

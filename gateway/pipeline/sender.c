@@ -6,7 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "tfbell/config.h"
+#include "tfbell/descriptors.h"
+#include "tfbell/log.h"
 #include "tfbell/printer.h"
 
 /* One attempt on its way. It lives in the attempt's arena, so `done` may free it. */
@@ -21,6 +25,7 @@ struct sender {
     struct http_client *http;
     struct mailer *mailer;
     struct printer *printer;
+    size_t max_concurrency; /* of any one destination */
 
     /* Errands with nothing to send, which end when the loop turns. */
     struct errand *idle;
@@ -77,6 +82,7 @@ static void on_turn(evutil_socket_t socket, short what, void *sender)
 struct sender *sender_new(struct event_base *base)
 {
     struct sender *sender = xcalloc(1, sizeof *sender);
+    sender->max_concurrency = SIZE_MAX;
     sender->http = http_client_new(base);
     sender->mailer = mailer_new(base);
     sender->printer = printer_new(base);
@@ -91,6 +97,39 @@ bool sender_trust(struct sender *sender, const char *ca_file, struct error *erro
            mailer_trust(sender->mailer, ca_file, error);
 }
 
+size_t sender_concurrency(const struct sender *sender, const struct destination *destination)
+{
+    return MIN((size_t)destination->concurrency, sender->max_concurrency);
+}
+
+/* The requests under way if every destination hangs. With Redis, the spool sends as many again. */
+static size_t requests_at_worst(const struct config *config, size_t max_concurrency)
+{
+    size_t requests = 0;
+    for (size_t i = 0; i < config->destinations.count; i++)
+        requests += MIN((size_t)config->destinations.items[i].concurrency, max_concurrency);
+    return config_uses_redis(config) ? 2 * requests : requests;
+}
+
+void sender_budget(struct sender *sender, const struct config *config)
+{
+    struct descriptor_shares shares = descriptors_share();
+    http_client_keep_idle(sender->http, shares.idle);
+    sender->max_concurrency = SIZE_MAX;
+    size_t wanted = requests_at_worst(config, SIZE_MAX);
+    if (wanted <= shares.requests)
+        return;
+
+    /* One ceiling for all, so that the destinations with the highest concurrency give way first. */
+    size_t most = 1;
+    while (requests_at_worst(config, most + 1) <= shares.requests)
+        most++;
+    sender->max_concurrency = most;
+    log_warning("too few file descriptors for every destination's concurrency", "concurrency",
+                log_number((int64_t)most).text, "limit", log_number((int64_t)shares.limit).text,
+                "needed", log_number((int64_t)descriptors_needed(wanted)).text);
+}
+
 void sender_send(struct sender *sender, struct attempt *attempt, sender_done *done, void *context)
 {
     struct errand *errand = ARENA_NEW(attempt->arena, struct errand);
@@ -101,6 +140,7 @@ void sender_send(struct sender *sender, struct attempt *attempt, sender_done *do
     switch (outbound.transport) {
     case TRANSPORT_HTTP:
         outbound.http.timeout = timeout;
+        outbound.http.status_suffices = !outbound.verdict_in_body;
         http_client_call(sender->http, &outbound.http, on_http_reply, errand);
         break;
     case TRANSPORT_MAIL:

@@ -64,6 +64,7 @@ enum transport {
 
 struct outbound {
     enum transport transport;
+    bool verdict_in_body; /* otherwise an HTTP 2xx is judged even if its body never comes */
     union {
         struct http_call http;
         struct mail mail;

@@ -17,6 +17,9 @@ struct http_call {
     int64_t timeout;
     size_t max_reply; /* of the body; 0 is 64 KiB. The rest is dropped and `truncated` set */
     bool direct;      /* never through a proxy: for the admin listener */
+    /* Once the request has gone, a 2xx counts even if its body breaks off or takes over a second.
+     */
+    bool status_suffices;
 
     /* If set, a 2xx body goes here piece by piece, with no limit, and not into the reply.
      * Returning false ends the call, with `truncated` set. */
@@ -24,7 +27,7 @@ struct http_call {
 };
 
 struct http_reply {
-    int status;           /* 0 if there was no complete answer */
+    int status;           /* 0 if there was no answer, or too little of one */
     const char *error;    /* then why; it may name the host but holds nothing else of the URL */
     struct pairs headers; /* names in lower case */
     const char *body;     /* raw, with a NUL after it; never NULL */
@@ -39,6 +42,8 @@ typedef void http_done(const struct http_reply *reply, void *context);
 struct http_client *http_client_new(struct event_base *base);
 /* Trusts the certificates in `ca_file` beside the system's from now on; NULL for none. */
 bool http_client_trust(struct http_client *client, const char *ca_file, struct error *error);
+/* Keeps no more than this many connections for later calls. */
+void http_client_keep_idle(struct http_client *client, size_t connections);
 
 /* Whatever `call` points to must last until `done`; the struct itself is copied. */
 void http_client_call(struct http_client *client, const struct http_call *call, http_done *done,

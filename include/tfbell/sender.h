@@ -3,11 +3,18 @@
 
 #include "tfbell/destination.h"
 
+struct config;
 struct sender;
 
 struct sender *sender_new(struct event_base *base);
 /* Trusts the certificates in `ca_file` beside the system's from now on; NULL for none. */
 bool sender_trust(struct sender *sender, const char *ca_file, struct error *error);
+
+/* Shares out the descriptors so that all of these destinations can hang at once, and warns if that
+ * costs any of them concurrency. */
+void sender_budget(struct sender *sender, const struct config *config);
+/* How many attempts one store may have under way: `concurrency`, or the share if that is less. */
+size_t sender_concurrency(const struct sender *sender, const struct destination *destination);
 
 /* Runs exactly once, never from within sender_send. */
 typedef void sender_done(const struct outcome *outcome, void *context);

@@ -206,6 +206,44 @@ static void a_timeout_does_not_show_the_url(void **state)
     assert_lacks(reply.error, "s3cret");
 }
 
+/* The status that a call gets from a server that says 200 at once, and then does nothing more. */
+static int status_from_hasty_server(size_t body_length)
+{
+    static const char head[] = "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n";
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), fd = -1;
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    assert_int_equal(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+
+    struct http_call call = {
+        .method = "POST",
+        .url = arena_printf(scene.arena, "http://127.0.0.1:%d/", ntohs(address.sin_port)),
+        .body = arena_alloc(scene.arena, body_length),
+        .body_length = body_length,
+        .timeout = 2 * SECOND,
+        .direct = true,
+        .status_suffices = true,
+    };
+    pairs_set(scene.arena, &call.headers, "Expect", "nothing"); /* or libcurl would wait to send */
+    int before = scene.replies;
+    http_client_call(scene.client, &call, keep_reply, NULL);
+    UNTIL((fd = accept(listener, NULL, NULL)) >= 0);
+    UNTIL(is_readable(fd));
+    assert_int_equal(send(fd, head, strlen(head), 0), strlen(head));
+    UNTIL(scene.replies > before);
+    close(fd);
+    close(listener);
+    return scene.reply.status;
+}
+
+static void a_2xx_suffices_only_once_the_request_has_gone(void **state)
+{
+    assert_int_equal(status_from_hasty_server(100), 200);
+    assert_int_equal(status_from_hasty_server(64 << 20), 0); /* more than the sockets hold */
+}
+
 static void aborting_fails_calls_now_and_later(void **state)
 {
     start("/hold", (struct http_call){0});
@@ -298,6 +336,7 @@ int main(void)
         TEST(a_long_reply_is_cut_unless_it_is_streamed),
         TEST(a_header_cannot_add_another),
         TEST(a_timeout_does_not_show_the_url),
+        TEST(a_2xx_suffices_only_once_the_request_has_gone),
         TEST(aborting_fails_calls_now_and_later),
         TEST(a_trickled_request_runs_out_of_time),
         TEST(silence_runs_out_of_time_but_a_slow_handler_does_not),
