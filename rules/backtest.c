@@ -128,10 +128,11 @@ static bool read_event(struct arena *arena, const cJSON *json, struct tf_event *
 static void count_entry(struct backtest *backtest, struct arena *arena, enum side side,
                         const cJSON *entry)
 {
-    /* Fallback copies and replays come of faults, which no rule file causes. */
+    /* Fallback copies and replays come of faults, which no rule file causes. A storm's updates
+     * wake nobody. */
     struct tf_event event;
     if (is_occasion(entry, OCCASION_FALLBACK) || is_occasion(entry, OCCASION_REJOIN) ||
-        !read_event(arena, json_get(entry, "event"), &event))
+        is_occasion(entry, OCCASION_UPDATE) || !read_event(arena, json_get(entry, "event"), &event))
         return;
 
     bool reached = false, silenced = false;

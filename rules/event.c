@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tfbell/hash.h"
+#include "tfbell/timestamp.h"
 
 /* One event is copied into a record, the history and every queue, so each part has a limit. */
 #define MAX_NAME 256
@@ -16,6 +17,8 @@
 #define MAX_RESOURCES 1000
 #define MAX_RESOURCE_BYTES (400 << 10) /* so that, however escaped, it fits in one request */
 #define MAX_ADDRESS 1000
+/* A sender's times keep their order even if this host's clock is this far behind. */
+#define MAX_CLOCK_LEAD (5 * MINUTE)
 
 const char *const count_names[] = {"add", "change", "destroy", "drifted", "checks_failed", NULL};
 
@@ -52,6 +55,13 @@ struct tf_event tf_event_fork(struct arena *arena, const struct tf_event *event)
     return fork;
 }
 
+const struct tf_event *tf_event_keep(struct arena *arena, const struct tf_event *event)
+{
+    struct tf_event *kept = ARENA_NEW(arena, struct tf_event);
+    *kept = *event;
+    return kept;
+}
+
 static void own(struct arena *arena, const char **texts, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -61,10 +71,11 @@ static void own(struct arena *arena, const char **texts, size_t count)
 struct tf_event tf_event_copy(struct arena *arena, const struct tf_event *event)
 {
     struct tf_event copy = tf_event_fork(arena, event);
-    const char **texts[] = {&copy.id,           &copy.source,  &copy.trigger,      &copy.status,
-                            &copy.organization, &copy.project, &copy.workspace,    &copy.run_id,
-                            &copy.phase,        &copy.actor,   &copy.title,        &copy.message,
-                            &copy.url,          &copy.problem, &copy.assessment_id};
+    const char **texts[] = {
+        &copy.id,           &copy.source,  &copy.trigger,       &copy.status,
+        &copy.organization, &copy.project, &copy.workspace,     &copy.run_id,
+        &copy.phase,        &copy.actor,   &copy.title,         &copy.message,
+        &copy.url,          &copy.problem, &copy.assessment_id, &copy.workspace_id};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         own(arena, texts[i], 1);
     own(arena, copy.tags.items, copy.tags.count);
@@ -159,12 +170,14 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
     event->id = arena_printf(arena, "evt_%s", HASH_OF(source, identity).text);
     event->problem = NULL;
     event->resolves = (struct strings){0};
-    if (event->time <= 0 || event->time > now)
+    event->undated = event->time <= 0 || event->time - MAX_CLOCK_LEAD > now;
+    if (event->undated)
         event->time = now;
 
-    const char **names[] = {&event->trigger, &event->status,    &event->organization,
-                            &event->project, &event->workspace, &event->run_id,
-                            &event->phase,   &event->actor,     &event->assessment_id};
+    const char **names[] = {&event->trigger,     &event->status,    &event->organization,
+                            &event->project,     &event->workspace, &event->run_id,
+                            &event->phase,       &event->actor,     &event->assessment_id,
+                            &event->workspace_id};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         *names[i] = tidy(arena, *names[i], MAX_NAME);
     event->title = tidy(arena, event->title, MAX_TITLE);

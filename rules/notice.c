@@ -82,6 +82,11 @@ const char *notice_encode(struct arena *arena, const struct notice *notice)
         put_members(&out, notice);
     put_flag(&out, "always", notice->always);
     put_flag(&out, "test", notice->test);
+    put_flag(&out, "quiet", notice->quiet);
+    if (notice->queued)
+        json_put_int(&out, "queued", notice->queued);
+    put_flag(&out, "spooled", notice->spooled);
+    put_flag(&out, "replayed", notice->replayed);
     json_put_optional(&out, "instead_of", notice->instead_of);
     json_put_optional(&out, "reason", notice->reason);
     json_close(&out, '}');
@@ -135,6 +140,10 @@ bool notice_decode(struct arena *arena, const char *text, struct notice *notice,
         .total = json_int(json, "total", 0),
         .always = json_bool(json, "always", false),
         .test = json_bool(json, "test", false),
+        .quiet = json_bool(json, "quiet", false),
+        .queued = json_int(json, "queued", 0),
+        .spooled = json_bool(json, "spooled", false),
+        .replayed = json_bool(json, "replayed", false),
         .instead_of = json_string(json, "instead_of"),
         .reason = json_string(json, "reason"),
     };

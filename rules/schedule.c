@@ -13,7 +13,12 @@ static bool includes(unsigned days, int64_t day)
     return days >> zone_weekday(day) & 1;
 }
 
-int64_t window_next_open(const struct window *window, int64_t time)
+struct span {
+    int64_t opens, closes;
+};
+
+/* The first opening that has not ended by `time`. */
+static struct span next_span(const struct window *window, int64_t time)
 {
     int64_t today = zone_day_of(zone_to_local(window->zone, time));
     int64_t to = window->to > window->from ? window->to : window->to + DAY;
@@ -26,9 +31,21 @@ int64_t window_next_open(const struct window *window, int64_t time)
             continue;
         int64_t opens = zone_from_local(window->zone, day * DAY + window->from);
         if (opens < closes)
-            return opens > time ? opens : time;
+            return (struct span){opens, closes};
     }
-    return NEVER;
+    return (struct span){NEVER, NEVER};
+}
+
+int64_t window_next_open(const struct window *window, int64_t time)
+{
+    struct span span = next_span(window, time);
+    return span.opens > time ? span.opens : time;
+}
+
+int64_t window_next_change(const struct window *window, int64_t time)
+{
+    struct span span = next_span(window, time);
+    return span.opens > time ? span.opens : span.closes;
 }
 
 bool window_is_open(const struct window *window, int64_t time)

@@ -166,7 +166,6 @@ void simulation_run(struct simulation *simulation, void (*function)(struct ledge
         .reader = {read_record, list_records, simulation},
         .silences = simulation->silences,
         .max_unmatched = simulation->explain ? SIZE_MAX : 0,
-        .rehearsal = true,
     };
     function(&ledger, context);
     for (size_t i = 0; i < ledger.decisions.count && simulation->observer; i++)
@@ -196,22 +195,32 @@ void simulation_advance(struct simulation *simulation, int64_t time)
         simulation->now = time;
 }
 
-static void arrive(struct ledger *ledger, void *arrival)
+struct submission {
+    struct simulation *simulation;
+    const struct arrival *arrival;
+    bool is_new;
+};
+
+static void arrive(struct ledger *ledger, void *context)
 {
-    decide_event(ledger, arrival);
+    struct submission *submission = context;
+    struct table *claims = &submission->simulation->claims;
+    struct claim claim = decide_claim(ledger, &submission->arrival->event);
+    submission->is_new = !claim.key || !get(claims, claim.key, ledger->now);
+    if (!submission->is_new) {
+        ledger->writes.count = ledger->wakeups.count = 0;
+        return;
+    }
+    if (claim.key)
+        put(claims, &(struct ledger_write){claim.key, "", claim.lifetime}, ledger->now);
+    decide_event(ledger, submission->arrival);
 }
 
 bool simulation_submit(struct simulation *simulation, const struct arrival *arrival)
 {
-    const struct tf_event *event = &arrival->event;
-    struct ledger_write claim = {event->id, "", decide_claim_lifetime(simulation->ruleset, event)};
-    if (get(&simulation->claims, event->id, simulation->now))
-        return false;
-    if (claim.lifetime)
-        put(&simulation->claims, &claim, simulation->now);
-    struct arrival own = *arrival;
-    simulation_run(simulation, arrive, &own);
-    return true;
+    struct submission submission = {simulation, arrival, false};
+    simulation_run(simulation, arrive, &submission);
+    return submission.is_new;
 }
 
 static void arrive_again(struct ledger *ledger, void *context)

@@ -18,9 +18,9 @@ struct burial {
 static void prepare(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     struct burial *burial = context;
-    enum burial_wish wish = !burial->retry         ? BURIAL_DISCARD
-                            : burial->home->outage ? BURIAL_RETRY_SPOOLED
-                                                   : BURIAL_RETRY;
+    enum burial_wish wish = !burial->retry           ? BURIAL_DISCARD
+                            : burial->home->is_spool ? BURIAL_RETRY_SPOOLED
+                                                     : BURIAL_RETRY;
     /* Problems are in Redis even when the item is not, and then it takes a second commit. */
     burial->commit = (struct store_commit){0};
     burial->why_not = burial_prepare(burial->call->arena, ledger, &burial->item, wish,
@@ -100,7 +100,7 @@ static void on_found(const struct store_reply *reply, void *context)
         call_refuse(call, 409, "the delivery is not dead: it is still being tried");
     else if (burial->retry && !notice_decode(call->arena, item->body, &notice, &error))
         call_refuse(call, 409, "it can only be discarded: %s", error.text);
-    else if (burial->retry && burial->home->outage)
+    else if (burial->retry && burial->home->is_spool)
         store_queues(burial->home->store, on_spool_queues, burial);
     else
         depot_transact(burial->home, prepare, on_done, burial);

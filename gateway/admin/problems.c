@@ -20,19 +20,20 @@ static void write_told(struct call *call, const struct problem *problem)
 static void write_waiting(struct call *call, const struct problem *problem)
 {
     struct buffer *out = &call->out;
+    struct waits waits = problem_waits(call->arena, problem);
     json_open(out, "waiting", '{');
     json_open(out, "timers", '[');
-    for (size_t i = 0; i < problem->timers.count; i++) {
-        const struct timer *timer = &problem->timers.items[i];
+    for (size_t i = 0; i < waits.timers.count; i++) {
+        const struct obligation *timer = waits.timers.items[i];
         json_open(out, NULL, '{');
         json_put_string(out, "rule", timer->rule);
-        call_put_time(call, "start", timer->start);
+        call_put_time(call, "start", timer->since);
         call_put_time(call, "fired", timer->fired);
         json_close(out, '}');
     }
     json_close(out, ']');
-    json_put_strings(out, "held", &problem->held);
-    json_put_bool(out, "silenced", problem->silenced);
+    json_put_strings(out, "held", &waits.held);
+    json_put_bool(out, "silenced", waits.silenced);
     call_put_time(call, "until", problem->wake);
     json_close(out, '}');
 }

@@ -66,7 +66,7 @@ static bool must_notify(const struct notice *notice)
     const struct tf_event *event = &notice->event;
     if (notice->mentions.count || notice->form == NOTICE_REMINDER || notice->instead_of)
         return true;
-    if (tf_event_has_flag(event, LABEL_LATE))
+    if (notice->quiet || tf_event_has_flag(event, LABEL_LATE))
         return false;
     return event->severity >= SEVERITY_ERROR || kind_severity(event->kind) >= SEVERITY_ERROR ||
            (kind_is_run(event->kind) && kind_severity(event->kind) >= SEVERITY_WARNING);

@@ -1,13 +1,6 @@
 /* A claim is never made without its deliveries, or the queue item that will lead to them. */
 #include "admission.h"
 
-void admission_claim(const struct ledger *ledger, struct store_commit *commit,
-                     const struct tf_event *event)
-{
-    commit->claim_lifetime = decide_claim_lifetime(ledger->ruleset, event);
-    commit->claim = commit->claim_lifetime > 0 ? event->id : NULL;
-}
-
 bool admission_defers(const struct config *config, const struct tf_event *event)
 {
     const struct source *source = event->source ? config_source(config, event->source) : NULL;
@@ -24,21 +17,23 @@ static void queue(struct arena *arena, struct store_commit *commit, const struct
 void admission_record(const struct config *config, struct ledger *ledger,
                       struct store_commit *commit, const struct arrival *arrival)
 {
-    admission_claim(ledger, commit, &arrival->event);
+    if (!arrival->again) {
+        struct claim claim = decide_claim(ledger, &arrival->event);
+        commit->claim = claim.key;
+        commit->claim_lifetime = claim.lifetime;
+    }
     if (admission_defers(config, &arrival->event))
         queue(ledger->arena, commit, &arrival->event, arrival_encode(ledger->arena, arrival));
     else
         decide_event(ledger, arrival);
 }
 
-void admission_rejoin(const struct config *config, struct ledger *ledger,
-                      struct store_commit *commit, const char *destination,
-                      const struct notice *notice)
+void admission_report(const struct config *config, struct ledger *ledger,
+                      struct store_commit *commit, const struct sent_report *report)
 {
-    if (!admission_defers(config, &notice->event)) {
-        decide_rejoin(ledger, destination, notice);
-        return;
-    }
-    queue(ledger->arena, commit, &notice->event,
-          sent_word_encode(ledger->arena, destination, notice_encode(ledger->arena, notice)));
+    if (admission_defers(config, &report->notice.event))
+        queue(ledger->arena, commit, &report->notice.event,
+              sent_report_encode(ledger->arena, report));
+    else
+        outage_reconcile(ledger, report);
 }

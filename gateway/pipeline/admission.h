@@ -2,20 +2,16 @@
 #pragma once
 
 #include "tfbell/depot.h"
+#include "tfbell/outage.h"
 
 /* Claims the event's id and decides it, or queues it if its source has facts to add first. */
 void admission_record(const struct config *config, struct ledger *ledger,
                       struct store_commit *commit, const struct arrival *arrival);
 
-/* Whether it would be queued. In a spool, enrichment then also sees to its replay. */
+/* Whether it would be queued. */
 bool admission_defers(const struct config *config, const struct tf_event *event);
 
-/* Only the claim. */
-void admission_claim(const struct ledger *ledger, struct store_commit *commit,
-                     const struct tf_event *event);
-
-/* decide_rejoin, but behind the notice's event if that waits for facts: ahead of it, the problem
+/* outage_reconcile, but behind the notice's event if that waits for facts: ahead of it, the problem
  * would not be open yet, and would be taken to be over. */
-void admission_rejoin(const struct config *config, struct ledger *ledger,
-                      struct store_commit *commit, const char *destination,
-                      const struct notice *notice);
+void admission_report(const struct config *config, struct ledger *ledger,
+                      struct store_commit *commit, const struct sent_report *report);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "receipt.h"
+#include "spool.h"
 #include "tfbell/clock.h"
 #include "tfbell/metrics.h"
 
@@ -28,6 +29,7 @@ struct trip {
     struct delivery delivery;
     struct notice summary;
     struct strings reads; /* the records that the attempt needs */
+    const char *recheck_key;
 };
 
 static void delete_tree(void *tree)
@@ -74,14 +76,35 @@ static void on_read(const struct store_reply *reply, void *context)
         job_postpone(delivery->job);
         return;
     }
+    struct depot *depot = trip->courier->all->depot;
+    struct arena *arena = delivery->job->arena;
+    const struct target *target = ruleset_target(&depot->config->ruleset, trip->courier->name);
+    const char *why_not = NULL;
     for (size_t i = 0; i < reply->records.count; i++) {
         const struct store_record *record = &reply->records.items[i];
         if (text_equal(record->key, delivery->memo_key))
             delivery->memo = arena_strdup(delivery->job->arena, record->value);
-        else
-            decide_refresh(delivery->job->arena, delivery->notices, record->value);
+        else if (!text_equal(record->key, trip->recheck_key))
+            decide_members(arena, delivery->notices, record->value);
+        else if (target)
+            why_not = decide_recheck(arena, target, delivery->notices, record->value);
     }
-    send_now(trip);
+    if (why_not)
+        receipt_drop(depot, delivery, why_not);
+    else
+        send_now(trip);
+}
+
+/* Whether what the notice says may have ceased to be true while it waited. */
+static bool needs_recheck(const struct trip *trip)
+{
+    const struct delivery *delivery = &trip->delivery;
+    const struct store_item *item = delivery->job->items;
+    const struct depot *depot = trip->courier->all->depot;
+    if (delivery->attempt.destination->type->pages && delivery->notices->opens &&
+        (item->attempts > 0 || item->age >= OUTAGE_PROMPT))
+        return true;
+    return depot->spool && !depot->is_spool && spool_doubts(depot->spool, delivery->notices);
 }
 
 static void list_reads(struct trip *trip)
@@ -89,9 +112,13 @@ static void list_reads(struct trip *trip)
     struct delivery *delivery = &trip->delivery;
     struct arena *arena = delivery->job->arena;
     const struct destination *destination = delivery->attempt.destination;
-    const char *refresh_key = decide_refresh_key(arena, delivery->notices);
-    if (refresh_key)
-        strings_add(arena, &trip->reads, refresh_key);
+    const char *members_key = decide_members_key(arena, destination->name, delivery->notices);
+    if (members_key)
+        strings_add(arena, &trip->reads, members_key);
+    if (needs_recheck(trip)) {
+        trip->recheck_key = decide_recheck_key(arena, delivery->notices);
+        strings_add(arena, &trip->reads, trip->recheck_key);
+    }
     if (!destination->type->remembers || !destination->type->remembers(destination))
         return;
     /* The lease holds the lane, so nobody else reads or writes this memo meanwhile. */

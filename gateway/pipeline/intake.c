@@ -32,10 +32,7 @@ static void record(struct ledger *ledger, struct store_commit *commit, void *con
 {
     const struct entrant *entrant = context;
     const struct config *config = intake_config(entrant->submission->intake);
-    if (entrant->spooled && !admission_defers(config, entrant->event))
-        spool_record(ledger, commit, entrant->event);
-    else
-        admission_record(config, ledger, commit, &(struct arrival){.event = *entrant->event});
+    admission_record(config, ledger, commit, &(struct arrival){.event = *entrant->event});
 }
 
 static void tally(struct submission *submission, const struct entrant *entrant,
@@ -65,14 +62,11 @@ static void on_recorded(const struct store_reply *reply, void *context)
     struct entrant *entrant = context;
     struct submission *submission = entrant->submission;
     struct intake *intake = submission->intake;
-    if (intake->spool && !entrant->spooled) {
-        if (reply->status == STORE_UNAVAILABLE) {
-            entrant->spooled = true;
-            spool_note_outage(intake->spool);
-            depot_transact(intake->local, record, on_recorded, entrant);
-            return;
-        }
-        spool_note_recovery(intake->spool);
+    if (intake->spool && !entrant->spooled && reply->status == STORE_UNAVAILABLE) {
+        entrant->spooled = true;
+        spool_note_outage(intake->spool);
+        depot_transact(intake->local, record, on_recorded, entrant);
+        return;
     }
     tally(submission, entrant, reply);
     free(entrant);

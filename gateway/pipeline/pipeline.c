@@ -6,10 +6,12 @@
 
 #include "courier.h"
 #include "intake_internal.h"
+#include "mirror.h"
 #include "sweep.h"
 #include "tfbell/silence.h"
 
 #define WAKEUPS_AT_ONCE 16
+#define REPLAY_WAIT (SECOND / 4)
 
 struct pipeline {
     struct intake intake;
@@ -25,22 +27,43 @@ struct pipeline {
     size_t site_count;
 };
 
+struct waking {
+    struct depot *depot;
+    struct job *job;
+};
+
 static void wake_up(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    const struct job *job = context;
-    job_add_settlement(ledger->arena, commit, job->items, STORE_DONE);
-    decide_wakeup(ledger, job->items->body);
+    const struct waking *waking = context;
+    const struct depot *depot = waking->depot;
+    const struct store_item *item = waking->job->items;
+    bool waits = depot->spool && !depot->is_spool && spool_holds_timers(depot->spool, ledger);
+    job_add_settlement(ledger->arena, commit, item, waits ? STORE_RELEASE : STORE_DONE)->pause =
+        waits ? REPLAY_WAIT : 0;
+    if (depot->is_spool)
+        outage_wakeup(ledger, item->body);
+    else if (!waits)
+        decide_wakeup(ledger, item->body);
+}
+
+static void on_woken(const struct store_reply *reply, void *waking)
+{
+    depot_end_job(reply, ((struct waking *)waking)->job);
 }
 
 static void start_wakeup(struct job *job, void *depot)
 {
-    depot_transact(depot, wake_up, depot_end_job, job);
+    struct waking *waking = ARENA_NEW(job->arena, struct waking);
+    *waking = (struct waking){depot, job};
+    depot_transact(depot, wake_up, on_woken, waking);
 }
 
-static void review(struct ledger *ledger, struct store_commit *commit, const char *key)
+static void review(struct ledger *ledger, const struct pair *record, void *spool)
 {
-    (void)commit;
-    decide_review(ledger, key);
+    if (spool && spool_holds_timers(spool, ledger))
+        decide_review_later(ledger, record->name);
+    else
+        decide_review(ledger, record->name);
 }
 
 static void warn_of_orphans(const struct store_reply *reply, void *context)
@@ -104,7 +127,8 @@ struct pipeline *pipeline_open(struct event_base *base, struct config *config, b
     } else {
         spool_wind_up(intake->local);
     }
-    pipeline->review = sweep_new(intake->primary, decide_timed_prefixes, review);
+    pipeline->review = sweep_new((struct sweep_plan){
+        intake->primary, intake->primary, decide_timed_prefixes, review, NULL, intake->spool});
     apply(pipeline, config);
     return pipeline;
 
@@ -155,6 +179,8 @@ void pipeline_drain(struct pipeline *pipeline)
 
 void pipeline_stop(struct pipeline *pipeline)
 {
+    if (pipeline->intake.spool)
+        mirror_flush(pipeline->intake.local->mirror);
     for (size_t i = 0; i < pipeline->site_count; i++)
         depot_stop(pipeline->sites[i].depot);
 }

@@ -21,6 +21,7 @@ static void prepare_decision(struct arena *arena, const struct decision *decisio
                 .queue = arena_printf(arena, QUEUE_OF_DESTINATION "%s", disposition->destination),
                 .lane = decision->lane,
                 .body = notice_encode(arena, notice),
+                .delay = notice->delay,
                 .solo = notice->always || notice->members.count > 0,
                 .entry_number = commit->entries.count,
             };
@@ -53,7 +54,8 @@ static const char *joined(struct arena *arena, const struct strings *list, const
                               : strings_join(arena, list, separator);
 }
 
-static void report_decision(const struct ledger *ledger, const struct decision *decision)
+static void report_decision(const struct ledger *ledger, const struct decision *decision,
+                            bool spooled)
 {
     struct arena *arena = ledger->arena;
     const struct tf_event *event = &decision->event;
@@ -66,7 +68,7 @@ static void report_decision(const struct ledger *ledger, const struct decision *
         else
             strings_add_once(arena, &withheld,
                              arena_printf(arena, "%s:%s", disposition->destination, handling));
-        if (!ledger->outage || disposition->notice)
+        if (!spooled || disposition->notice)
             metrics_add(METRIC_MESSAGES, disposition->destination, handling, 1);
     }
     for (size_t i = 0; i < decision->verdicts.count; i++)
@@ -80,7 +82,7 @@ static void report_decision(const struct ledger *ledger, const struct decision *
              strings_join(arena, &to, ","), "withheld", joined(arena, &withheld, ","), "problem",
              event->problem, "resolves", joined(arena, &event->resolves, ","), "late",
              tf_event_has_flag(event, LABEL_LATE) ? "true" : NULL, "spooled",
-             ledger->outage ? "true" : NULL, "remarks", joined(arena, &decision->remarks, "; "));
+             spooled ? "true" : NULL, "remarks", joined(arena, &decision->remarks, "; "));
     for (size_t i = 0; i < decision->warnings.count; i++)
         log_warning("rule fault", "event", event->id, "reason", decision->warnings.items[i]);
 }
@@ -98,10 +100,13 @@ static void warn_of_stranded(const struct ledger *ledger, const struct decision 
     }
 }
 
-void posting_report(const struct ledger *ledger)
+void posting_report(const struct ledger *ledger, bool spooled)
 {
+    for (size_t i = 0; i < ledger->damage.count; i++)
+        log_error("stored event is damaged", "record", ledger->damage.items[i].name, "reason",
+                  ledger->damage.items[i].value);
     for (size_t i = 0; i < ledger->decisions.count; i++) {
-        report_decision(ledger, ledger->decisions.items[i]);
+        report_decision(ledger, ledger->decisions.items[i], spooled);
         warn_of_stranded(ledger, ledger->decisions.items[i]);
     }
 }

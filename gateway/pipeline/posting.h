@@ -8,4 +8,4 @@
 void posting_prepare(const struct ledger *ledger, struct store_commit *commit, int64_t now);
 
 /* Logs and counts the decisions of a ledger that was committed. */
-void posting_report(const struct ledger *ledger);
+void posting_report(const struct ledger *ledger, bool spooled);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "mirror.h"
 #include "spool.h"
 #include "tfbell/clock.h"
 #include "tfbell/history.h"
@@ -20,9 +21,10 @@ struct receipt {
     struct job *job;
     const struct destination *destination;
     const char *reason;
+    bool is_dropped;
     struct store_commit commit;
     struct store_commit if_overtaken; /* by a replica that took this one for dead */
-    size_t refused;                   /* how many of the notices have had their fallback seen to */
+    size_t looked_at; /* how many of the notices are known not to need decide_died */
 };
 
 /* NULL if it is as it was. */
@@ -85,27 +87,36 @@ static void record_sent(struct receipt *receipt, size_t index)
         put(receipt, decide_unsent_key(arena, &receipt->delivery->notices[index]), NULL, 0);
 }
 
-/* What goes from the spool, or under a lease that has lapsed, is out of the shared queue's order.
- * Word of it lets the shared store put the alert right. */
-static void record_word(struct receipt *receipt, size_t index, enum store_fate fate)
+/* Tells the shared store of a message that may have gone out of the shared queue's order: from the
+ * spool, around an outage, or under a lease that has lapsed. */
+static void record_report(struct receipt *receipt, size_t index, enum store_fate fate)
 {
     struct arena *arena = receipt->job->arena;
     const struct depot *depot = receipt->depot;
     const struct store_item *item = &receipt->job->items[index];
-    const struct destination *destination = receipt->destination;
-    struct notice notice = receipt->delivery->notices[index];
-    bool moves_alert = destination->type->pages && (notice.opens || notice.closes.count > 0);
+    int64_t took = clock_elapsed() - receipt->delivery->started;
+    struct sent_report report = {
+        .destination = receipt->destination->name,
+        .notice = receipt->delivery->notices[index],
+        .from = clock_now() - took,
+        .until = clock_now(),
+        .failed = fate == STORE_DEAD || receipt->is_dropped,
+    };
+    /* The replay awaits a report of all that the spool queued, also what was taken out since. */
+    struct error error;
+    if (depot->is_spool)
+        notice_decode(arena, item->body, &report.notice, &error);
+    if (!depot->spool || (!report.notice.opens && report.notice.closes.count == 0))
+        return;
 
-    if (store_is_shared(depot->store) && moves_alert) {
-        spool_record_sent(arena, &receipt->if_overtaken, item->lane, destination->name, item->body);
-    } else if (depot->outage && fate == STORE_DONE && (notice.opens || moves_alert)) {
-        spool_record_sent(arena, &receipt->commit, item->lane, destination->name, item->body);
-    } else if (depot->outage && fate == STORE_DEAD && notice.opens) {
-        /* An attempt that timed out may have arrived. Without its rule it is not sent anew. */
-        notice.rule = NULL;
-        spool_record_sent(arena, &receipt->commit, item->lane, destination->name,
-                          notice_encode(arena, &notice));
-    }
+    bool has_ended = fate == STORE_DONE || fate == STORE_DEAD;
+    bool pages = receipt->destination->type->pages;
+    if (!depot->is_spool && pages)
+        spool_report(depot, arena, &receipt->if_overtaken, item->lane, &report);
+    report.in_order = !depot->is_spool;
+    if (has_ended && (depot->is_spool || spool_doubts(depot->spool, &report.notice) ||
+                      (pages && item->age + took >= OUTAGE_PROMPT)))
+        spool_report(depot, arena, &receipt->commit, item->lane, &report);
 }
 
 static void record_attempt(struct receipt *receipt, size_t index, const struct outcome *outcome,
@@ -121,7 +132,7 @@ static void record_attempt(struct receipt *receipt, size_t index, const struct o
     if (!receipt->job->gathered)
         settlement->progress =
             text_if_changed(arena, receipt->delivery->attempt.progress, item->progress);
-    record_word(receipt, index, fate);
+    record_report(receipt, index, fate);
     if (fate == STORE_RELEASE)
         return;
 
@@ -176,38 +187,41 @@ static void record_memo(struct receipt *receipt)
 {
     const struct delivery *delivery = receipt->delivery;
     const char *memo = text_if_changed(receipt->job->arena, delivery->attempt.memo, delivery->memo);
-    if (memo)
-        put(receipt, delivery->memo_key, delivery->attempt.memo->child ? memo : NULL,
-            MEMO_LIFETIME);
+    if (!memo)
+        return;
+    struct store_record record = {delivery->memo_key, delivery->attempt.memo->child ? memo : NULL,
+                                  0};
+    put(receipt, record.key, record.value, MEMO_LIFETIME);
+    if (receipt->depot->mirror && !receipt->depot->is_spool)
+        mirror_note(receipt->depot->mirror, &record, 0);
 }
 
-static void copy_to_fallback(struct ledger *ledger, struct store_commit *commit, void *context)
+static void note_death(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
     const struct receipt *receipt = context;
-    const char *reason = receipt->commit.settlements.items[receipt->refused].error;
-    decide_refused(ledger, &receipt->delivery->notices[receipt->refused],
-                   text_or(reason, "refused"));
+    const char *reason = receipt->commit.settlements.items[receipt->looked_at].error;
+    decide_died(ledger, receipt->destination->name, &receipt->delivery->notices[receipt->looked_at],
+                text_or(reason, "refused"));
 }
 
 static void settle(struct receipt *receipt);
 
 /* Should it have failed, the fallback's own wake-up still makes the copy. */
-static void on_copied(const struct store_reply *reply, void *context)
+static void on_death_noted(const struct store_reply *reply, void *context)
 {
     (void)reply;
     struct receipt *receipt = context;
-    receipt->refused++;
+    receipt->looked_at++;
     settle(receipt);
 }
 
 static void settle(struct receipt *receipt)
 {
     struct depot *depot = receipt->depot;
-    for (; receipt->destination->fallback.to && receipt->refused < receipt->job->count;
-         receipt->refused++) {
-        if (receipt->commit.settlements.items[receipt->refused].fate == STORE_DEAD) {
-            depot_transact(depot, copy_to_fallback, on_copied, receipt);
+    for (; receipt->looked_at < receipt->job->count; receipt->looked_at++) {
+        if (receipt->commit.settlements.items[receipt->looked_at].fate == STORE_DEAD) {
+            depot_transact(depot, note_death, on_death_noted, receipt);
             return;
         }
     }
@@ -216,8 +230,8 @@ static void settle(struct receipt *receipt)
                   receipt->if_overtaken.pushes.count > 0 ? &receipt->if_overtaken : NULL);
 }
 
-void receipt_file(struct depot *depot, const struct delivery *delivery,
-                  const struct outcome *outcome, struct health *health)
+static struct receipt *receipt_new(struct depot *depot, const struct delivery *delivery,
+                                   const char *reason)
 {
     struct job *job = delivery->job;
     struct receipt *receipt = ARENA_NEW(job->arena, struct receipt);
@@ -226,8 +240,16 @@ void receipt_file(struct depot *depot, const struct delivery *delivery,
         .delivery = delivery,
         .job = job,
         .destination = delivery->attempt.destination,
-        .reason = arena_strdup(job->arena, text_or(outcome->reason, NULL)),
+        .reason = arena_strdup(job->arena, text_or(reason, NULL)),
     };
+    return receipt;
+}
+
+void receipt_file(struct depot *depot, const struct delivery *delivery,
+                  const struct outcome *outcome, struct health *health)
+{
+    const struct job *job = delivery->job;
+    struct receipt *receipt = receipt_new(depot, delivery, outcome->reason);
     long jitter = random(); // NOLINT(cert-msc30-c,cert-msc50-cpp): it only spreads retries
     for (size_t i = 0; i < job->count; i++)
         record_attempt(receipt, i, outcome, jitter);
@@ -235,5 +257,23 @@ void receipt_file(struct depot *depot, const struct delivery *delivery,
                   outcome->verdict == VERDICT_RETRY || outcome->verdict == VERDICT_REJECTED);
     if (delivery->memo_key)
         record_memo(receipt);
+    settle(receipt);
+}
+
+void receipt_drop(struct depot *depot, const struct delivery *delivery, const char *reason)
+{
+    struct arena *arena = delivery->job->arena;
+    const struct store_item *item = delivery->job->items;
+    const struct notice *notice = delivery->notices;
+    struct receipt *receipt = receipt_new(depot, delivery, reason);
+    receipt->is_dropped = true;
+    job_add_settlement(arena, &receipt->commit, item, STORE_DONE)->note =
+        history_note(arena, notice->id, clock_now(), item->attempts, "dropped", reason);
+    record_report(receipt, 0, STORE_DONE);
+    if (receipt->destination->fallback.to)
+        put(receipt, decide_unsent_key(arena, notice), NULL, 0);
+    metrics_add(METRIC_ATTEMPTS, receipt->destination->name, "dropped", 1);
+    log_info("dropped", "event", notice->event.id, "destination", receipt->destination->name,
+             "rule", notice->rule, "reason", reason);
     settle(receipt);
 }

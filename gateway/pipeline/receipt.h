@@ -24,3 +24,5 @@ struct health {
 /* Ends the delivery's job. */
 void receipt_file(struct depot *depot, const struct delivery *delivery,
                   const struct outcome *outcome, struct health *health);
+/* Ends it unsent, since it is no longer true. */
+void receipt_drop(struct depot *depot, const struct delivery *delivery, const char *reason);

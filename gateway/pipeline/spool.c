@@ -1,81 +1,103 @@
-/* The replay queue holds two things, in order per workspace: events, which Redis decides as if
- * they had just come, less the messages that went from here; and word of each such message once it
- * is sent. Only that word makes a destination "told", so no resolve can overtake its opening.
- *
- * Redis has such a queue too, for word of what a replica sent after its lease had lapsed. And if
- * `redis` is turned off, the local store replays what is left into itself. */
+/* The replay queue holds events and reports of what was sent, in order per workspace. Redis has
+ * such a queue too, for what a replica sent after its lease had lapsed. */
 #include "spool.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "admission.h"
-#include "sweep.h"
+#include "mirror.h"
 #include "tfbell/clock.h"
-#include "tfbell/problem.h"
 
 #define REPLAYS_AT_ONCE 96
 
+/* While this record is in the shared store, some replica is replaying events. */
+#define REPLAYING_KEY "replaying"
+#define REPLAYING_LIFETIME (2 * SECOND)
+#define LONGEST_LOOKUP (5 * SECOND) /* for which a replayed event may wait for the API */
+/* After an outage, for other replicas to reconnect and begin their replay. */
+#define GRACE (3 * SECOND)
+
 struct spool {
     struct depot *local, *shared;
-    struct sweep *handover;
-    char outage[24];
-    bool recovered;
+    struct mirror *mirror;
+    int64_t caught_up; /* when this replica was last seen to be behind */
 };
 
-struct replay {
-    struct spool *spool;
+struct replaying {
+    struct spool *spool; /* NULL if there is no Redis any more */
     struct job *job;
-    const char *destination; /* that got `notice`; NULL for an arrival */
-    struct notice notice;
-    struct arrival arrival;
+    struct replay replay;
 };
 
-static void push(struct arena *arena, struct store_commit *commit, const char *lane,
-                 const char *body)
+static void push(struct arena *arena, struct store_commit *commit, const char *queue,
+                 const char *lane, const char *body)
 {
     *ARRAY_ADD(arena, &commit->pushes) =
-        (struct store_push){.queue = QUEUE_REPLAY, .lane = lane, .body = body};
+        (struct store_push){.queue = queue, .lane = lane, .body = body};
 }
 
-void spool_record(struct ledger *ledger, struct store_commit *commit, const struct tf_event *event)
+void spool_confine(struct ledger *ledger, struct store_commit *commit)
 {
-    struct arrival arrival = {.event = *event};
-    admission_claim(ledger, commit, event);
-    const struct decision *decision = decide_event(ledger, &arrival);
-    arrival.served = decision_destinations(ledger->arena, decision, false);
-    push(ledger->arena, commit, decision->lane, arrival_encode(ledger->arena, &arrival));
+    struct pairs replays = outage_confine(ledger);
+    for (size_t i = 0; i < replays.count; i++)
+        push(ledger->arena, commit, QUEUE_REPLAY, replays.items[i].name, replays.items[i].value);
 }
 
-void spool_record_sent(struct arena *arena, struct store_commit *commit, const char *lane,
-                       const char *destination, const char *notice)
+void spool_report(const struct depot *depot, struct arena *arena, struct store_commit *commit,
+                  const char *lane, const struct sent_report *report)
 {
-    push(arena, commit, lane, sent_word_encode(arena, destination, notice));
+    /* A replica of release 0.1.0 would answer any report with a page, so it gets no more. */
+    push(arena, commit, depot->is_spool || !report->in_order ? QUEUE_REPLAY : QUEUE_REPORTS, lane,
+         sent_report_encode(arena, report));
 }
 
-static void hand_over(struct ledger *ledger, struct store_commit *commit, const char *key)
+static bool is_busy(const struct depot *depot, const char *queue)
 {
-    struct arena *arena = ledger->arena;
-    ledger->outage = NULL; /* these are the records from before there was a Redis */
-    struct handover handover = decide_hand_over(ledger, key);
-    for (size_t i = 0; i < handover.arrivals.count; i++)
-        push(arena, commit, handover.lane, arrival_encode(arena, &handover.arrivals.items[i]));
-    for (size_t i = 0; i < handover.told.count; i++) {
-        const struct disposition *told = &handover.told.items[i];
-        spool_record_sent(arena, commit, handover.lane, told->destination,
-                          notice_encode(arena, told->notice));
-    }
+    const struct consumer *consumer = table_get(&depot->consumers, queue);
+    return consumer && consumer_is_busy(consumer);
+}
+
+/* Whether Redis has yet to learn something from this replica. */
+static bool is_behind(void *context)
+{
+    struct spool *spool = context;
+    bool behind = store_trouble(spool->shared->store) || is_busy(spool->local, QUEUE_REPLAY) ||
+                  is_busy(spool->local, QUEUE_ENRICH);
+    if (behind)
+        spool->caught_up = clock_now();
+    return behind;
+}
+
+bool spool_doubts(struct spool *spool, const struct notice *notice)
+{
+    return outage_doubts(notice, is_behind(spool) ? NEVER : spool->caught_up);
+}
+
+bool spool_holds_timers(struct spool *spool, struct ledger *ledger)
+{
+    return is_behind(spool) || !mirror_is_steady(spool->mirror, GRACE) ||
+           ledger_get(ledger, REPLAYING_KEY);
+}
+
+void spool_note_outage(struct spool *spool)
+{
+    spool->caught_up = clock_now();
+    mirror_note_outage(spool->mirror);
 }
 
 static void replay_step(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    const struct replay *replay = context;
-    if (replay->destination)
-        admission_rejoin(replay->spool->shared->config, ledger, commit, replay->destination,
-                         &replay->notice);
-    else
-        admission_record(replay->spool->shared->config, ledger, commit, &replay->arrival);
+    const struct replaying *replaying = context;
+    const struct replay *replay = &replaying->replay;
+    const struct config *config = replaying->spool->shared->config;
+    if (replay->report.destination) {
+        admission_report(config, ledger, commit, &replay->report);
+        return;
+    }
+    admission_record(config, ledger, commit, &replay->arrival);
+    int64_t lookup = admission_defers(config, &replay->arrival.event) ? LONGEST_LOOKUP : 0;
+    *ARRAY_ADD(ledger->arena, &commit->writes) =
+        (struct store_write){REPLAYING_KEY, "{}", REPLAYING_LIFETIME + lookup};
 }
 
 static void settle(struct job *job, enum store_fate fate, const char *error)
@@ -88,34 +110,23 @@ static void settle(struct job *job, enum store_fate fate, const char *error)
 
 static void on_replayed(const struct store_reply *reply, void *context)
 {
-    const struct replay *replay = context;
-    if (reply->status == STORE_OK)
-        spool_note_recovery(replay->spool);
+    const struct replaying *replaying = context;
+    if (!replaying->replay.report.in_order)
+        replaying->spool->caught_up = clock_now();
     if (reply->status == STORE_UNAVAILABLE)
-        job_postpone(replay->job);
+        job_postpone(replaying->job);
     else
-        settle(replay->job, STORE_DONE, NULL);
-}
-
-static bool read_replay(struct replay *replay, struct error *error)
-{
-    struct arena *arena = replay->job->arena;
-    const char *body = replay->job->items->body;
-    const char *notice;
-    replay->destination = sent_word_decode(arena, body, &notice);
-    if (!replay->destination)
-        return arrival_decode(arena, body, &replay->arrival, error);
-    return notice_decode(arena, notice, &replay->notice, error);
+        settle(replaying->job, STORE_DONE, NULL);
 }
 
 /* NULL if the job cannot be read, which ends it. */
-static struct replay *open_replay(struct job *job, struct spool *spool)
+static struct replaying *open_replay(struct job *job, struct spool *spool)
 {
-    struct replay *replay = ARENA_NEW(job->arena, struct replay);
-    *replay = (struct replay){.spool = spool, .job = job};
+    struct replaying *replaying = ARENA_NEW(job->arena, struct replaying);
+    *replaying = (struct replaying){.spool = spool, .job = job};
     struct error error;
-    if (read_replay(replay, &error))
-        return replay;
+    if (replay_decode(job->arena, job->items->body, &replaying->replay, &error))
+        return replaying;
     log_error("cannot replay", "reason", error.text);
     settle(job, STORE_DEAD, error.text);
     return NULL;
@@ -123,74 +134,58 @@ static struct replay *open_replay(struct job *job, struct spool *spool)
 
 static void start_replay(struct job *job, void *spool)
 {
-    struct replay *replay = open_replay(job, spool);
-    if (replay)
-        depot_transact(replay->spool->shared, replay_step, on_replayed, replay);
+    struct replaying *replaying = open_replay(job, spool);
+    if (replaying)
+        depot_transact(replaying->spool->shared, replay_step, on_replayed, replaying);
 }
 
-/* This store has the event's claim already. No word will come of the messages that it still holds,
- * and none is needed: a resolve will queue behind them. */
 static void take_back(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    const struct replay *replay = context;
-    job_add_settlement(ledger->arena, commit, replay->job->items, STORE_DONE);
-    if (replay->destination) {
-        decide_rejoin(ledger, replay->destination, &replay->notice);
-        return;
-    }
-    const struct tf_event *event = &decide_event(ledger, &replay->arrival)->event;
-    struct notice queued = {.id = event->id, .event = *event, .opens = event->problem};
-    for (size_t i = 0; i < replay->arrival.served.count; i++)
-        decide_rejoin(ledger, replay->arrival.served.items[i], &queued);
+    const struct replaying *replaying = context;
+    job_add_settlement(ledger->arena, commit, replaying->job->items, STORE_DONE);
+    outage_take_back(ledger, &replaying->replay);
 }
 
-static void on_taken_back(const struct store_reply *reply, void *replay)
+static void on_taken_back(const struct store_reply *reply, void *replaying)
 {
-    depot_end_job(reply, ((struct replay *)replay)->job);
+    depot_end_job(reply, ((struct replaying *)replaying)->job);
 }
 
 static void start_taking_back(struct job *job, void *depot)
 {
-    struct replay *replay = open_replay(job, NULL);
-    if (replay)
-        depot_transact(depot, take_back, on_taken_back, replay);
+    struct replaying *replaying = open_replay(job, NULL);
+    if (replaying)
+        depot_transact(depot, take_back, on_taken_back, replaying);
+}
+
+static void consume(struct depot *depot, const char *queue, consumer_work *work, void *context)
+{
+    consumer_set_pace(depot_consume(depot, queue, work, context),
+                      (struct consumer_pace){.concurrency = REPLAYS_AT_ONCE});
 }
 
 void spool_wind_up(struct depot *local)
 {
-    consumer_set_pace(depot_consume(local, QUEUE_REPLAY, start_taking_back, local),
-                      (struct consumer_pace){.concurrency = REPLAYS_AT_ONCE});
-}
-
-void spool_note_recovery(struct spool *spool)
-{
-    spool->recovered = true;
-}
-
-void spool_note_outage(struct spool *spool)
-{
-    if (spool->recovered)
-        snprintf(spool->outage, sizeof spool->outage, "%" PRId64, clock_now());
-    spool->recovered = false;
+    mirror_detach(local);
+    consume(local, QUEUE_REPLAY, start_taking_back, local);
 }
 
 struct spool *spool_new(struct depot *local, struct depot *shared)
 {
-    static const char *const open_problems[] = {PROBLEM_INDEX, NULL};
     struct spool *spool = xmalloc(sizeof *spool);
-    *spool = (struct spool){local, shared, sweep_new(local, open_problems, hand_over), "", true};
-    spool_note_outage(spool);
-    local->outage = spool->outage;
-
-    sweep_start(spool->handover);
-    struct consumer_pace pace = {.concurrency = REPLAYS_AT_ONCE};
-    consumer_set_pace(depot_consume(local, QUEUE_REPLAY, start_replay, spool), pace);
-    consumer_set_pace(depot_consume(shared, QUEUE_REPLAY, start_replay, spool), pace);
+    *spool =
+        (struct spool){local, shared, mirror_new(local, shared, is_behind, spool), clock_now()};
+    local->is_spool = true;
+    local->spool = shared->spool = spool;
+    local->mirror = shared->mirror = spool->mirror;
+    consume(local, QUEUE_REPLAY, start_replay, spool);
+    consume(shared, QUEUE_REPLAY, start_replay, spool);
+    consume(shared, QUEUE_REPORTS, start_replay, spool);
     return spool;
 }
 
 void spool_free(struct spool *spool)
 {
-    sweep_free(spool->handover);
+    mirror_free(spool->mirror);
     free(spool);
 }

@@ -1,10 +1,11 @@
 /* With Redis configured, the local store is a spool: it takes the events that Redis cannot, sends
- * their messages, and tells Redis afterwards. */
+ * their messages, and tells Redis afterwards. This is the I/O around tfbell/outage.h. */
 #pragma once
 
 #include "tfbell/depot.h"
+#include "tfbell/outage.h"
 
-/* Starts replaying into `shared`, and handing over what `local` knew before there was a Redis. */
+/* Starts replaying into `shared`, and keeping a copy of it in `local`. */
 struct spool *spool_new(struct depot *local, struct depot *shared);
 /* Call it after both depots are freed. */
 void spool_free(struct spool *spool);
@@ -12,14 +13,18 @@ void spool_free(struct spool *spool);
 /* Without a Redis: decides in `local` whatever it was still to tell one. */
 void spool_wind_up(struct depot *local);
 
-/* The shared store took an event, so the next one that it does not starts a new outage. */
-void spool_note_recovery(struct spool *spool);
-/* Call it before a transaction on the local depot whose step is spool_record. */
+/* Call it before giving the spool an event. */
 void spool_note_outage(struct spool *spool);
 
-/* Decides an event for what must go out at once, and queues its replay. */
-void spool_record(struct ledger *ledger, struct store_commit *commit, const struct tf_event *event);
+/* Follows every step in a spool: see outage_confine. */
+void spool_confine(struct ledger *ledger, struct store_commit *commit);
 
-/* Queues word that a notice which tells of a problem was sent out of the shared queue's order. */
-void spool_record_sent(struct arena *arena, struct store_commit *commit, const char *lane,
-                       const char *destination, const char *notice);
+/* Whether a timer of the shared store must wait, since a spool may hold the end of its problem. */
+bool spool_holds_timers(struct spool *spool, struct ledger *ledger);
+
+/* outage_doubts, for a notice of the shared queue. */
+bool spool_doubts(struct spool *spool, const struct notice *notice);
+
+/* Queues a report in the commit that settles a delivery of that depot. */
+void spool_report(const struct depot *depot, struct arena *arena, struct store_commit *commit,
+                  const char *lane, const struct sent_report *report);

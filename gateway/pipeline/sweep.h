@@ -3,11 +3,17 @@
 
 #include "tfbell/depot.h"
 
-typedef void sweep_step(struct ledger *ledger, struct store_commit *commit, const char *key);
+struct sweep_plan {
+    struct depot *from;          /* whose records are listed */
+    struct depot *to;            /* where the transactions run */
+    const char *const *prefixes; /* ends in NULL, and must outlive the sweep */
+    void (*step)(struct ledger *ledger, const struct pair *record, void *context);
+    void (*done)(void *context); /* may be NULL */
+    void *context;
+};
 
-/* `prefixes` ends in NULL, and must outlive the sweep. */
-struct sweep *sweep_new(struct depot *depot, const char *const *prefixes, sweep_step *step);
+struct sweep *sweep_new(struct sweep_plan plan);
 /* Starts from the beginning, even if it is under way. It keeps trying until it gets through. */
 void sweep_start(struct sweep *sweep);
-/* Call it after the depot is freed. */
+/* Call it after the depots are freed. */
 void sweep_free(struct sweep *sweep);

@@ -8,8 +8,10 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "mirror.h"
 #include "posting.h"
 #include "record_cache.h"
+#include "spool.h"
 #include "tfbell/clock.h"
 #include "tfbell/depot.h"
 
@@ -206,7 +208,12 @@ static void update_cache(struct transaction *transaction, int64_t version)
 {
     for (size_t i = 0; i < transaction->commit.writes.count; i++) {
         const struct store_write *write = &transaction->commit.writes.items[i];
-        if (find_read(transaction, write->key))
+        const struct store_record *read = find_read(transaction, write->key);
+        if (transaction->depot->mirror && !transaction->depot->is_spool)
+            mirror_note(transaction->depot->mirror,
+                        &(struct store_record){write->key, write->value, version},
+                        read ? read->version : version);
+        if (read)
             record_cache_put(
                 transaction->depot->cache,
                 &(struct store_record){write->key, write->value, write->value ? version : 0});
@@ -220,7 +227,7 @@ static void on_committed(const struct store_reply *reply, void *context)
     struct transaction *transaction = context;
     if (reply->status == STORE_OK) {
         update_cache(transaction, reply->version);
-        posting_report(&transaction->ledger);
+        posting_report(&transaction->ledger, transaction->depot->is_spool);
     }
     if (reply->status != STORE_CONFLICT) {
         finish(transaction, reply);
@@ -240,6 +247,9 @@ static void on_committed(const struct store_reply *reply, void *context)
 static void commit(struct transaction *transaction, int64_t now)
 {
     struct arena *arena = transaction->arena;
+    if (transaction->depot->is_spool)
+        spool_confine(&transaction->ledger, &transaction->commit);
+    decide_finish(&transaction->ledger);
     posting_prepare(&transaction->ledger, &transaction->commit, now);
 
     struct strings rewritten = {0};
@@ -286,7 +296,6 @@ static void run_step(struct transaction *transaction)
         .reader = {read_record, list_records, transaction},
         .silences = depot->silences,
         .max_unmatched = MAX_UNMATCHED,
-        .outage = arena_strdup(transaction->arena, depot->outage),
     };
     transaction->step(&transaction->ledger, &transaction->commit, transaction->context);
 

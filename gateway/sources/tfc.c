@@ -131,9 +131,10 @@ static void read_common(struct reading *reading)
         text_or(fact(reading, "run_url"),
                 tfc_workspace_url(reading->arena, fact(reading, "notification_configuration_url"),
                                   common->organization, common->workspace));
-    reading->workspace_id = fact(reading, "workspace_id");
+    common->workspace_id = reading->workspace_id = fact(reading, "workspace_id");
     /* Cuts the fields to size once, however many notifications will copy them. */
     tf_event_admit(reading->arena, common, reading->source, "", reading->now);
+    common->time = 0; /* each notification has its own, or none */
 }
 
 static const char *identity_of(struct arena *arena, const struct tf_event *event, const char *id)

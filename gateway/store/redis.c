@@ -156,9 +156,6 @@ static void note_outcome(struct redis_store *self, const struct redis_outcome *o
         log_info("redis reachable", "server", server.name);
     if (first && server.frailty)
         log_warning("redis is not durable", "server", server.name, "cause", server.frailty);
-    if (!first && outcome->created)
-        log_error("redis lost data", "server", server.name, "cause",
-                  "it was flushed, evicted keys, or restarted without them");
     if (outcome->full && !self->full)
         log_error("redis is full", "cause", outcome->full);
     if (!outcome->full && self->full)

@@ -476,19 +476,18 @@ struct redis_outcome redis_wire_outcome(const redisReply *reply)
 {
     return (struct redis_outcome){
         .highest_id = int_at(reply, 0),
-        .created = int_at(reply, 1) != 0,
-        .full = text_at(reply, 2),
-        .untidy = int_at(reply, 3) != 0,
-        .answers = at(reply, 4)->element,
-        .count = at(reply, 4)->elements,
+        .full = text_at(reply, 1),
+        .untidy = int_at(reply, 2) != 0,
+        .answers = at(reply, 3)->element,
+        .count = at(reply, 3)->elements,
     };
 }
 
 struct store_drops redis_wire_drops(struct arena *arena, const redisReply *reply)
 {
     struct store_drops drops = {0};
-    for (size_t i = 0; i < at(reply, 5)->elements; i++) {
-        const redisReply *drop = at(at(reply, 5), i);
+    for (size_t i = 0; i < at(reply, 4)->elements; i++) {
+        const redisReply *drop = at(at(reply, 4), i);
         store_drops_add(arena, &drops, (struct store_drop){text_at(drop, 0), int_at(drop, 1)});
     }
     return drops;

@@ -35,7 +35,6 @@ void redis_wire_tidy(struct redis_wire *out);
 
 struct redis_outcome {
     int64_t highest_id;
-    bool created;     /* keys were missing, and have been made afresh */
     const char *full; /* why there is no room, or NULL */
     bool untidy;      /* housekeeping is behind */
     struct redisReply **answers;

@@ -192,4 +192,4 @@ flush(items)
 flush(item_index)
 save_state()
 untidy = untidy or log_bytes > max(room_for_log(), 0)
-return {last_id, created, why_full(), untidy, answers, dropped}
+return {last_id, why_full(), untidy, answers, dropped}

@@ -9,15 +9,19 @@
 
 #define QUEUE_OF_DESTINATION "to/" /* and its name; holds notices */
 #define QUEUE_WAKEUPS "wakeups"
-#define QUEUE_ENRICH "enrich" /* arrivals that are claimed, and wait for the API's facts */
-#define QUEUE_REPLAY "replay" /* what the shared store has yet to learn */
+#define QUEUE_ENRICH "enrich"   /* arrivals that are claimed, and wait for the API's facts */
+#define QUEUE_REPLAY "replay"   /* what the shared store has yet to learn */
+#define QUEUE_REPORTS "reports" /* in the shared store: messages that it sent in a doubtful order \
+                                 */
 
 struct depot {
     struct event_base *base;
     struct store *store;
     struct config *config; /* the rules in force */
     struct silence_cache *silences;
-    const char *outage; /* set on a spool; see struct ledger */
+    bool is_spool;
+    struct spool *spool;   /* on both depots, if there are two */
+    struct mirror *mirror; /* likewise */
 
     struct table consumers; /* by queue */
     struct record_cache *cache;

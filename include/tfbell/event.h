@@ -33,6 +33,8 @@ extern const char *const count_names[];
 #define LABEL_LATE "late"                 /* flag: its problem was over before it arrived */
 #define LABEL_TARGETED "targeted"         /* flag: a success that proves nothing */
 #define LABEL_REFRESH_ONLY "refresh_only" /* flag: likewise */
+#define LABEL_INCOMPLETE "incomplete"     /* what the API did not tell, and why */
+#define LABEL_DAMAGED "damaged"           /* why not all of its stored form could be read */
 #define LABEL_BASELINE "baseline"         /* flag: found by the first poll; pages nobody */
 
 /* Of one resource. A list as long as this may have lost some. */
@@ -63,6 +65,7 @@ struct tf_event {
     const char *organization;
     const char *project;
     const char *workspace;
+    const char *workspace_id; /* outlasts a rename; only an arrival stores it */
     struct strings tags;
     bool described; /* the API has given it its project, tags and pool; only an arrival stores it */
     const char *run_id;
@@ -73,6 +76,7 @@ struct tf_event {
     const char *message;
     const char *url;
     int64_t time; /* 0 if the sender gave none */
+    bool undated; /* `time` is that of its arrival; only an arrival stores it */
     int64_t counts[COUNT_KINDS];
     struct resources resources;
     struct pairs labels;
@@ -91,11 +95,13 @@ struct tf_event tf_event_of(enum kind kind);
 
 /* A copy that can be changed and added to. It shares the original's text. */
 struct tf_event tf_event_fork(struct arena *arena, const struct tf_event *event);
+/* A copy in the arena that shares the original's lists too. */
+const struct tf_event *tf_event_keep(struct arena *arena, const struct tf_event *event);
 /* A copy that shares nothing. */
 struct tf_event tf_event_copy(struct arena *arena, const struct tf_event *event);
 
 /* The last step of every source. Sets `source`, derives `id` from it and from `identity` (whatever
- * names the happening), keeps `time` from being unknown or later than `now`, drops a `url` that is
+ * names the happening), makes `time` `now` if it is unknown or far ahead, drops a `url` that is
  * not http(s), and cuts every field to its limit. */
 void tf_event_admit(struct arena *arena, struct tf_event *event, const char *source,
                     const char *identity, int64_t now);

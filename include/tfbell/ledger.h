@@ -42,6 +42,8 @@ enum occasion {
     OCCASION_STORM,    /* one began or ended */
     OCCASION_FALLBACK, /* a delivery was overdue or refused */
     OCCASION_REJOIN,   /* the shared store learned what was sent without it */
+    OCCASION_UPDATE,   /* a storm's list had grown */
+    OCCASION_WITHDRAWAL, /* an open problem ceased to be what some destinations were told of */
 };
 extern const char *const occasion_names[];
 
@@ -50,6 +52,7 @@ struct decision {
     enum occasion occasion;
     struct tf_event event;           /* as messages show it */
     const struct tf_event *original; /* as it arrived, if the rules changed it */
+    const struct arrival *arrival;   /* if decide_event was given one for it */
     const char *lane;                /* its messages keep their order within this */
     ARRAY(struct rule_verdict) verdicts;
     size_t unexplained; /* rules that did not match and are left out of `verdicts` */
@@ -88,16 +91,13 @@ struct ledger {
     struct ledger_reader reader;
     struct silence_cache *silences;
     size_t max_unmatched; /* how many rules that did not match get a verdict */
-    bool rehearsal;       /* nothing will be sent, so nothing can need a fallback */
 
-    /* Set while the shared store is out of reach, to a name for this outage. Only what is due at
-     * once is sent; resolves, timers, digests and storms wait for the event's replay. */
-    const char *outage;
-
-    bool incomplete; /* the reader lacked something, so all below is void */
+    bool incomplete;                  /* the reader lacked something, so all below is void */
+    ARRAY(struct subject *) subjects; /* as loaded, so that each is changed in one place */
     ARRAY(struct ledger_write) writes;
     ARRAY(struct wakeup) wakeups;
     ARRAY(struct decision *) decisions;
+    struct pairs damage; /* records that could not be read whole, and why: for the log */
 };
 
 /* NULL if there is no such record. Sees this ledger's own writes. */
@@ -106,7 +106,8 @@ const char *ledger_get(struct ledger *ledger, const char *key);
 struct pairs ledger_list(struct ledger *ledger, const char *prefix, const char *after,
                          size_t limit);
 void ledger_put(struct ledger *ledger, const char *key, const char *value, int64_t lifetime);
-void ledger_wake(struct ledger *ledger, int64_t time, const char *body);
+/* Asks for a wake-up whose body is {`what`: `key`, "time": `time`}. */
+void ledger_wake(struct ledger *ledger, int64_t time, const char *what, const char *key);
 
 /* Starts a decision about a fork of `event`. */
 struct decision *ledger_decide(struct ledger *ledger, enum occasion occasion,

@@ -61,6 +61,12 @@ struct notice {
 
     bool always; /* from an `always` rule: never collapsed */
     bool test;   /* from `tfbell try` */
+    bool quiet;  /* it only brings a storm's list up to date, and should notify nobody */
+
+    int64_t queued; /* when; 0 if release 0.1.0 did it */
+    bool spooled;   /* it is in a spool's queue */
+    bool replayed;  /* it is a resolve that a replay queued, so a spool may have later news */
+    int64_t delay;  /* before its first attempt; not stored */
 
     /* On a fallback copy: the destination that did not get it, and why. */
     const char *instead_of;

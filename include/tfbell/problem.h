@@ -23,16 +23,36 @@ enum problem_type {
 struct told {
     const char *destination;
     int64_t time;
-    int64_t revision;
+    int64_t revision; /* of the problem then; 0 if the message never arrived */
     bool directly;
+    bool spooled;       /* the latest message went through a spool's queue */
     const char *digest; /* the rule in whose digest it stands, or NULL */
 };
 
-/* The clock of one `after` or `remind` rule. */
-struct timer {
+/* What one rule owes one destination for an open problem. It stays once it is paid, as the reason
+ * why that destination's alert is open. */
+struct obligation {
     const char *rule;
-    int64_t start;
+    const char *destination;      /* NULL if it was read from a record of release 0.1.0 */
+    const struct tf_event *cause; /* what the rule matched; NULL is the problem's latest event */
+    bool owes;                    /* a message that waits on no timer has yet to go */
+    bool reached;                 /* the destination has heard what this rule had to say */
+    const char *storm;            /* the key of the storm's subject, if one took the message */
+
+    /* The clock of `after` and `remind`. */
+    int64_t since;
     int64_t fired; /* 0 until it has */
+    int64_t after; /* the rule's, by which it is recognised once the rule is renamed */
+    bool timed;
+
+    enum handling held; /* by which gate; HANDLING_QUEUED if by none */
+    int64_t until;      /* when to look at it again, or NEVER */
+};
+
+struct obligations {
+    struct obligation **items;
+    size_t count;
+    size_t capacity;
 };
 
 struct problem {
@@ -46,11 +66,7 @@ struct problem {
     int64_t seen;           /* when the last event did */
     struct strings reasons; /* of a cluster object: those that are no news */
     ARRAY(struct told) told;
-
-    /* What it waits for. */
-    ARRAY(struct timer) timers;
-    struct strings held; /* rules whose window is shut */
-    bool silenced;
+    struct obligations owed;
     int64_t wake; /* when to look at it again, or NEVER */
 
     struct pairs storms; /* on whose lists it is: the subject's key, and which of its storms */
@@ -63,16 +79,46 @@ struct storm {
     int64_t joined;      /* when that last gained a member */
     int64_t total, open;
     struct tf_events members; /* the first few */
+    int64_t update_at;        /* when its next update is due, or 0 */
+    int64_t update_pause;     /* how long the last one waited */
+};
+
+/* Bounds on when the latest message of one sort reached a destination. */
+struct sending {
+    int64_t from, until;
+};
+
+/* What a destination was sent about a problem while the order of sending was in doubt. */
+struct said {
+    const char *problem, *destination;
+    struct sending opened, closed;
+    int64_t awaited; /* messages that a spool has queued and not yet reported */
+    bool astray;     /* some message did go outside the shared queue's order */
+    int64_t noted;   /* when this last changed */
 };
 
 struct subject {
     const char *key;
     ARRAY(struct problem) problems;
     int64_t closed[PROBLEM_TYPES]; /* an event older than this is late */
+    int64_t ended[PROBLEM_TYPES];  /* when resolves were last queued, other than by a replay */
     const char *runs;              /* how far its latest runs have come; see run_memory.c */
     struct storm storm;
+    struct pairs stormed; /* the storms that it has joined, as in a problem's `storms` */
+    ARRAY(struct said) said;
+
+    /* See claim.c. */
+    const char *last_anonymous;
+    int64_t anonymous_count;
+
+    /* See rename.c. */
+    const char *workspace_id;
+    bool renamed;
+    struct strings formerly;
+
     int64_t wake; /* of the wake-up that is on its way, or 0 */
     bool indexed;
+    const char *damage; /* why a stored problem could not be read, or NULL */
 };
 
 /* Each subject with an open problem has a record under this prefix, followed by its key. */
@@ -85,6 +131,9 @@ const char *problem_subject_key(struct arena *arena, const char *problem_key);
 
 /* Reads a subject's record; NULL gives a subject with no past. */
 struct subject *subject_decode(struct arena *arena, const char *key, const char *record);
+const char *subject_encode(struct arena *arena, const struct subject *subject);
+const char *subject_record_key(struct arena *arena, const char *key);
+/* Gives the same subject each time that one ledger asks for it. */
 struct subject *subject_load(struct ledger *ledger, const char *key);
 /* Also schedules its next wake-up. With no problem open, it is forgotten after `lifetime`. */
 void subject_save(struct ledger *ledger, struct subject *subject, int64_t lifetime);
@@ -99,3 +148,17 @@ struct told *problem_told(const struct problem *problem, const char *destination
 /* Notes that it has now: through that rule's digest, or directly if `digest` is NULL. */
 void problem_tell(struct ledger *ledger, struct problem *problem, const char *destination,
                   const char *digest);
+
+/* NULL if that rule has no obligation to that destination. */
+struct obligation *problem_obligation(const struct problem *problem, const char *rule,
+                                      const char *destination);
+
+/* What a problem waits for, by rule rather than by destination. */
+struct waits {
+    struct obligations timers; /* one of each `after` or `remind` rule */
+    struct strings held;       /* rules whose message waits, other than for a silence */
+    bool silenced;
+};
+struct waits problem_waits(struct arena *arena, const struct problem *problem);
+
+void obligations_add(struct arena *arena, struct obligations *list, struct obligation *obligation);

@@ -23,6 +23,8 @@ struct windows {
 bool window_is_open(const struct window *window, int64_t time);
 /* `time` itself if the window is open then, else when it next opens. */
 int64_t window_next_open(const struct window *window, int64_t time);
+/* The first moment after `time` at which it opens or shuts. */
+int64_t window_next_change(const struct window *window, int64_t time);
 
 /* When a digest goes out: `interval` after its first event or, if that is 0, by the wall clock. */
 struct cadence {

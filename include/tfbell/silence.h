@@ -26,6 +26,9 @@ struct silences silences_decode(struct arena *arena, const char *record, int64_t
 bool silence_add(struct ledger *ledger, struct silence *silence, struct error *error);
 bool silence_remove(struct ledger *ledger, const char *id);
 
+/* Adds those in another store's record that are missing here. */
+void silences_merge(struct ledger *ledger, const char *record);
+
 /* Of those that cover the event now, the one that ends last; or NULL. */
 const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event);
 

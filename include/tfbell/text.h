@@ -61,3 +61,4 @@ struct pairs {
 const char *pairs_get(const struct pairs *pairs, const char *name);
 /* Adds or replaces. A NULL value changes nothing. */
 void pairs_set(struct arena *arena, struct pairs *pairs, const char *name, const char *value);
+void pairs_remove(struct pairs *pairs, const char *name);

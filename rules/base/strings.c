@@ -68,3 +68,12 @@ void pairs_set(struct arena *arena, struct pairs *pairs, const char *name, const
         pair = ARRAY_ADD(arena, pairs);
     *pair = (struct pair){name, value};
 }
+
+void pairs_remove(struct pairs *pairs, const char *name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pairs->count; i++)
+        if (strcmp(pairs->items[i].name, name) != 0)
+            pairs->items[kept++] = pairs->items[i];
+    pairs->count = kept;
+}

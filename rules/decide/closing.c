@@ -2,7 +2,10 @@
 #include "closing.h"
 
 #include "digest.h"
+#include "lifecycle.h"
 #include "outbox.h"
+#include "said.h"
+#include "tfbell/outage.h"
 
 /* Whether the closing could join the digest in which the destination heard of the problem. */
 static bool close_in_digest(struct ledger *ledger, struct decision *decision,
@@ -20,9 +23,27 @@ static bool close_in_digest(struct ledger *ledger, struct decision *decision,
     return true;
 }
 
-void closing_announce(struct ledger *ledger, struct decision *decision,
-                      const struct problem *problem, const struct strings *served)
+/* Whether the destination has had this resolve, or this event, from an earlier decision. */
+static bool has_it(struct ledger *ledger, const struct arrival *arrival,
+                   const struct problem *problem, const struct told *told, bool pages)
 {
+    if (!arrival)
+        return false;
+    if (!arrival->spooled)
+        return !pages && strings_contain(&arrival->served, told->destination);
+    /* Another replica may have sent the shared queue's message after the spool's resolve. */
+    bool may_be_overtaken =
+        !told->spooled && told->time + (pages ? OUTAGE_PROMPT : 0) > arrival->spooled;
+    return !may_be_overtaken &&
+           said_is_listed(ledger->arena, &arrival->resolved, told->destination, problem->key);
+}
+
+void closing_announce(struct ledger *ledger, struct subject *subject, struct decision *decision,
+                      const struct problem *problem, const struct arrival *arrival)
+{
+    bool is_replay = arrival && arrival->spooled;
+    if (!is_replay)
+        subject->ended[problem->type] = ledger->now;
     for (size_t i = 0; i < problem->told.count; i++) {
         const struct told *told = &problem->told.items[i];
         /* A destination that these rules lack may be another replica's, or come back. */
@@ -37,7 +58,7 @@ void closing_announce(struct ledger *ledger, struct decision *decision,
                                                  "it has `resolved: false`", NULL});
             continue;
         }
-        if (target && !target->pages && strings_contain(served, told->destination))
+        if (has_it(ledger, arrival, problem, told, !target || target->pages))
             continue;
 
         struct notice *notice = outbox_queue(ledger, decision, told->destination, NULL);
@@ -48,5 +69,63 @@ void closing_announce(struct ledger *ledger, struct decision *decision,
             .since = problem->since,
             .presumed = problem->type == PROBLEM_DRIFT && kind_is_run(decision->event.kind),
         };
+        /* The next event of the replay may show that the spool has announced the problem anew. */
+        notice->replayed = is_replay;
+        notice->delay = is_replay ? OUTAGE_PROMPT : 0;
+        struct said *said = said_find(subject, problem->key, told->destination);
+        if (said)
+            said->closed.from = ledger->now;
     }
+}
+
+void closing_announce_own(struct ledger *ledger, struct subject *subject, enum occasion occasion,
+                          const struct problem *problem, const struct arrival *arrival,
+                          const char *why)
+{
+    struct tf_event ending = lifecycle_ending(ledger, KIND_PROBLEM_RESOLVED, &problem->event);
+    ending.message = why;
+    strings_add(ledger->arena, &ending.resolves, problem->key);
+    closing_announce(ledger, subject, ledger_decide(ledger, occasion, &ending, subject->key),
+                     problem, arrival);
+}
+
+/* Whether an obligation that stands has reached the destination, or one whose fallback it is. */
+static bool is_concerned(const struct ledger *ledger, const struct obligations *obligations,
+                         const char *destination)
+{
+    for (size_t i = 0; i < obligations->count; i++) {
+        const struct obligation *obligation = obligations->items[i];
+        if (!obligation->reached)
+            continue;
+        const struct target *target = ruleset_target(ledger->ruleset, obligation->destination);
+        if (text_equal(obligation->destination, destination) ||
+            (target && text_equal(target->fallback, destination)))
+            return true;
+    }
+    return false;
+}
+
+void closing_withdraw(struct ledger *ledger, struct subject *subject, struct problem *problem,
+                      const struct obligations *ended, const struct arrival *arrival)
+{
+    if (ended->count == 0)
+        return;
+    struct problem part = {.type = problem->type,
+                           .key = problem->key,
+                           .event = *ended->items[0]->cause,
+                           .since = problem->since};
+    size_t kept = 0;
+    for (size_t i = 0; i < problem->told.count; i++) {
+        struct told told = problem->told.items[i];
+        if (is_concerned(ledger, ended, told.destination) &&
+            !is_concerned(ledger, &problem->owed, told.destination))
+            *ARRAY_ADD(ledger->arena, &part.told) = told;
+        else
+            problem->told.items[kept++] = told;
+    }
+    problem->told.count = kept;
+    if (part.told.count > 0)
+        closing_announce_own(ledger, subject, OCCASION_WITHDRAWAL, &part, arrival,
+                             "What was reported here is over. The problem is still open for other "
+                             "reasons.");
 }

@@ -1,28 +1,23 @@
-/* The ways into a decision. Each tracks problems first, then routes, then announces. */
+/* The ways into a decision. An event is tracked, routed, owed and settled; a wake-up or a reload
+ * matches what is owed again, and settles it. */
 #include "tfbell/decide.h"
 
 #include <string.h>
 
-#include "announce.h"
 #include "closing.h"
 #include "digest.h"
 #include "fallback.h"
 #include "lifecycle.h"
-#include "outbox.h"
+#include "rematch.h"
+#include "rename.h"
+#include "said.h"
 #include "storm.h"
 #include "tfbell/timestamp.h"
 
-#define ANONYMOUS_CLAIM (10 * MINUTE)
 /* A hook that is not subscribed to the end of runs would leave their approvals open for ever. */
 #define MAX_APPROVALS 50
 
 const char *const decide_timed_prefixes[] = {PROBLEM_INDEX, DIGEST_PREFIX, NULL};
-
-int64_t decide_claim_lifetime(const struct ruleset *ruleset, const struct tf_event *event)
-{
-    return event->anonymous && ruleset->dedup_window > ANONYMOUS_CLAIM ? ANONYMOUS_CLAIM
-                                                                       : ruleset->dedup_window;
-}
 
 const char *decide_lane(struct arena *arena, const struct tf_event *event)
 {
@@ -32,14 +27,6 @@ const char *decide_lane(struct arena *arena, const struct tf_event *event)
 static void remark(struct ledger *ledger, struct decision *decision, const char *text)
 {
     strings_add(ledger->arena, &decision->remarks, text);
-}
-
-/* A decision may point at its original for as long as the ledger lasts. */
-static const struct tf_event *keep(struct ledger *ledger, const struct tf_event *event)
-{
-    struct tf_event *kept = ARENA_NEW(ledger->arena, struct tf_event);
-    *kept = *event;
-    return kept;
 }
 
 static void drop_ignored_drift(struct ledger *ledger, struct decision *decision,
@@ -56,62 +43,78 @@ static void drop_ignored_drift(struct ledger *ledger, struct decision *decision,
     decision->original = arrived;
 }
 
-/* Whoever gets a failure as the end of an approval has heard of the failure too, and is owed its
- * end. A pager has not: it only resolves. */
-static void tell_bystanders(struct ledger *ledger, struct decision *decision,
-                            struct problem *problem)
+/* The rules may have changed since the problem that the event is news of was last looked at. */
+static void rematch_before(struct ledger *ledger, struct subject *subject,
+                           const struct tf_event *event)
 {
-    for (size_t i = 0; i < decision->dispositions.count; i++) {
-        const struct disposition *queued = &decision->dispositions.items[i];
-        const struct target *target =
-            queued->notice ? ruleset_target(ledger->ruleset, queued->destination) : NULL;
-        if (target && !target->pages)
-            outbox_open(ledger, queued->notice, target->name, problem);
+    enum problem_type type = lifecycle_opens(event->kind);
+    if (type == PROBLEM_NONE || subject->problems.count == 0)
+        return;
+    struct problem *problem =
+        subject_problem(subject, lifecycle_problem_key(ledger->arena, subject->key, type, event));
+    if (problem)
+        rematch_problem(ledger, problem);
+}
+
+/* Follows up the obligations that an event has ended in problems that stay open. */
+static void tidy_problems(struct settling *s, const struct obligations *replaced)
+{
+    for (size_t i = 0; i < s->subject->problems.count; i++) {
+        struct problem *problem = &s->subject->problems.items[i];
+        struct obligations ended = {0};
+        if (problem == s->effect.problem)
+            ended = *replaced;
+        owe_forget_closed(s->ledger, s->subject, problem, &ended);
+        closing_withdraw(s->ledger, s->subject, problem, &ended, s->arrival);
+        storm_withdraw(s->ledger, problem, &ended);
+        if (ended.count > 0 || problem == s->effect.problem)
+            settle_schedule(problem);
     }
 }
 
-/* Takes the decision's event through its subject and the rules. */
-static void process(struct ledger *ledger, struct subject *subject, struct decision *decision,
-                    const struct tf_event *arrived, const struct strings *served)
+/* Takes the arrival through its subject and the rules, as a decision of its own. */
+static struct settling process(struct ledger *ledger, struct subject *subject,
+                               const struct arrival *arrival, enum occasion occasion)
 {
-    struct announcement a = {.ledger = ledger, .decision = decision, .served = *served};
-    a.effect =
-        track_event(ledger, subject, &decision->event, decision->occasion == OCCASION_REROUTE);
-    for (size_t i = 0; i < a.effect.remarks.count; i++)
-        remark(ledger, decision, a.effect.remarks.items[i]);
-    if (lifecycle_only_closes(decision->event.kind) && a.effect.closed.count == 0) {
+    const struct tf_event *arrived = tf_event_keep(ledger->arena, &arrival->event);
+    struct decision *decision = ledger_decide(ledger, occasion, arrived, subject->key);
+    struct settling s = {
+        .ledger = ledger, .subject = subject, .decision = decision, .arrival = arrival};
+    struct obligations replaced = {0};
+    drop_ignored_drift(ledger, decision, arrived);
+    rematch_before(ledger, subject, &decision->event);
+    s.effect = track_event(ledger, subject, &decision->event, arrival);
+    for (size_t i = 0; i < s.effect.remarks.count; i++)
+        remark(ledger, decision, s.effect.remarks.items[i]);
+
+    if (lifecycle_only_closes(decision->event.kind) && s.effect.closed.count == 0) {
         remark(ledger, decision, "it closes no open problem, so it goes nowhere");
         route_nowhere(ledger, decision, "not tried, since the event closes no open problem");
-        return;
+    } else {
+        struct routing routing = route_event(ledger, decision);
+        if (routing.changed_event || s.effect.late || s.effect.presumed)
+            decision->original = arrived;
+        if (s.effect.problem && !s.effect.superseded)
+            s.effect.problem->severity = decision->event.severity;
+        for (size_t i = 0; i < s.effect.closed.count; i++) {
+            closing_announce(ledger, subject, decision, &s.effect.closed.items[i], arrival);
+            storm_leave(ledger, &s.effect.closed.items[i]);
+        }
+        s.closings = decision->dispositions.count;
+        s.debts = owe_event(ledger, &s.effect, &routing, arrival->again, &replaced);
+        settle_debts(&s);
     }
-
-    a.routing = route_event(ledger, decision);
-    if (a.routing.changed_event || a.effect.late || a.effect.presumed)
-        decision->original = arrived;
-    for (size_t i = 0; i < a.effect.closed.count && !ledger->outage; i++) {
-        closing_announce(ledger, decision, &a.effect.closed.items[i], served);
-        storm_leave(ledger, &a.effect.closed.items[i]);
-    }
-    a.closings = decision->dispositions.count;
-    announce_event(&a);
-    if (a.effect.problem)
-        tell_bystanders(ledger, decision, a.effect.problem);
-}
-
-static void end_problem(struct ledger *ledger, struct subject *subject,
-                        const struct tf_event *ending, enum occasion occasion)
-{
-    const struct tf_event *kept = keep(ledger, ending);
-    process(ledger, subject, ledger_decide(ledger, occasion, kept, subject->key), kept,
-            &(struct strings){0});
+    tidy_problems(&s, &replaced);
+    return s;
 }
 
 static void expire(struct ledger *ledger, struct subject *subject, const struct problem *problem,
                    const char *why)
 {
-    struct tf_event ending = lifecycle_ending(ledger, KIND_PROBLEM_EXPIRED, &problem->event);
-    ending.message = why;
-    end_problem(ledger, subject, &ending, OCCASION_TIMER);
+    struct arrival ending = {.event =
+                                 lifecycle_ending(ledger, KIND_PROBLEM_EXPIRED, &problem->event)};
+    ending.event.message = why;
+    process(ledger, subject, &ending, OCCASION_TIMER);
 }
 
 static void limit_approvals(struct ledger *ledger, struct subject *subject)
@@ -127,6 +130,78 @@ static void limit_approvals(struct ledger *ledger, struct subject *subject)
         expire(ledger, subject, oldest, "Too many later runs of this workspace are waiting too.");
 }
 
+/* The failure of the run that `applying` is of: as it came if that is still known, or made anew. */
+static struct tf_event find_failure(struct ledger *ledger, const struct problem *problem,
+                                    const struct tf_event *applying)
+{
+    if (text_equal(problem->event.run_id, applying->run_id))
+        return problem->event;
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        const struct tf_event *cause = problem->owed.items[i]->cause;
+        if (cause && text_equal(cause->run_id, applying->run_id))
+            return *cause;
+    }
+    struct tf_event failure = tf_event_fork(ledger->arena, applying);
+    failure.kind = KIND_RUN_FAILED;
+    failure.severity = kind_severity(KIND_RUN_FAILED);
+    failure.status = "errored";
+    failure.trigger = "run:errored";
+    failure.title = failure.phase = NULL;
+    tf_event_admit(ledger->arena, &failure, applying->source, applying->id, NEVER);
+    return failure;
+}
+
+/* A run's `applying` came after its failure, which was routed without the right phase. */
+static void reroute_failure(struct ledger *ledger, struct subject *subject,
+                            const struct arrival *applying)
+{
+    struct arena *arena = ledger->arena;
+    const struct problem *problem = subject_problem(
+        subject, lifecycle_problem_key(arena, subject->key, PROBLEM_RUN, &applying->event));
+    if (!problem)
+        return;
+    struct arrival failure = {.event = find_failure(ledger, problem, &applying->event),
+                              .again = true,
+                              .spooled = applying->spooled,
+                              .opened = applying->opened,
+                              .absorbed = applying->absorbed};
+    if (track_is_over(subject, &failure.event))
+        return;
+
+    struct routing before = route_at(ledger, &failure.event, ledger->now, NULL);
+    for (size_t i = 0; i < before.choices.count; i++) {
+        const struct choice *choice = &before.choices.items[i];
+        for (size_t j = 0; j < choice->targets.count && !choice->rule->after; j++)
+            if (problem_told(problem, choice->targets.items[j].name))
+                strings_add_once(arena, &failure.served, choice->targets.items[j].name);
+    }
+    if (text_equal(failure.event.title, tf_event_headline(arena, &failure.event)))
+        failure.event.title = NULL;
+    failure.event.phase = "apply";
+    process(ledger, subject, &failure, OCCASION_REROUTE);
+}
+
+/* Closes what the event would have closed, had its workspace kept its name. */
+static void close_under_former_names(struct ledger *ledger, struct subject *subject,
+                                     const struct tf_event *event)
+{
+    struct strings names = rename_follow(ledger, subject, event);
+    for (size_t i = 0; i < names.count; i++) {
+        struct subject *former = subject_load(ledger, names.items[i]);
+        for (size_t j = former->problems.count; j-- > 0;) {
+            const struct problem *problem = &former->problems.items[j];
+            if (!track_closes(ledger, subject, problem, event))
+                continue;
+            struct arrival ending = {
+                .event = lifecycle_ending(ledger, KIND_PROBLEM_RESOLVED, &problem->event)};
+            ending.event.message =
+                arena_printf(ledger->arena, "The workspace has been renamed. %s", event->title);
+            process(ledger, former, &ending, OCCASION_WITHDRAWAL);
+        }
+        subject_save(ledger, former, lifecycle_memory(event));
+    }
+}
+
 /* Whether the event has anything to do with its subject's record. */
 static bool needs_record(const struct ledger *ledger, const struct tf_event *event)
 {
@@ -134,25 +209,44 @@ static bool needs_record(const struct ledger *ledger, const struct tf_event *eve
            lifecycle_ends(event) != PROBLEM_NONE || lifecycle_closes(ledger->ruleset, event);
 }
 
-struct decision *decide_event(struct ledger *ledger, const struct arrival *arrival)
+struct decision *decide_event(struct ledger *ledger, const struct arrival *given)
 {
+    struct arrival *arrival = ARENA_NEW(ledger->arena, struct arrival);
+    *arrival = *given;
     const char *key = lifecycle_subject_key(ledger->arena, &arrival->event);
+    enum occasion occasion = arrival->again ? OCCASION_REROUTE : OCCASION_EVENT;
     bool has_record = needs_record(ledger, &arrival->event);
     struct subject *subject =
         has_record ? subject_load(ledger, key) : subject_decode(ledger->arena, key, NULL);
-    struct decision *decision = ledger_decide(
-        ledger, arrival->again ? OCCASION_REROUTE : OCCASION_EVENT, &arrival->event, key);
     if (ledger->incomplete)
-        return decision;
+        return ledger_decide(ledger, occasion, &arrival->event, key);
 
-    const struct tf_event *arrived = keep(ledger, &arrival->event);
-    drop_ignored_drift(ledger, decision, arrived);
-    process(ledger, subject, decision, arrived, &arrival->served);
+    said_await(ledger, subject, arrival);
+    struct settling done = process(ledger, subject, arrival, occasion);
+    done.decision->arrival = arrival;
+    if (!has_record)
+        return done.decision;
+    if (done.effect.shows_phase)
+        reroute_failure(ledger, subject, arrival);
+    close_under_former_names(ledger, subject, &done.decision->event);
     limit_approvals(ledger, subject);
-    if (has_record)
-        subject_save(ledger, subject, lifecycle_memory(&arrival->event));
-    fallback_arm(ledger);
-    return decision;
+    subject_save(ledger, subject, lifecycle_memory(&arrival->event));
+    return done.decision;
+}
+
+size_t decide_would_close(struct ledger *ledger, const struct tf_event *event)
+{
+    struct ledger trial = {.arena = ledger->arena,
+                           .ruleset = ledger->ruleset,
+                           .now = ledger->now,
+                           .reader = ledger->reader,
+                           .silences = ledger->silences};
+    decide_event(&trial, &(struct arrival){.event = *event});
+    ledger->incomplete |= trial.incomplete;
+    size_t count = 0;
+    for (size_t i = 0; i < trial.decisions.count; i++)
+        count += trial.decisions.items[i]->event.resolves.count;
+    return count;
 }
 
 /* Whether the decision did more than find that there is still nothing to do. */
@@ -167,31 +261,57 @@ static bool did_anything(const struct decision *decision)
     return false;
 }
 
+static bool is_any_waiting(const struct problem *problem, const struct tf_event *cause, int64_t now)
+{
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        const struct obligation *obligation = problem->owed.items[i];
+        if (obligation->cause == cause &&
+            (obligation->until <= now || obligation->held != HANDLING_QUEUED))
+            return true;
+    }
+    return false;
+}
+
 static void review_problem(struct ledger *ledger, struct subject *subject, struct problem *problem)
 {
-    size_t decisions = ledger->decisions.count;
     bool was_due = problem->wake <= ledger->now;
-    struct announcement a = {
-        .ledger = ledger,
-        .decision = ledger_decide(ledger, OCCASION_TIMER, &problem->event, subject->key),
-        .effect = {.problem = problem},
-    };
-    a.routing = route_event(ledger, a.decision);
-    announce_overdue(&a);
-    if (!did_anything(a.decision) && !(was_due && a.decision->dispositions.count))
-        ledger->decisions.count = decisions;
+    struct causes causes = rematch_problem(ledger, problem);
+    for (size_t i = 0; i < causes.count; i++) {
+        const struct tf_event *cause = causes.items[i];
+        if (!is_any_waiting(problem, cause, ledger->now))
+            continue;
+        size_t decisions = ledger->decisions.count;
+        struct settling s = {
+            .ledger = ledger,
+            .subject = subject,
+            .decision = ledger_decide(ledger, OCCASION_TIMER, cause ? cause : &problem->event,
+                                      subject->key),
+            .arrival = &(struct arrival){.again = false},
+            .effect = {.problem = problem, .cause = cause, .arrived = ledger->now},
+        };
+        struct routing routing = route_event(ledger, s.decision);
+        s.debts = owe_debts(ledger->arena, problem, cause, &routing);
+        settle_debts(&s);
+        if (!did_anything(s.decision) && !(was_due && s.decision->dispositions.count))
+            ledger->decisions.count = decisions;
+    }
+    settle_schedule(problem);
 }
 
 static void review_subject(struct ledger *ledger, struct subject *subject)
 {
     if (subject->problems.count == 0)
         return;
+    if (storm_is_own(&subject->problems.items[0])) {
+        storm_review(ledger, subject);
+        return;
+    }
     int64_t memory = lifecycle_memory(&subject->problems.items[0].event);
     for (size_t i = subject->problems.count; i-- > 0;) {
         struct problem *problem = &subject->problems.items[i];
-        if (ledger->now - problem->seen >= lifecycle_quiet_limit(problem->type))
+        if (ledger->now - problem->seen >= problem_types[problem->type].quiet_limit)
             expire(ledger, subject, problem, "Nothing more was heard of it for a day.");
-        else if (!storm_is_own(problem))
+        else
             review_problem(ledger, subject, problem);
     }
     subject_save(ledger, subject, memory);
@@ -203,7 +323,11 @@ void decide_review(struct ledger *ledger, const char *key)
         review_subject(ledger, subject_load(ledger, key + strlen(PROBLEM_INDEX)));
     else if (text_starts_with(key, DIGEST_PREFIX))
         digest_review(ledger, key);
-    fallback_arm(ledger);
+}
+
+void decide_review_later(struct ledger *ledger, const char *key)
+{
+    ledger_wake(ledger, ledger->now, "review", key);
 }
 
 void decide_wakeup(struct ledger *ledger, const char *body)
@@ -218,14 +342,17 @@ void decide_wakeup(struct ledger *ledger, const char *body)
         struct subject *subject = subject_load(ledger, json_string(json, "subject"));
         if (subject->wake == time)
             review_subject(ledger, subject);
+    } else if (json_string(json, "storm")) {
+        storm_review(ledger, subject_load(ledger, json_string(json, "storm")));
     } else if (json_string(json, "digest")) {
         digest_review(ledger, json_string(json, "digest"));
+    } else if (json_string(json, "review")) {
+        decide_review(ledger, json_string(json, "review"));
     } else if (json_string(json, "unsent")) {
         fallback_fire(ledger, json_string(json, "unsent"), NULL);
     } else if (json_object(json, "held")) {
-        announce_held(ledger, json_object(json, "held"));
+        settle_held_event(ledger, json_object(json, "held"));
     }
-    fallback_arm(ledger);
 }
 
 bool decide_resolve(struct ledger *ledger, const char *key, const char *actor)
@@ -234,16 +361,12 @@ bool decide_resolve(struct ledger *ledger, const char *key, const char *actor)
     const struct problem *problem = subject_problem(subject, key);
     if (!problem)
         return false;
-    struct tf_event ending = lifecycle_ending(ledger, KIND_PROBLEM_RESOLVED, &problem->event);
-    ending.actor = actor;
-    ending.message = "Resolved by hand.";
-    end_problem(ledger, subject, &ending, OCCASION_EVENT);
-    subject_save(ledger, subject, lifecycle_memory(&ending));
-    fallback_arm(ledger);
+    struct arrival ending = {.event =
+                                 lifecycle_ending(ledger, KIND_PROBLEM_RESOLVED, &problem->event)};
+    ending.event.actor = actor;
+    ending.event.message =
+        storm_is_own(problem) ? storm_abandon(ledger, subject) : "Resolved by hand.";
+    process(ledger, subject, &ending, OCCASION_EVENT);
+    subject_save(ledger, subject, lifecycle_memory(&ending.event));
     return true;
-}
-
-void decide_refused(struct ledger *ledger, const struct notice *notice, const char *reason)
-{
-    fallback_fire(ledger, notice->id, reason);
 }

@@ -21,6 +21,7 @@ struct head {
     int64_t first; /* when the first news since the last digest came; 0 if none has */
     int64_t wake;
     int64_t writes;
+    int64_t lost;             /* when the last digest that died was queued */
     const char *sent_through; /* the last line sent, while a digest goes out in parts */
 };
 
@@ -34,6 +35,7 @@ static struct head load_head(struct ledger *ledger, const char *key)
         .first = json_int(json, "first", 0),
         .wake = json_int(json, "wake", 0),
         .writes = json_int(json, "writes", 0),
+        .lost = json_int(json, "lost", 0),
         .sent_through = json_string(json, "sent_through"),
     };
 }
@@ -56,6 +58,7 @@ static void save_head(struct ledger *ledger, const struct head *head)
     json_put_int(&out, "first", head->first);
     json_put_int(&out, "wake", head->wake);
     json_put_int(&out, "writes", head->writes + 1);
+    json_put_int(&out, "lost", head->lost);
     json_put_optional(&out, "sent_through", head->sent_through);
     json_close(&out, '}');
     ledger_put(ledger, head->key, buffer_finish(&out, ledger->arena), 0);
@@ -64,14 +67,12 @@ static void save_head(struct ledger *ledger, const struct head *head)
 static void wake_at(struct ledger *ledger, struct head *head, int64_t time)
 {
     head->wake = time;
-    ledger_wake(
-        ledger, time,
-        arena_printf(ledger->arena, "{\"digest\":\"%s\",\"time\":%" PRId64 "}", head->key, time));
+    ledger_wake(ledger, time, "digest", head->key);
 }
 
 static const char *line_key(struct arena *arena, const struct head *head, const char *name)
 {
-    return arena_printf(arena, "lines/%s/%s", head->key + strlen(DIGEST_PREFIX), name);
+    return arena_printf(arena, LINES_PREFIX "%s/%s", head->key + strlen(DIGEST_PREFIX), name);
 }
 
 static const char *encode_line(struct arena *arena, enum member_state state, bool lasts,
@@ -98,11 +99,12 @@ static const char *event_line_key(struct arena *arena, const struct head *head,
     return line_key(arena, head, arena_printf(arena, "%s@%" PRId64, event->id, event->time));
 }
 
-static struct member decode_line(struct arena *arena, const cJSON *json)
+static struct member decode_line(struct ledger *ledger, const char *key, const cJSON *json)
 {
     struct member member = {.state = MEMBER_STILL_OPEN, .event = tf_event_of(KIND_OTHER)};
-    struct error ignored;
-    tf_event_read(arena, json_get(json, "event"), &member.event, &ignored);
+    struct error error;
+    if (!tf_event_read(ledger->arena, json_get(json, "event"), &member.event, &error))
+        pairs_set(ledger->arena, &ledger->damage, key, arena_strdup(ledger->arena, error.text));
     if (json_bool(json, "news", true))
         member.state = json_bool(json, "cleared", false) ? MEMBER_CLEARED : MEMBER_NEW;
     return member;
@@ -115,7 +117,7 @@ static void set_aside(struct ledger *ledger, const struct head *head, const char
     const cJSON *json = json_parse_stored(arena, ledger_get(ledger, key));
     if (!json)
         return;
-    struct member earlier = decode_line(arena, json);
+    struct member earlier = decode_line(ledger, key, json);
     if (earlier.state != MEMBER_STILL_OPEN)
         ledger_put(ledger, event_line_key(arena, head, &earlier.event),
                    encode_line(arena, earlier.state, false, earlier.event), 0);
@@ -148,11 +150,23 @@ void digest_forget(struct ledger *ledger, const char *rule, const char *destinat
     ledger_put(ledger, line_key(ledger->arena, &head, problem), NULL, 0);
 }
 
+void digest_note_death(struct ledger *ledger, const struct notice *digest, const char *destination)
+{
+    struct head head = head_of(ledger, digest->rule, destination);
+    head.lost = digest->queued;
+    save_head(ledger, &head);
+}
+
+bool digest_has_died_since(struct ledger *ledger, const struct told *told)
+{
+    return head_of(ledger, told->digest, told->destination).lost >= told->time;
+}
+
 /* Reads a line into the notice, and leaves it as the next digest should find it. */
 static void take_line(struct ledger *ledger, const struct pair *line, struct notice *notice)
 {
     const cJSON *json = json_parse_stored(ledger->arena, line->value);
-    struct member member = decode_line(ledger->arena, json);
+    struct member member = decode_line(ledger, line->name, json);
     if (member.state != MEMBER_STILL_OPEN) {
         bool lasts = json_bool(json, "lasts", false);
         /* No other write can have this key, and ledger_put would look for one among thousands. */

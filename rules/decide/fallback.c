@@ -2,9 +2,8 @@
  * it is overdue. Instead it leaves a record, which sending deletes and a wake-up looks for. */
 #include "fallback.h"
 
-#include <inttypes.h>
-
 #include "outbox.h"
+#include "recheck.h"
 #include "tfbell/decide.h"
 #include "tfbell/hash.h"
 #include "tfbell/timestamp.h"
@@ -60,15 +59,12 @@ static void arm(struct ledger *ledger, const struct decision *decision,
     ledger_put(ledger, unsent_key(ledger->arena, notice->id), buffer_finish(&out, ledger->arena),
                0);
 
-    int64_t due = ledger->now + target->fallback_after;
-    ledger_wake(
-        ledger, due,
-        arena_printf(ledger->arena, "{\"unsent\":\"%s\",\"time\":%" PRId64 "}", notice->id, due));
+    ledger_wake(ledger, ledger->now + target->fallback_after, "unsent", notice->id);
 }
 
-void fallback_arm(struct ledger *ledger)
+void decide_finish(struct ledger *ledger)
 {
-    for (size_t i = 0; i < ledger->decisions.count && !ledger->rehearsal; i++) {
+    for (size_t i = 0; i < ledger->decisions.count; i++) {
         const struct decision *decision = ledger->decisions.items[i];
         for (size_t j = 0; j < decision->dispositions.count; j++)
             if (decision->dispositions.items[j].notice)
@@ -91,13 +87,15 @@ static bool tell_fallback(struct ledger *ledger, const char *lane, struct notice
 {
     struct subject *subject = subject_load(ledger, lane);
     struct problem *problem = subject_problem(subject, copy->opens);
-    bool is_open = problem && problem->since == copy->open_since;
-    copy->opens = NULL;
-    if (is_open) {
+    bool is_over = recheck_is_over(subject, copy->instead_of, copy);
+    /* A spool's copy of the subject may lack a problem that has yet to be replayed. */
+    if (is_over || problem)
+        copy->opens = NULL;
+    if (!is_over && problem) {
         outbox_open(ledger, copy, fallback, problem);
         subject_save(ledger, subject, 0);
     }
-    return is_open;
+    return !is_over;
 }
 
 void fallback_fire(struct ledger *ledger, const char *notice_id, const char *reason)
@@ -121,12 +119,12 @@ void fallback_fire(struct ledger *ledger, const char *notice_id, const char *rea
     copy.instead_of = target->name;
     copy.reason = reason ? reason : why_overdue(ledger, target);
 
-    /* In an outage the problem is in Redis, which learns of the copy once that is sent. */
-    if (copy.opens && !ledger->outage && !tell_fallback(ledger, lane, &copy, fallback->name)) {
+    if (copy.opens && !tell_fallback(ledger, lane, &copy, fallback->name)) {
         copy.event.title = arena_printf(arena, "%s (already over)", copy.event.title);
         pairs_set(arena, &copy.event.labels, LABEL_LATE, "true");
         copy.mentions = (struct strings){0};
     }
+    copy.queued = ledger->now;
 
     struct decision *decision = ledger_decide(ledger, OCCASION_FALLBACK, &copy.event, lane);
     strings_add(arena, &decision->remarks,

@@ -3,9 +3,6 @@
 
 #include "tfbell/ledger.h"
 
-/* Starts the clock for each notice in the ledger whose destination has a fallback. */
-void fallback_arm(struct ledger *ledger);
-
 /* Sends the copy, unless the notice has been sent or copied. A NULL `reason` means it is overdue.
  */
 void fallback_fire(struct ledger *ledger, const char *notice_id, const char *reason);

@@ -5,8 +5,8 @@
 
 const char *const handling_names[] = {"queued", "later",    "held",   "digest",
                                       "storm",  "silenced", "repeat", "skipped"};
-const char *const occasion_names[] = {"event", "reroute",  "timer", "digest",
-                                      "storm", "fallback", "rejoin"};
+const char *const occasion_names[] = {"event",    "reroute", "timer",  "digest",    "storm",
+                                      "fallback", "rejoin",  "update", "withdrawal"};
 
 static struct ledger_write *find_write(const struct ledger *ledger, const char *key)
 {
@@ -44,9 +44,15 @@ void ledger_put(struct ledger *ledger, const char *key, const char *value, int64
     *write = (struct ledger_write){key, value, lifetime};
 }
 
-void ledger_wake(struct ledger *ledger, int64_t time, const char *body)
+void ledger_wake(struct ledger *ledger, int64_t time, const char *what, const char *key)
 {
-    *ARRAY_ADD(ledger->arena, &ledger->wakeups) = (struct wakeup){time, body};
+    struct buffer body = {0};
+    json_open(&body, NULL, '{');
+    json_put_string(&body, what, key);
+    json_put_int(&body, "time", time);
+    json_close(&body, '}');
+    *ARRAY_ADD(ledger->arena, &ledger->wakeups) =
+        (struct wakeup){time, buffer_finish(&body, ledger->arena)};
 }
 
 struct decision *ledger_decide(struct ledger *ledger, enum occasion occasion,
@@ -66,7 +72,10 @@ struct strings decision_destinations(struct arena *arena, const struct decision 
     struct strings names = {0};
     for (size_t i = 0; i < decision->dispositions.count; i++) {
         const struct disposition *disposition = &decision->dispositions.items[i];
-        if (disposition->handling <= (later_too ? HANDLING_DIGEST : HANDLING_QUEUED))
+        enum handling handling = disposition->handling;
+        bool is_later =
+            handling == HANDLING_LATER || handling == HANDLING_HELD || handling == HANDLING_DIGEST;
+        if (handling == HANDLING_QUEUED || (later_too && is_later))
             strings_add_once(arena, &names, disposition->destination);
     }
     return names;

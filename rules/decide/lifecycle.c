@@ -8,44 +8,82 @@
 #include "tfbell/hash.h"
 #include "tfbell/timestamp.h"
 
-#define BIT(type) (1u << (type))
+#define BIT(type) (1u << PROBLEM_##type)
 /* Five parts and a type stay within the 255 characters of a dedup_key. */
 #define MAX_KEY_PART 44
 #define KEY_HASH_LENGTH 10
 
-const char *const problem_type_names[] = {"run",        "approval",   "drift", "checks",
-                                          "assessment", "deployment", "agent", "pool",
-                                          "cluster",    "storm"};
+const struct problem_traits problem_types[PROBLEM_TYPES] = {
+    [PROBLEM_RUN] = {"run", CHANGE_ALWAYS, false, NEVER},
+    [PROBLEM_APPROVAL] = {"approval", CHANGE_STATUS, true, NEVER},
+    [PROBLEM_DRIFT] = {"drift", CHANGE_RESOURCES, true, NEVER},
+    [PROBLEM_CHECKS] = {"checks", CHANGE_COUNT, true, NEVER},
+    [PROBLEM_ASSESSMENT] = {"assessment", CHANGE_STATUS, false, NEVER},
+    [PROBLEM_DEPLOYMENT] = {"deployment", CHANGE_ALWAYS, false, NEVER},
+    [PROBLEM_AGENT] = {"agent", CHANGE_STATUS, false, DAY},
+    [PROBLEM_POOL] = {"pool", CHANGE_STATUS, false, NEVER},
+    [PROBLEM_CLUSTER] = {"cluster", CHANGE_REASON, false, DAY},
+    [PROBLEM_STORM] = {"storm", CHANGE_STATUS, false, NEVER},
+};
+
+enum subject_type {
+    OF_WORKSPACE,
+    OF_DEPLOYMENT,
+    OF_AGENT,
+    OF_POOL,
+    OF_OBJECT,
+    OF_STORM,
+};
+
+/* What each kind of event does. One that is not listed is of a workspace, and does nothing. */
+static const struct role {
+    enum subject_type subject;
+    unsigned opens, closes; /* types of problem, as bits */
+    bool only_closes;       /* it says nothing but that a problem is over */
+} roles[KIND_COUNT] = {
+    [KIND_RUN_FAILED] = {.opens = BIT(RUN)},
+    [KIND_RUN_NEEDS_ATTENTION] = {.opens = BIT(APPROVAL)},
+    [KIND_RUN_APPLIED] = {.closes = BIT(RUN) | BIT(DRIFT)},
+    [KIND_RUN_NO_CHANGES] = {.closes = BIT(RUN) | BIT(DRIFT)},
+    [KIND_DRIFT_DETECTED] = {.opens = BIT(DRIFT), .closes = BIT(ASSESSMENT) | BIT(CHECKS)},
+    [KIND_DRIFT_CLEARED] = {.closes = BIT(DRIFT) | BIT(ASSESSMENT) | BIT(CHECKS),
+                            .only_closes = true},
+    [KIND_CHECK_FAILED] = {.opens = BIT(CHECKS), .closes = BIT(ASSESSMENT)},
+    [KIND_CHECK_PASSED] = {.closes = BIT(CHECKS) | BIT(ASSESSMENT), .only_closes = true},
+    [KIND_ASSESSMENT_FAILED] = {.opens = BIT(ASSESSMENT)},
+    [KIND_ASSESSMENT_STALE] = {.opens = BIT(ASSESSMENT)},
+    [KIND_ASSESSMENT_RECOVERED] = {.closes = BIT(ASSESSMENT) | BIT(CHECKS), .only_closes = true},
+    [KIND_WORKSPACE_DELETED] = {.closes = BIT(RUN) | BIT(APPROVAL) | BIT(DRIFT) | BIT(CHECKS) |
+                                          BIT(ASSESSMENT)},
+    [KIND_AGENT_STARTED] = {OF_AGENT, .closes = BIT(AGENT)},
+    [KIND_AGENT_JOB_STARTED] = {.subject = OF_AGENT},
+    [KIND_AGENT_JOB_FINISHED] = {OF_AGENT, .closes = BIT(AGENT)},
+    [KIND_AGENT_JOB_FAILED] = {.subject = OF_AGENT},
+    [KIND_AGENT_STOPPED] = {.subject = OF_AGENT},
+    [KIND_AGENT_ERROR] = {OF_AGENT, .opens = BIT(AGENT)},
+    [KIND_AGENT_CRASHED] = {OF_AGENT, .opens = BIT(AGENT)},
+    [KIND_AGENT_LOST] = {OF_AGENT, .opens = BIT(AGENT)},
+    [KIND_AGENT_RECOVERED] = {OF_AGENT, .closes = BIT(AGENT), .only_closes = true},
+    [KIND_POOL_STARVED] = {OF_POOL, .opens = BIT(POOL)},
+    [KIND_POOL_RECOVERED] = {OF_POOL, .closes = BIT(POOL), .only_closes = true},
+    [KIND_DEPLOYMENT_STARTED] = {.subject = OF_DEPLOYMENT},
+    [KIND_DEPLOYMENT_APPLIED] = {OF_DEPLOYMENT, .closes = BIT(DEPLOYMENT)},
+    [KIND_DEPLOYMENT_DELETED] = {OF_DEPLOYMENT, .closes = BIT(DEPLOYMENT)},
+    [KIND_DEPLOYMENT_FAILED] = {OF_DEPLOYMENT, .opens = BIT(DEPLOYMENT)},
+    [KIND_CLUSTER_WARNING] = {OF_OBJECT, .opens = BIT(CLUSTER)},
+    [KIND_CLUSTER_NORMAL] = {OF_OBJECT, .closes = BIT(CLUSTER)},
+    [KIND_STORM_STARTED] = {OF_STORM, .opens = BIT(STORM)},
+    [KIND_STORM_ENDED] = {OF_STORM, .closes = BIT(STORM)},
+    [KIND_PROBLEM_RESOLVED] = {.only_closes = true},
+    [KIND_PROBLEM_EXPIRED] = {.only_closes = true},
+};
 
 enum problem_type lifecycle_opens(enum kind kind)
 {
-    switch (kind) {
-    case KIND_RUN_FAILED:
-        return PROBLEM_RUN;
-    case KIND_RUN_NEEDS_ATTENTION:
-        return PROBLEM_APPROVAL;
-    case KIND_DRIFT_DETECTED:
-        return PROBLEM_DRIFT;
-    case KIND_CHECK_FAILED:
-        return PROBLEM_CHECKS;
-    case KIND_ASSESSMENT_FAILED:
-    case KIND_ASSESSMENT_STALE:
-        return PROBLEM_ASSESSMENT;
-    case KIND_DEPLOYMENT_FAILED:
-        return PROBLEM_DEPLOYMENT;
-    case KIND_AGENT_ERROR:
-    case KIND_AGENT_CRASHED:
-    case KIND_AGENT_LOST:
-        return PROBLEM_AGENT;
-    case KIND_POOL_STARVED:
-        return PROBLEM_POOL;
-    case KIND_CLUSTER_WARNING:
-        return PROBLEM_CLUSTER;
-    case KIND_STORM_STARTED:
-        return PROBLEM_STORM;
-    default:
-        return PROBLEM_NONE;
-    }
+    enum problem_type type = 0;
+    while (type < PROBLEM_TYPES && roles[kind].opens != 1u << type)
+        type++;
+    return type;
 }
 
 static unsigned closed_by_success(const struct ruleset *ruleset, const struct tf_event *event)
@@ -54,7 +92,7 @@ static unsigned closed_by_success(const struct ruleset *ruleset, const struct tf
         return 0;
     /* No webhook says that drift has cleared, so without a poller a run is the best sign. */
     bool polled = strings_contain(&ruleset->polled_sources, event->source);
-    return BIT(PROBLEM_RUN) | (polled ? 0 : BIT(PROBLEM_DRIFT));
+    return roles[event->kind].closes & ~(polled ? BIT(DRIFT) : 0);
 }
 
 static bool is_healthy(const struct tf_event *event)
@@ -69,38 +107,19 @@ static bool is_healthy(const struct tf_event *event)
 
 unsigned lifecycle_closes(const struct ruleset *ruleset, const struct tf_event *event)
 {
-    unsigned checks = event->counts[COUNT_CHECKS_FAILED] == 0 ? BIT(PROBLEM_CHECKS) : 0;
+    unsigned types = roles[event->kind].closes;
     switch (event->kind) {
     case KIND_RUN_APPLIED:
     case KIND_RUN_NO_CHANGES:
         return closed_by_success(ruleset, event);
     case KIND_DRIFT_CLEARED:
-        return BIT(PROBLEM_DRIFT) | BIT(PROBLEM_ASSESSMENT) | checks;
     case KIND_DRIFT_DETECTED:
     case KIND_ASSESSMENT_RECOVERED:
-        return BIT(PROBLEM_ASSESSMENT) | checks;
-    case KIND_CHECK_PASSED:
-        return BIT(PROBLEM_CHECKS) | BIT(PROBLEM_ASSESSMENT);
-    case KIND_CHECK_FAILED:
-        return BIT(PROBLEM_ASSESSMENT);
-    case KIND_WORKSPACE_DELETED:
-        return BIT(PROBLEM_RUN) | BIT(PROBLEM_APPROVAL) | BIT(PROBLEM_DRIFT) | BIT(PROBLEM_CHECKS) |
-               BIT(PROBLEM_ASSESSMENT);
-    case KIND_DEPLOYMENT_APPLIED:
-    case KIND_DEPLOYMENT_DELETED:
-        return BIT(PROBLEM_DEPLOYMENT);
-    case KIND_AGENT_STARTED:
-    case KIND_AGENT_JOB_FINISHED:
-    case KIND_AGENT_RECOVERED:
-        return BIT(PROBLEM_AGENT);
-    case KIND_POOL_RECOVERED:
-        return BIT(PROBLEM_POOL);
+        return event->counts[COUNT_CHECKS_FAILED] == 0 ? types : types & ~BIT(CHECKS);
     case KIND_CLUSTER_NORMAL:
-        return is_healthy(event) ? BIT(PROBLEM_CLUSTER) : 0;
-    case KIND_STORM_ENDED:
-        return BIT(PROBLEM_STORM);
+        return is_healthy(event) ? types : 0;
     default:
-        return 0;
+        return types;
     }
 }
 
@@ -121,14 +140,7 @@ enum problem_type lifecycle_ends(const struct tf_event *event)
 
 bool lifecycle_only_closes(enum kind kind)
 {
-    const char *name = kind_names[kind];
-    return text_ends_with(name, ".cleared") || text_ends_with(name, ".passed") ||
-           text_ends_with(name, ".recovered") || text_starts_with(name, "problem.");
-}
-
-int64_t lifecycle_quiet_limit(enum problem_type type)
-{
-    return type == PROBLEM_AGENT || type == PROBLEM_CLUSTER ? DAY : NEVER;
+    return roles[kind].only_closes;
 }
 
 /* A name as it is if it is short and safe in a URL; else as much of it as is, and its hash. */
@@ -153,34 +165,30 @@ static void add_part(struct buffer *key, const char *lead, const char *name)
     add_name(key, name);
 }
 
-static bool is_in_family(const struct tf_event *event, const char *family)
-{
-    return text_starts_with(kind_names[telling_kind(event)], family);
-}
-
 const char *lifecycle_subject_key(struct arena *arena, const struct tf_event *event)
 {
     const struct pairs *labels = &event->labels;
     struct buffer key = {0};
+    enum subject_type subject = roles[telling_kind(event)].subject;
     add_name(&key, event->source);
-    if (is_in_family(event, "agent.") && event->kind != KIND_AGENT_HOOK) {
+    if (subject == OF_AGENT) {
         /* An agent knows its organization only while it has a job, so that is no part of it. */
         add_part(&key, ":agent=",
                  text_or(pairs_get(labels, LABEL_AGENT_KEY), pairs_get(labels, LABEL_AGENT)));
-    } else if (is_in_family(event, "pool.")) {
+    } else if (subject == OF_POOL) {
         add_part(&key, ":", event->organization);
         add_part(&key, ":pool=", pairs_get(labels, LABEL_POOL));
-    } else if (is_in_family(event, "cluster.")) {
+    } else if (subject == OF_OBJECT) {
         add_part(&key, ":", pairs_get(labels, LABEL_CLUSTER));
         add_part(&key, ":", pairs_get(labels, LABEL_NAMESPACE));
         add_part(&key, ":", pairs_get(labels, LABEL_OBJECT_KIND));
         add_part(&key, "=", pairs_get(labels, LABEL_OBJECT));
-    } else if (is_in_family(event, "storm.")) {
+    } else if (subject == OF_STORM) {
         add_part(&key, ":storm=", pairs_get(labels, LABEL_STORM));
     } else {
         add_part(&key, ":", event->organization);
         /* A deployment's name is unique only within its project. */
-        if (is_in_family(event, "deployment.") && event->project)
+        if (subject == OF_DEPLOYMENT && event->project)
             add_part(&key, ":project=", event->project);
         add_part(&key, ":", event->workspace);
     }
@@ -192,7 +200,7 @@ const char *lifecycle_problem_key(struct arena *arena, const char *subject_key,
 {
     struct buffer key = {0};
     buffer_add(&key, subject_key);
-    add_part(&key, ":", problem_type_names[type]);
+    add_part(&key, ":", problem_types[type].name);
     if (type == PROBLEM_APPROVAL)
         add_part(&key, "=", event->run_id);
     return buffer_finish(&key, arena);
@@ -207,7 +215,7 @@ const char *problem_subject_key(struct arena *arena, const char *problem_key)
 int64_t lifecycle_memory(const struct tf_event *event)
 {
     /* Pods come and go by the thousand, and Kubernetes itself keeps an event for an hour. */
-    return is_in_family(event, "cluster.") ? 2 * HOUR : 90 * DAY;
+    return roles[telling_kind(event)].subject == OF_OBJECT ? 2 * HOUR : 90 * DAY;
 }
 
 struct tf_event lifecycle_ending(struct ledger *ledger, enum kind kind,

@@ -6,7 +6,22 @@
 #define LABEL_STORM "storm"
 #define OWN_SOURCE "tfbell" /* of the events that tfbell makes up */
 
-extern const char *const problem_type_names[];
+/* What makes a further event of an open problem news. */
+enum change {
+    CHANGE_STATUS,    /* another kind or status */
+    CHANGE_ALWAYS,    /* each further failure */
+    CHANGE_REASON,    /* a reason that it has not had: an object may fail in two ways by turns */
+    CHANGE_COUNT,     /* another status, or count of failed checks */
+    CHANGE_RESOURCES, /* another status, or other resources */
+};
+
+struct problem_traits {
+    const char *name; /* part of its key */
+    enum change change;
+    bool is_state;       /* its latest event replaces the others; otherwise they add up */
+    int64_t quiet_limit; /* how long it lasts without news */
+};
+extern const struct problem_traits problem_types[PROBLEM_TYPES];
 
 /* PROBLEM_NONE if it opens none. */
 enum problem_type lifecycle_opens(enum kind kind);
@@ -17,8 +32,6 @@ unsigned lifecycle_closes(const struct ruleset *ruleset, const struct tf_event *
 enum problem_type lifecycle_ends(const struct tf_event *event);
 /* Whether the kind says nothing but that a problem is over. */
 bool lifecycle_only_closes(enum kind kind);
-/* How long a problem of that type lasts without news; NEVER for most. */
-int64_t lifecycle_quiet_limit(enum problem_type type);
 
 const char *lifecycle_subject_key(struct arena *arena, const struct tf_event *event);
 const char *lifecycle_problem_key(struct arena *arena, const char *subject_key,

@@ -38,6 +38,7 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
     notice->id = notice_id(ledger, decision, destination);
     notice->rule = rule;
     notice->event = decision->event;
+    notice->queued = ledger->now;
     *ARRAY_ADD(ledger->arena, &decision->dispositions) = (struct disposition){
         .destination = destination, .rule = rule, .handling = HANDLING_QUEUED, .notice = notice};
     return notice;
@@ -48,7 +49,7 @@ void outbox_word(struct arena *arena, struct notice *notice, const struct rule *
     notice->title = text_or(notice->title, rule->title);
     notice->text = text_or(notice->text, rule->text);
     notice->always |= rule->always;
-    /* What is over wakes nobody. */
+    /* A late event mentions nobody, since its problem is over. */
     if (tf_event_has_flag(&notice->event, LABEL_LATE))
         return;
     for (size_t i = 0; i < rule->mentions.count; i++)

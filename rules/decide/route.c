@@ -38,11 +38,6 @@ static enum match_result test_conditions(const struct rule *rule, const struct t
     return excepted == MATCH_YES ? MATCH_NO : MATCH_UNSURE;
 }
 
-bool route_would_match(const struct rule *rule, const struct tf_event *event, int64_t time)
-{
-    return test_conditions(rule, event, time, NULL) != MATCH_NO;
-}
-
 static enum match_result test_rule(const struct walk *walk, const struct rule *rule,
                                    struct buffer *why)
 {
@@ -160,6 +155,25 @@ struct routing route_event(struct ledger *ledger, struct decision *decision)
     for (size_t i = 0; i < ledger->ruleset->rules.count; i++)
         try_rule(&walk, &ledger->ruleset->rules.items[i]);
     return walk.routing;
+}
+
+struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
+                        struct tf_event *marked)
+{
+    struct ledger then = {.arena = ledger->arena, .ruleset = ledger->ruleset, .now = time};
+    struct decision trial = {.event = tf_event_fork(ledger->arena, event)};
+    struct routing routing = route_event(&then, &trial);
+    if (marked)
+        *marked = trial.event;
+    return routing;
+}
+
+const struct choice *routing_choice(const struct routing *routing, const struct rule *rule)
+{
+    for (size_t i = 0; i < routing->choices.count; i++)
+        if (routing->choices.items[i].rule == rule)
+            return &routing->choices.items[i];
+    return NULL;
 }
 
 void route_nowhere(struct ledger *ledger, struct decision *decision, const char *reason)

@@ -19,7 +19,12 @@ struct routing route_event(struct ledger *ledger, struct decision *decision);
 /* Gives every rule the same verdict, for an event that is not routed at all. */
 void route_nowhere(struct ledger *ledger, struct decision *decision, const char *reason);
 
-/* Whether the rule's conditions would hold at `time`, since windows open and shut. */
-bool route_would_match(const struct rule *rule, const struct tf_event *event, int64_t time);
+/* What the rules would do with an event at `time`, since windows open and shut. If `marked` is not
+ * NULL, it gets the event as they leave it. */
+struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
+                        struct tf_event *marked);
+
+/* NULL if the rule chose no destination. */
+const struct choice *routing_choice(const struct routing *routing, const struct rule *rule);
 
 bool rule_is_timed(const struct rule *rule);

@@ -14,6 +14,7 @@ enum {
     SEEN_PLANNING = 1,
     SEEN_APPLYING = 2,
     SEEN_ENDED = 4,
+    SEEN_GUESS = 8, /* it failed, and its phase was guessed before it was seen applying */
 };
 
 static int seen_in(enum kind kind)
@@ -49,24 +50,27 @@ static void remember(struct arena *arena, struct subject *subject, const char *i
     const char *cell = find_cell(runs, id);
     struct buffer out = {0};
     if (cell) {
-        *seen |= (cell[ID_LENGTH] - '0') & 7;
+        *seen |= (cell[ID_LENGTH] - '0') & 15;
         buffer_add_bytes(&out, runs, (size_t)(cell - runs));
         buffer_add(&out, cell + CELL);
     } else {
         buffer_add(&out, strlen(runs) < REMEMBERED_RUNS * CELL ? runs : runs + CELL);
     }
     buffer_add_bytes(&out, id, ID_LENGTH);
-    buffer_add_char(&out, (char)('0' + *seen));
+    buffer_add_char(&out, (char)('0' + (*seen & SEEN_APPLYING ? *seen & ~SEEN_GUESS : *seen)));
     subject->runs = buffer_finish(&out, arena);
 }
 
-void run_memory_note(struct arena *arena, struct subject *subject, struct tf_event *event)
+bool run_memory_note(struct arena *arena, struct subject *subject, struct tf_event *event)
 {
     int seen = seen_in(event->kind);
+    if (event->kind == KIND_RUN_FAILED && !event->phase)
+        seen |= SEEN_GUESS;
     if (event->run_id)
         remember(arena, subject, HASH_OF(event->run_id).text, &seen);
     if (!event->phase)
         event->phase = seen & SEEN_APPLYING ? "apply" : seen & SEEN_PLANNING ? "plan" : NULL;
+    return event->kind == KIND_RUN_APPLYING && (seen & SEEN_GUESS);
 }
 
 bool run_memory_has_moved_on(const struct subject *subject, const struct tf_event *event)

@@ -125,6 +125,21 @@ bool silence_remove(struct ledger *ledger, const char *id)
     return true;
 }
 
+void silences_merge(struct ledger *ledger, const char *record)
+{
+    struct silences all = load(ledger), more = silences_decode(ledger->arena, record, ledger->now);
+    size_t known = all.count;
+    for (size_t i = 0; i < more.count; i++) {
+        bool is_known = false;
+        for (size_t j = 0; j < known; j++)
+            is_known |= strcmp(all.items[j].id, more.items[i].id) == 0;
+        if (!is_known)
+            *ARRAY_ADD(ledger->arena, &all) = more.items[i];
+    }
+    if (all.count > known)
+        save(ledger, &all);
+}
+
 static void refresh(struct silence_cache *cache, const char *record)
 {
     if (text_equal(cache->record, record))
@@ -144,13 +159,10 @@ static void refresh(struct silence_cache *cache, const char *record)
 
 const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event)
 {
-    /* In an outage, the silences are those that the shared store last showed. */
-    if (!ledger->outage) {
-        const char *record = ledger_get(ledger, SILENCES_KEY);
-        if (ledger->incomplete)
-            return NULL;
-        refresh(ledger->silences, record);
-    }
+    const char *record = ledger_get(ledger, SILENCES_KEY);
+    if (ledger->incomplete)
+        return NULL;
+    refresh(ledger->silences, record);
     const struct silence *longest = NULL;
     for (size_t i = 0; i < ledger->silences->list.count; i++) {
         const struct compiled *candidate = &ledger->silences->list.items[i];

@@ -1,16 +1,26 @@
 /* Storms: many problems with one cause, sent as one. */
 #pragma once
 
-#include "route.h"
-#include "tfbell/problem.h"
+#include "settle.h"
 
-/* The choice's rule is about to send `problem`, as `event`, to its targets. True if a storm takes
- * it instead, in which case those targets have heard of the storm. */
-bool storm_absorbs(struct ledger *ledger, const struct choice *choice, struct problem *problem,
-                   const struct tf_event *event, bool changed);
+/* One rule is about to pay these debts. Gives the destinations for which its storm takes the
+ * problem instead; they have then heard of the storm. */
+struct strings storm_absorb(struct settling *settling, const struct debts *debts);
+
+/* Whether the rule's storm was taking members when the event arrived. */
+bool storm_is_raging(const struct settling *settling, const struct rule *rule);
 
 /* Takes a closed problem off the lists that it is on. The last one ends a storm. */
 void storm_leave(struct ledger *ledger, const struct problem *problem);
+/* Likewise for an open one, where the obligations in `ended` were all that kept it there. */
+void storm_withdraw(struct ledger *ledger, struct problem *problem,
+                    const struct obligations *ended);
+
+/* Sends the open storm's updates if they are due, or ends it if it has no member left. */
+void storm_review(struct ledger *ledger, struct subject *storm);
+
+/* Someone is about to resolve the open storm. Sends what is untold, and says what stays open. */
+const char *storm_abandon(struct ledger *ledger, struct subject *storm);
 
 /* Whether it is one that a rule of this gateway opened, which no other rule then sees. */
 bool storm_is_own(const struct problem *problem);

@@ -56,6 +56,20 @@ static bool is_closed_by(const struct problem *problem, const struct subject *su
             succeeds_in_a_tie(problem, event) || text_equal(event->id, problem->event.id));
 }
 
+bool track_closes(const struct ledger *ledger, const struct subject *subject,
+                  const struct problem *problem, const struct tf_event *event)
+{
+    return is_closed_by(problem, subject, event, lifecycle_closes(ledger->ruleset, event));
+}
+
+bool track_is_over(const struct subject *subject, const struct tf_event *opening)
+{
+    enum problem_type type = lifecycle_opens(opening->kind);
+    return type != PROBLEM_NONE &&
+           (opening_time(type, opening) < subject->closed[type] ||
+            (type == PROBLEM_APPROVAL && run_memory_has_moved_on(subject, opening)));
+}
+
 /* Why a problem outlasts an event that looks like its end; NULL if nobody would wonder. */
 static const char *why_still_open(struct arena *arena, const struct problem *problem,
                                   const struct tf_event *event, unsigned types)
@@ -183,39 +197,48 @@ static bool is_change(struct arena *arena, const struct problem *problem,
                       const struct tf_event *event, struct effect *effect)
 {
     const struct tf_event *old = &problem->event;
+    enum change change = problem_types[problem->type].change;
     /* Drift that passed for a repeat by its count may prove new once its resources are known. */
     if (is_same_happening(old, event))
-        return problem->type == PROBLEM_DRIFT && old->resources.count && event->resources.count &&
+        return change == CHANGE_RESOURCES && old->resources.count && event->resources.count &&
                drift_differs(arena, old, event, effect);
-    if (problem->type == PROBLEM_RUN || problem->type == PROBLEM_DEPLOYMENT)
+    if (change == CHANGE_ALWAYS)
         return true;
-    /* An object may fail in two ways by turns, which is news only once each. */
-    if (problem->type == PROBLEM_CLUSTER)
+    if (change == CHANGE_REASON)
         return !strings_contain(&problem->reasons,
                                 text_or(pairs_get(&event->labels, LABEL_REASON), ""));
     if (event->time < old->time)
         return false;
     if (event->kind != old->kind || !text_equal(event->status, old->status))
         return true;
-    if (problem->type == PROBLEM_CHECKS)
+    if (change == CHANGE_COUNT)
         return event->counts[COUNT_CHECKS_FAILED] != old->counts[COUNT_CHECKS_FAILED];
-    return problem->type == PROBLEM_DRIFT && drift_differs(arena, old, event, effect);
+    return change == CHANGE_RESOURCES && drift_differs(arena, old, event, effect);
 }
 
 static void note_change(struct ledger *ledger, struct problem *problem,
-                        const struct tf_event *event, bool superseded)
+                        const struct tf_event *event, const struct effect *effect)
 {
     /* Whoever has the later event is up to date, and must not be owed it again. */
-    if (!superseded) {
+    if (!effect->superseded) {
         problem->revision++;
-        problem->changed = ledger->now;
+        problem->changed = effect->arrived;
     }
-    if (problem->type != PROBLEM_CLUSTER)
+    if (problem_types[problem->type].change != CHANGE_REASON)
         return;
     if (problem->reasons.count == REMEMBERED_REASONS)
         problem->reasons.count = 0;
     strings_add(ledger->arena, &problem->reasons,
                 text_or(pairs_get(&event->labels, LABEL_REASON), ""));
+}
+
+/* The problem's latest event is about to be replaced, and stays the cause of what is owed. */
+static void pin_causes(struct arena *arena, struct problem *problem)
+{
+    const struct tf_event *latest = tf_event_keep(arena, &problem->event);
+    for (size_t i = 0; i < problem->owed.count; i++)
+        if (!problem->owed.items[i]->cause)
+            problem->owed.items[i]->cause = latest;
 }
 
 static void open_problem(struct ledger *ledger, struct subject *subject, enum problem_type type,
@@ -233,16 +256,22 @@ static void open_problem(struct ledger *ledger, struct subject *subject, enum pr
             .type = type, .key = event->problem, .since = event->time, .wake = NEVER};
     }
     effect->superseded = overtaken || event->time < problem->event.time;
+    effect->outdated = effect->superseded && problem_types[type].is_state;
     if (effect->changed)
-        note_change(ledger, problem, event, effect->superseded);
-    problem->seen = ledger->now;
+        note_change(ledger, problem, event, effect);
+    if (problem->seen < effect->arrived)
+        problem->seen = effect->arrived;
     effect->problem = problem;
 
-    if (effect->superseded)
+    struct tf_event cause = tf_event_fork(ledger->arena, event);
+    cause.resolves = (struct strings){0};
+    if (effect->superseded) {
+        effect->cause = tf_event_keep(ledger->arena, &cause);
         return;
+    }
     struct resources known = problem->event.resources;
-    problem->event = tf_event_fork(ledger->arena, event);
-    problem->event.resolves = (struct strings){0};
+    pin_causes(ledger->arena, problem);
+    problem->event = cause;
     /* A report that has only the count does not make the names unknown. */
     if (!effect->changed && event->resources.count == 0)
         problem->event.resources = known;
@@ -255,14 +284,34 @@ static void mark_late(struct arena *arena, struct tf_event *event)
     pairs_set(arena, &event->labels, LABEL_LATE, "true");
 }
 
-struct effect track_event(struct ledger *ledger, struct subject *subject, struct tf_event *event,
-                          bool again)
+/* An event without a time happened after all that its subject has seen, even if those times are
+ * ahead of this host's clock. */
+static void date_event(const struct subject *subject, struct tf_event *event, int64_t now)
 {
-    struct effect effect = {0};
+    int64_t latest = 0;
+    for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
+        if (latest < subject->closed[type])
+            latest = subject->closed[type];
+    for (size_t i = 0; i < subject->problems.count; i++)
+        if (latest < subject->problems.items[i].event.time)
+            latest = subject->problems.items[i].event.time;
+    if (latest > now + 1)
+        event->time = latest + 1;
+}
+
+struct effect track_event(struct ledger *ledger, struct subject *subject, struct tf_event *event,
+                          const struct arrival *arrival)
+{
+    bool again = arrival->again;
+    struct effect effect = {.event = event,
+                            .arrived = arrival->spooled ? arrival->spooled : ledger->now};
     event->problem = NULL;
     event->resolves = (struct strings){0};
+    if (event->undated)
+        date_event(subject, event, ledger->now);
+    event->undated = false;
     if (kind_is_run(event->kind))
-        run_memory_note(ledger->arena, subject, event);
+        effect.shows_phase = run_memory_note(ledger->arena, subject, event);
     if (!event->title)
         event->title = tf_event_headline(ledger->arena, event);
     close_problems(ledger, subject, event, &effect);

@@ -67,7 +67,7 @@ static void observe(const struct decision *decision, int64_t now, void *context)
 {
     struct run *run = context;
     for (size_t i = 0; i < decision->dispositions.count; i++)
-        if (decision->dispositions.items[i].notice)
+        if (decision->dispositions.items[i].notice && decision->occasion != OCCASION_UPDATE)
             count_message(run, &decision->dispositions.items[i]);
     if (run->decisions++ < EXPLAINED)
         account_for(run, decision, now);

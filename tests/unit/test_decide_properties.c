@@ -136,7 +136,7 @@ static void observe(const struct decision *decision, int64_t now, void *context)
         const struct disposition *to = &decision->dispositions.items[i];
         struct audience *audience =
             text_equal(to->destination, trial->chat.name) ? &trial->chat : &trial->pager;
-        if (to->notice)
+        if (to->notice && decision->occasion != OCCASION_UPDATE)
             receive(trial, audience, to->notice);
         if (to->handling == HANDLING_STORM)
             keep(trial, &audience->listed,

@@ -152,7 +152,9 @@ static void a_stored_notice_keeps_every_field(void **state)
         "\"text\":\"te\",\"mentions\":[\"here\"],\"opens\":\"o\",\"since\":5,\"update\":true,"
         "\"closes\":[{\"key\":\"k\",\"kind\":\"drift.detected\",\"title\":\"t\",\"since\":4,"
         "\"presumed\":true}],\"appeared\":[\"a\"],\"fixed\":[\"f\"],\"total\":3,"
-        "\"members\":[{\"state\":\"cleared\",\"event\":" BRIEF "}],\"always\":true,\"test\":true,"
+        "\"members\":[{\"state\":\"cleared\",\"event\":" BRIEF
+        "}],\"always\":true,\"test\":true,\"quiet\":true,\"queued\":6,\"spooled\":true,"
+        "\"replayed\":true,"
         "\"instead_of\":\"d\",\"reason\":\"why\"}";
     struct notice notice;
     struct error error;

@@ -70,8 +70,11 @@ bool dossier_decode(struct arena *arena, const char *text, struct dossier *dossi
     if (!arrival_decode(arena, text_or(json_string(json, "arrival"), text), &dossier->arrival,
                         error))
         return false;
-    if (!json_string(json, "arrival"))
+    if (!json_string(json, "arrival")) {
+        /* A replay comes with what the spool lacked, which is now asked for anew. */
+        pairs_remove(&dossier->arrival.event.labels, LABEL_INCOMPLETE);
         find_gaps(dossier);
+    }
     for (enum part part = 0; part < PARTS; part++) {
         const cJSON *gap = json_object(json, part_names[part]);
         if (gap)

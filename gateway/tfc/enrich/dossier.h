@@ -4,8 +4,6 @@
 #include "tfbell/decide.h"
 #include "tfbell/tfc_api.h"
 
-#define LABEL_INCOMPLETE "incomplete" /* what the API did not tell, and why */
-
 /* What can be asked of the API about an event. */
 enum part {
     PART_WORKSPACE,

@@ -2,8 +2,7 @@
  * which decides, settles the item and queues whatever is left to do. Only the first queue has
  * lanes, and nothing stays in it beyond five seconds, so a slow API holds up no later alert.
  *
- * A spool has the same queues, so a rule that asks for a tag does not wait for Redis. There the
- * first routing also queues the event's replay, with the facts that it has gained. */
+ * A spool has the same queues, so a rule that asks for a tag does not wait for Redis. */
 #include "tfbell/enrich.h"
 
 #include <event2/event.h>
@@ -13,6 +12,7 @@
 #include "lookup.h"
 #include "route.h"
 #include "tfbell/clock.h"
+#include "tfbell/outage.h"
 
 #define TOO_SHORT_TO_ASK 100
 #define FIRST_PAUSE SECOND
@@ -83,30 +83,18 @@ static int64_t pause_after(int64_t attempts)
     return pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE;
 }
 
-static void queue_replay(struct arena *arena, struct store_commit *commit, struct arrival arrival)
-{
-    arrival.again = false; /* to Redis it is new */
-    *ARRAY_ADD(arena, &commit->pushes) =
-        (struct store_push){.queue = QUEUE_REPLAY,
-                            .lane = decide_lane(arena, &arrival.event),
-                            .body = arrival_encode(arena, &arrival)};
-}
-
 static void decide(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     struct task *task = context;
     const struct store_item *item = task->job->items;
     struct store_settlement *settlement =
         job_add_settlement(ledger->arena, commit, item, STORE_DONE);
-    if (task->desk->stage == STAGE_FIRST && !ledger->outage &&
-        enrich_needs_proof(ledger, &task->dossier)) {
+    if (task->desk->stage == STAGE_FIRST && enrich_needs_proof(ledger, &task->dossier)) {
         pass_on(ledger, commit, STAGE_PROOF, &task->dossier);
         return;
     }
 
-    struct dossier after = enrich_route(ledger, &task->dossier);
-    if (ledger->outage && task->desk->stage != STAGE_AGAIN)
-        queue_replay(ledger->arena, commit, after.arrival);
+    struct dossier after = enrich_route(ledger, &task->dossier, task->desk->depot->is_spool);
     if (!dossier_awaited(&after) || task->gives_up)
         return;
     if (dossier_awaited(&after) != task->awaited ||
@@ -226,35 +214,22 @@ static void set_aside(struct job *job, const struct error *error)
     settle(job, STORE_DEAD, error->text);
 }
 
-/* Word of what the spool sent, which had to wait behind its event: see admission_rejoin. */
-struct word {
+/* A report of what the spool sent, which had to wait behind its event: see admission_report. */
+struct reporting {
     struct job *job;
-    const char *destination;
-    struct notice notice;
+    struct replay replay;
 };
 
-static void rejoin(struct ledger *ledger, struct store_commit *commit, void *context)
+static void reconcile(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    const struct word *word = context;
-    job_add_settlement(ledger->arena, commit, word->job->items, STORE_DONE);
-    decide_rejoin(ledger, word->destination, &word->notice);
+    const struct reporting *reporting = context;
+    job_add_settlement(ledger->arena, commit, reporting->job->items, STORE_DONE);
+    outage_reconcile(ledger, &reporting->replay.report);
 }
 
-static void on_rejoined(const struct store_reply *reply, void *word)
+static void on_reconciled(const struct store_reply *reply, void *reporting)
 {
-    depot_end_job(reply, ((struct word *)word)->job);
-}
-
-static void start_word(struct depot *depot, struct job *job, const char *destination,
-                       const char *notice)
-{
-    struct word *word = ARENA_NEW(job->arena, struct word);
-    *word = (struct word){.job = job, .destination = destination};
-    struct error error;
-    if (notice_decode(job->arena, notice, &word->notice, &error))
-        depot_transact(depot, rejoin, on_rejoined, word);
-    else
-        set_aside(job, &error);
+    depot_end_job(reply, ((struct reporting *)reporting)->job);
 }
 
 /* Once Redis is back, it asks for what the replayed event lacks. */
@@ -272,14 +247,16 @@ static void start(struct job *job, void *context)
         settle(job, STORE_DONE, NULL);
         return;
     }
-    const char *notice, *destination = sent_word_decode(job->arena, job->items->body, &notice);
-    if (destination) {
-        start_word(desk->depot, job, destination, notice);
+    struct error error;
+    struct reporting *reporting = ARENA_NEW(job->arena, struct reporting);
+    reporting->job = job;
+    if (replay_decode(job->arena, job->items->body, &reporting->replay, &error) &&
+        reporting->replay.report.destination) {
+        depot_transact(desk->depot, reconcile, on_reconciled, reporting);
         return;
     }
     struct task *task = ARENA_NEW(job->arena, struct task);
     *task = (struct task){.desk = desk, .job = job};
-    struct error error;
     if (dossier_decode(job->arena, job->items->body, &task->dossier, &error))
         look_up(task);
     else

@@ -45,6 +45,7 @@ static struct tf_event best_known(struct ledger *ledger, const struct dossier *d
     }
     tf_event_admit(arena, &event, event.source, "", NEVER);
     event.id = dossier->arrival.event.id;
+    event.undated = dossier->arrival.event.undated;
     return event;
 }
 
@@ -91,7 +92,7 @@ static void spare_all_but_pagers(struct ledger *ledger, struct arrival *arrival)
     arrival->served = served;
 }
 
-struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier)
+struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier, bool in_spool)
 {
     struct arena *arena = ledger->arena;
     struct arrival arrival = dossier->arrival;
@@ -108,42 +109,32 @@ struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier
         arrival.served = (struct strings){0};
     else if (dossier->problem && !is_open(ledger, dossier->problem))
         pairs_set(arena, &arrival.event.labels, LABEL_LATE, "true");
-    if (ledger->outage && arrival.again)
+    if (in_spool && arrival.again && !dossier->problem)
         spare_all_but_pagers(ledger, &arrival);
     const struct decision *decision = decide_event(ledger, &arrival);
 
-    /* What a problem waits for is worked out anew by each decision, so a destination that is only
-     * waiting must not count as served: its message would be forgotten. A spool keeps none waiting.
-     */
+    /* A problem's obligations know who is only waiting; another event has just this list. */
     after.problem = text_or(decision->event.problem, dossier->problem);
-    after.arrival.again = true;
-    after.arrival.served =
-        decision_destinations(arena, decision, !decision->event.problem && !ledger->outage);
+    after.arrival = (struct arrival){
+        .event = dossier->arrival.event,
+        .served = decision_destinations(arena, decision, !decision->event.problem),
+        .again = true,
+    };
+    after.arrival.event.time = decision->event.time;
+    after.arrival.event.undated = false;
     for (size_t i = 0; i < arrival.served.count; i++)
         strings_add_once(arena, &after.arrival.served, arrival.served.items[i]);
     return after;
 }
 
-static size_t would_close(struct ledger *ledger, const struct arrival *arrival)
-{
-    struct ledger trial = {.arena = ledger->arena,
-                           .ruleset = ledger->ruleset,
-                           .now = ledger->now,
-                           .reader = ledger->reader,
-                           .silences = ledger->silences,
-                           .rehearsal = true};
-    size_t count = decide_event(&trial, arrival)->event.resolves.count;
-    ledger->incomplete |= trial.incomplete;
-    return count;
-}
-
 bool enrich_needs_proof(struct ledger *ledger, const struct dossier *dossier)
 {
-    struct arrival targeted = dossier->arrival;
-    if (!dossier_awaits(dossier, PART_RUN) ||
-        (targeted.event.kind != KIND_RUN_APPLIED && targeted.event.kind != KIND_RUN_NO_CHANGES))
+    const struct tf_event *event = &dossier->arrival.event;
+    /* A spool has waited for the proof already. */
+    if (!dossier_awaits(dossier, PART_RUN) || dossier->arrival.spooled ||
+        (event->kind != KIND_RUN_APPLIED && event->kind != KIND_RUN_NO_CHANGES))
         return false;
-    targeted.event = tf_event_fork(ledger->arena, &targeted.event);
-    pairs_set(ledger->arena, &targeted.event.labels, LABEL_TARGETED, "true");
-    return would_close(ledger, &dossier->arrival) > would_close(ledger, &targeted);
+    struct tf_event targeted = tf_event_fork(ledger->arena, event);
+    pairs_set(ledger->arena, &targeted.labels, LABEL_TARGETED, "true");
+    return decide_would_close(ledger, event) > decide_would_close(ledger, &targeted);
 }

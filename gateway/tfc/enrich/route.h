@@ -5,7 +5,7 @@
 
 /* Decides the event with the facts at hand, unless it was routed with just these already. Gives
  * the dossier as it stands afterwards. */
-struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier);
+struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier, bool in_spool);
 
 /* Stores the facts of an event that is `described` as its workspace's last known. */
 void enrich_keep_facts(struct ledger *ledger, const struct tf_event *event);

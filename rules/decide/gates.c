@@ -1,0 +1,201 @@
+/* The gates, in the order of the table at the end. A new one is a function and a row there. */
+#include "gates.h"
+
+#include <string.h>
+
+#include "digest.h"
+#include "outbox.h"
+#include "said.h"
+#include "storm.h"
+#include "tfbell/silence.h"
+#include "tfbell/timestamp.h"
+
+typedef bool gate(const struct settling *s, const struct debt *debt, struct objection *objection);
+
+static bool put_off(struct objection *objection, enum handling handling, int64_t until,
+                    const char *reason)
+{
+    *objection = (struct objection){handling, until, reason, false};
+    return true;
+}
+
+static bool cancel(struct objection *objection, enum handling handling, const char *reason,
+                   bool has_heard)
+{
+    *objection = (struct objection){handling, CANCELLED, reason, has_heard};
+    return true;
+}
+
+static const char *until(const struct settling *s, int64_t time)
+{
+    return arena_printf(s->ledger->arena, "until %s", timestamp_format(time).text);
+}
+
+/* Only a wake-up fires a timer, so that none fires in the middle of a replay. */
+static bool timer_runs(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    int64_t due = obligation_due(debt->obligation, debt->rule);
+    if (!debt->is_reminder || (due <= s->ledger->now && s->decision->occasion == OCCASION_TIMER))
+        return false;
+    bool is_news = debt->rule->after && !debt->obligation->fired && s->effect.changed;
+    return put_off(out, HANDLING_LATER, due, is_news ? until(s, due) : NULL);
+}
+
+static bool is_shut(const struct settling *s, const struct rule *rule)
+{
+    return rule->hold_until && !window_is_open(rule->hold_until, s->ledger->now);
+}
+
+/* Whether the rule would not send this message now, had no other rule queued it. */
+static bool would_hold_back(const struct settling *s, const struct debt *debt,
+                            const struct notice *queued)
+{
+    if (debt->rule->digest || is_shut(s, debt->rule))
+        return true;
+    bool is_audited_repeat =
+        queued->always && queued->update && !s->effect.changed && !debt->is_reminder;
+    return !debt->rule->always &&
+           (is_audited_repeat || silence_covering(s->ledger, &s->decision->event));
+}
+
+/* A destination gets one message for an event. A rule that would have held back lends it neither
+ * its words nor its mentions. */
+static bool joins_message(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    struct notice *queued = outbox_find(s->decision, debt->target->name);
+    if (!queued || !queued->rule)
+        return false;
+    if (would_hold_back(s, debt, queued))
+        queued->always |= debt->rule->always;
+    else
+        outbox_word(s->ledger->arena, queued, debt->rule);
+    return cancel(out, HANDLING_SKIPPED, NULL, true);
+}
+
+static bool has_handling(const struct settling *s, const char *destination, enum handling handling)
+{
+    /* A digest's line for a problem that the event closes says nothing of the one it opens. */
+    for (size_t i = s->effect.problem ? s->closings : 0; i < s->decision->dispositions.count; i++) {
+        const struct disposition *disposition = &s->decision->dispositions.items[i];
+        if (disposition->handling == handling && strcmp(disposition->destination, destination) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A digest or a hold leaves out a destination that gets the event in some other way. */
+static bool goes_otherwise(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const char *destination = debt->target->name;
+    if (!debt->rule->digest && !debt->rule->hold_until)
+        return false;
+    /* A pager shows nothing of an event that it gets only as a resolve. */
+    if (outbox_find(s->decision, destination) && !(debt->target->pages && s->effect.problem))
+        return cancel(out, HANDLING_SKIPPED, NULL, true);
+    /* A timer fires only once, so it cannot count on a message that may yet be dropped. */
+    if (debt->is_reminder)
+        return false;
+    if (has_handling(s, destination, HANDLING_DIGEST))
+        return cancel(out, HANDLING_SKIPPED, NULL, true);
+    /* Of two holds on a problem, the one that opens first sends it and settles the other. */
+    return (debt->rule->digest || !s->effect.problem) &&
+           has_handling(s, destination, HANDLING_HELD) &&
+           cancel(out, HANDLING_SKIPPED, NULL, false);
+}
+
+static bool was_served(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const char *destination = debt->target->name;
+    bool was_opened = s->effect.problem && said_is_listed(s->ledger->arena, &s->arrival->opened,
+                                                          destination, s->effect.problem->key);
+    if (debt->is_reminder ||
+        !(was_opened || (debt->is_new && strings_contain(&s->arrival->served, destination))))
+        return false;
+    return cancel(out, HANDLING_SKIPPED,
+                  s->decision->occasion == OCCASION_REROUTE
+                      ? "it has this event already"
+                      : "it was queued without Redis: see the history in that replica's spool",
+                  true);
+}
+
+static bool is_stale(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const char *reason = NULL;
+    if (debt->target->pages && s->effect.late)
+        reason = "it was over before it arrived, so it pages nobody";
+    else if (debt->target->pages && tf_event_has_flag(&s->decision->event, LABEL_BASELINE))
+        reason = "the first poll found it, so it pages nobody";
+    else if (s->effect.outdated && (debt->target->pages || !debt->rule->always))
+        reason = "a later event of this problem has taken its place";
+    else if (s->effect.late && is_shut(s, debt->rule))
+        reason = "it was over before its window opened";
+    return reason && cancel(out, HANDLING_SKIPPED, reason, false);
+}
+
+static bool is_repeat(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const struct problem *problem = s->effect.problem;
+    if (!problem || !debt->is_new || debt->is_reminder || debt->rule->always || s->effect.changed)
+        return false;
+    const struct told *told = problem_told(problem, debt->target->name);
+    if (!told || told->revision != problem->revision ||
+        s->effect.arrived - told->time >= s->ledger->ruleset->dedup_repeat ||
+        (told->digest && digest_has_died_since(s->ledger, told)))
+        return false;
+    return cancel(out, HANDLING_REPEAT,
+                  arena_printf(s->ledger->arena, "nothing has changed since it was told at %s",
+                               timestamp_format(told->time).text),
+                  true);
+}
+
+static bool is_silenced(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const struct silence *silence =
+        debt->rule->always ? NULL : silence_covering(s->ledger, &s->decision->event);
+    return silence &&
+           put_off(out, HANDLING_SILENCED, silence->end,
+                   arena_printf(s->ledger->arena, "%s by %s%s%s", until(s, silence->end),
+                                silence->id, *silence->reason ? ": " : "", silence->reason));
+}
+
+static bool is_held(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    if (!is_shut(s, debt->rule))
+        return false;
+    int64_t opens = window_next_open(debt->rule->hold_until, s->ledger->now);
+    return put_off(out, HANDLING_HELD, opens, until(s, opens));
+}
+
+/* The problem's end may be next in the replay queue. Wake-ups wait until that is empty. */
+static bool awaits_replay(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    if (!s->arrival->spooled || !s->effect.problem || debt->rule->always || debt->rule->digest)
+        return false;
+    if (strings_contain(&s->arrival->absorbed, debt->target->name) &&
+        storm_is_raging(s, debt->rule))
+        return false;
+    return put_off(out, HANDLING_LATER, s->ledger->now, "until the spools have been replayed");
+}
+
+static gate *const gates[] = {
+    timer_runs,
+    /* The destination needs no message from this rule. */
+    joins_message,
+    goes_otherwise,
+    was_served,
+    is_stale,
+    is_repeat,
+    /* It does, but not now. */
+    is_silenced,
+    is_held,
+    awaits_replay,
+};
+
+bool gates_object(const struct settling *settling, const struct debt *debt,
+                  struct objection *objection)
+{
+    for (size_t i = 0; i < COUNT_OF(gates); i++)
+        if (gates[i](settling, debt, objection))
+            return true;
+    return false;
+}

@@ -1,0 +1,246 @@
+/* What an event does to the obligations of its problem. */
+#include "owe.h"
+
+#include "lifecycle.h"
+#include "tfbell/timestamp.h"
+
+/* One event being applied. */
+struct owing {
+    struct ledger *ledger;
+    const struct effect *effect;
+    struct problem *problem;
+    struct outlook outlook;
+    bool again;
+    struct debts debts;
+};
+
+struct obligation *obligation_new(struct arena *arena, const struct rule *rule,
+                                  const char *destination, int64_t since)
+{
+    struct obligation *obligation = ARENA_NEW(arena, struct obligation);
+    *obligation = (struct obligation){
+        .rule = rule->name,
+        .destination = destination,
+        .since = since,
+        .after = rule->after,
+        .timed = rule_is_timed(rule),
+        .until = NEVER,
+    };
+    return obligation;
+}
+
+int64_t obligation_due(const struct obligation *obligation, const struct rule *rule)
+{
+    if (!obligation->timed)
+        return NEVER;
+    if (obligation->fired)
+        return rule->remind ? obligation->fired + rule->remind : NEVER;
+    return obligation->since + (rule->after ? rule->after : rule->remind);
+}
+
+void obligation_plan(struct obligation *obligation, const struct rule *rule, int64_t now,
+                     int64_t matches)
+{
+    int64_t due = obligation->owes ? now : obligation_due(obligation, rule);
+    if (due > now) {
+        obligation->until = due;
+        obligation->held = HANDLING_QUEUED;
+    } else if (obligation->held == HANDLING_SILENCED && obligation->until > now) {
+        return; /* rules that match at the silence's end are owed the message too */
+    } else if (matches > now) {
+        obligation->until = matches;
+        obligation->held = HANDLING_HELD;
+    } else if (obligation->held == HANDLING_QUEUED) {
+        obligation->until = due;
+    }
+}
+
+const struct choice *owe_timed_choice(struct outlook *outlook, const struct rule *rule,
+                                      int64_t since)
+{
+    const struct choice *choice = outlook_choice(outlook, rule, since);
+    int64_t due = since + (rule->after ? rule->after : rule->remind);
+    return choice ? choice : outlook_choice(outlook, rule, due);
+}
+
+static void add_debt(struct owing *owing, struct obligation *obligation, const struct rule *rule,
+                     const struct target *target, bool is_new)
+{
+    *ARRAY_ADD(owing->ledger->arena, &owing->debts) =
+        (struct debt){.obligation = obligation, .rule = rule, .target = target, .is_new = is_new};
+}
+
+/* A debt that no problem keeps: it is paid now, held in a wake-up, or dropped. */
+static void add_passing_debt(struct owing *owing, const struct rule *rule,
+                             const struct target *target)
+{
+    struct obligation *obligation = obligation_new(owing->ledger->arena, rule, target->name, 0);
+    obligation->timed = false;
+    obligation->owes = !rule->after;
+    add_debt(owing, obligation, rule, target, true);
+}
+
+static void restart_clock(const struct owing *owing, struct obligation *obligation,
+                          const struct rule *rule)
+{
+    const struct told *told = problem_told(owing->problem, obligation->destination);
+    /* A problem that changes is worth escalating again; one that is being reminded of will be. */
+    if (!obligation->timed || (owing->effect->changed && obligation->fired && !rule->remind)) {
+        obligation->since = owing->problem->changed;
+        obligation->fired = 0;
+    } else if (rule->after && told && told->revision == 0) {
+        obligation->fired = 0; /* its message died */
+    }
+}
+
+/* Gives the rule's obligation, with the event as its cause; NULL if it has a later one. */
+static struct obligation *take_up(struct owing *owing, const struct rule *rule,
+                                  const char *destination, bool *is_new)
+{
+    struct problem *problem = owing->problem;
+    const struct tf_event *event = owing->outlook.event;
+    struct obligation *obligation = problem_obligation(problem, rule->name, destination);
+    *is_new = true;
+    if (!obligation) {
+        obligation =
+            obligation_new(owing->ledger->arena, rule, destination,
+                           owing->effect->superseded ? owing->effect->arrived : problem->changed);
+        obligations_add(owing->ledger->arena, &problem->owed, obligation);
+    } else if (owing->effect->superseded &&
+               (!obligation->cause || obligation->cause->time > event->time)) {
+        return NULL;
+    } else if (owing->again && !owing->effect->changed && obligation->cause &&
+               text_equal(obligation->cause->id, event->id)) {
+        *is_new = false;
+    } else {
+        restart_clock(owing, obligation, rule);
+    }
+    obligation->cause = owing->effect->cause;
+    return obligation;
+}
+
+static void owe_choice(struct owing *owing, const struct choice *choice)
+{
+    const struct rule *rule = choice->rule;
+    for (size_t i = 0; i < choice->targets.count; i++) {
+        const struct target *target = &choice->targets.items[i];
+        bool is_new;
+        struct obligation *obligation = take_up(owing, rule, target->name, &is_new);
+        if (!obligation) {
+            add_passing_debt(owing, rule, target);
+            continue;
+        }
+        obligation->owes |= is_new && !rule->after;
+        add_debt(owing, obligation, rule, target, is_new);
+    }
+}
+
+/* Starts the clocks of timed rules that do not match now, but will when their time is up. */
+static void owe_ahead(struct owing *owing, const struct routing *routing)
+{
+    const struct ledger *ledger = owing->ledger;
+    for (size_t i = 0; ledger->ruleset->windows.count && i < ledger->ruleset->rules.count; i++) {
+        const struct rule *rule = &ledger->ruleset->rules.items[i];
+        if (!rule_is_timed(rule) || routing_choice(routing, rule))
+            continue;
+        int64_t since = owing->effect->cause ? owing->effect->arrived : owing->problem->changed;
+        const struct choice *choice = owe_timed_choice(&owing->outlook, rule, since);
+        for (size_t j = 0; choice && j < choice->targets.count; j++) {
+            const char *destination = choice->targets.items[j].name;
+            bool is_new;
+            struct obligation *obligation = take_up(owing, rule, destination, &is_new);
+            if (obligation)
+                obligation_plan(obligation, rule, ledger->now,
+                                outlook_next(&owing->outlook, rule, destination));
+        }
+    }
+}
+
+/* Whether a rule may fail to match `event` only because tfbell knows less than it did of `cause`.
+ */
+static bool knows_less(const struct tf_event *event, const struct tf_event *cause)
+{
+    int64_t listed = (int64_t)event->resources.count;
+    return pairs_get(&event->labels, LABEL_INCOMPLETE) ||
+           (cause->resources.count > 0 && (listed == 0 || listed < event->counts[COUNT_DRIFTED]));
+}
+
+/* Where the latest event is the problem's whole state, obligations with an earlier cause end. */
+static void replace_causes(struct owing *owing, const struct tf_event *event,
+                           struct obligations *ended)
+{
+    struct obligations *owed = &owing->problem->owed;
+    size_t kept = 0;
+    for (size_t i = 0; i < owed->count; i++) {
+        struct obligation *obligation = owed->items[i];
+        if (obligation->cause && !knows_less(event, obligation->cause)) {
+            const struct rule *rule = ruleset_rule(owing->ledger->ruleset, obligation->rule);
+            int64_t matches = outlook_next(&owing->outlook, rule, obligation->destination);
+            if (matches == NEVER) {
+                obligations_add(owing->ledger->arena, ended, obligation);
+                continue;
+            }
+            obligation->cause = NULL;
+            obligation_plan(obligation, rule, owing->ledger->now, matches);
+        }
+        owed->items[kept++] = obligation;
+    }
+    owed->count = kept;
+}
+
+struct debts owe_event(struct ledger *ledger, const struct effect *effect,
+                       const struct routing *routing, bool again, struct obligations *ended)
+{
+    struct problem *problem = effect->problem;
+    struct owing owing = {.ledger = ledger, .effect = effect, .problem = problem, .again = again};
+    if (!problem || effect->outdated) {
+        for (size_t i = 0; i < routing->choices.count; i++) {
+            const struct choice *choice = &routing->choices.items[i];
+            for (size_t j = 0; j < choice->targets.count; j++)
+                add_passing_debt(&owing, choice->rule, &choice->targets.items[j]);
+        }
+        return owing.debts;
+    }
+
+    owing.outlook = (struct outlook){.ledger = ledger,
+                                     .event = effect->cause ? effect->cause : &problem->event};
+    *ARRAY_ADD(ledger->arena, &owing.outlook.known) = (struct routing_at){ledger->now, *routing};
+    for (size_t i = 0; i < routing->choices.count; i++)
+        owe_choice(&owing, &routing->choices.items[i]);
+    owe_ahead(&owing, routing);
+    if (problem_types[problem->type].is_state)
+        replace_causes(&owing, effect->event, ended);
+    return owing.debts;
+}
+
+void owe_forget_closed(struct ledger *ledger, const struct subject *subject,
+                       struct problem *problem, struct obligations *ended)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        struct obligation *obligation = problem->owed.items[i];
+        if (obligation->cause && track_is_over(subject, obligation->cause))
+            obligations_add(ledger->arena, ended, obligation);
+        else
+            problem->owed.items[kept++] = obligation;
+    }
+    problem->owed.count = kept;
+}
+
+struct debts owe_debts(struct arena *arena, const struct problem *problem,
+                       const struct tf_event *cause, const struct routing *routing)
+{
+    struct debts debts = {0};
+    for (size_t i = 0; i < routing->choices.count; i++) {
+        const struct choice *choice = &routing->choices.items[i];
+        for (size_t j = 0; j < choice->targets.count; j++) {
+            const struct target *target = &choice->targets.items[j];
+            struct obligation *obligation =
+                problem_obligation(problem, choice->rule->name, target->name);
+            if (obligation && obligation->cause == cause)
+                *ARRAY_ADD(arena, &debts) =
+                    (struct debt){.obligation = obligation, .rule = choice->rule, .target = target};
+        }
+    }
+    return debts;
+}

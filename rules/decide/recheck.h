@@ -1,0 +1,9 @@
+/* Whether what a queued notice says is still so. */
+#pragma once
+
+#include "tfbell/problem.h"
+
+/* Whether the problem that the notice opens at that destination is known to be over. In doubt it is
+ * not: a spool's copy of the subject may lag behind the notice. */
+bool recheck_is_over(const struct subject *subject, const char *destination,
+                     const struct notice *notice);

@@ -1,0 +1,28 @@
+/* A storm as one destination knows it: the members that would have gone there. */
+#pragma once
+
+#include "tfbell/problem.h"
+
+#define STORM_LIST_PREFIX "storm/"
+
+struct storm_list {
+    const char *key;
+    const char *name; /* of the storm */
+    const char *rule;
+    enum severity severity;
+    int64_t total;
+    int64_t reported;         /* the total in the last message */
+    struct tf_events members; /* the first few */
+};
+
+/* `storm` is a subject whose storm is open. */
+struct storm_list storm_list_load(struct ledger *ledger, const struct subject *storm,
+                                  const char *destination);
+void storm_list_save(struct ledger *ledger, const struct storm_list *list);
+
+/* Adds what a message shows of the event, unless there are enough to show already. */
+void storm_list_name(struct arena *arena, struct tf_events *members, const struct tf_event *event);
+
+/* Makes the list the notice's members. */
+void storm_list_show(struct arena *arena, const struct storm_list *list, struct notice *notice,
+                     enum member_state state);
