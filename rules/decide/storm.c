@@ -344,6 +344,17 @@ void storm_withdraw(struct ledger *ledger, struct problem *problem, const struct
     problem->storms.count = kept;
 }
 
+/* Also if a reload has made the rule's `within` shorter than the pause that was planned. */
+static bool is_update_due(struct ledger *ledger, const struct subject *subject)
+{
+    const struct problem *problem = open_storm(subject);
+    if (subject->storm.update_at <= ledger->now || problem->told.count == 0)
+        return true;
+    const char *name = storm_list_load(ledger, subject, problem->told.items[0].destination).rule;
+    const struct rule *rule = name ? ruleset_rule(ledger->ruleset, name) : NULL;
+    return rule && rule->storm.within < subject->storm.update_pause;
+}
+
 void storm_review(struct ledger *ledger, struct subject *storm)
 {
     if (!open_storm(storm))
@@ -351,7 +362,7 @@ void storm_review(struct ledger *ledger, struct subject *storm)
     open_storm(storm)->wake = NEVER;
     if (storm->storm.open <= 0)
         end_storm(ledger, storm);
-    else if (storm->storm.update_at <= ledger->now)
+    else if (is_update_due(ledger, storm))
         send_updates(ledger, storm, false);
     subject_save(ledger, storm, DAY);
 }
