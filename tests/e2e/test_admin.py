@@ -300,8 +300,10 @@ def test_without_redis_lists_are_refused_and_the_spool_is_kept(gateway, pagerdut
     eventually(lambda: (now := admin.get("status"))["store"]["up"] and not now["spool"]["backlog"])
     dead, = admin.wait_for_items(1, "deliveries", state="dead")
     assert admin.call("POST", f"deliveries/{dead['id']}/retry")["outcome"] == "requeued"
-    pagerduty.wait(2)  # a trigger from the spool is followed by one in Redis's order
-    assert dead["id"].startswith("spool-") and pagerduty.actions == ["trigger", "trigger"]
+    pagerduty.wait(1)
+    eventually(lambda: not admin.get("status")["spool"]["backlog"]
+               and not admin.items("deliveries"))
+    assert dead["id"].startswith("spool-") and pagerduty.actions == ["trigger"]
 
 
 def test_commands_need_only_the_admin_section(gateway, pagerduty, port, tfbell, tmp_path):

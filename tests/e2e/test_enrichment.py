@@ -397,12 +397,12 @@ def test_a_page_by_tag_does_not_wait_for_redis(
     bell.wait_for_log("sent", destination="oncall")
 
     redis.start()
-    bell.wait_for_log("rejoin")
+    bell.wait_for_log("accepted", kind="run.failed", count=2)
     webhook.wait()
-    assert set(pagerduty.actions) == {"trigger"}
     bell.post(database.run("applied").webhook)
     eventually(lambda: pagerduty.actions[-1] == "resolve", "the resolve")
     bell.flush()
+    assert pagerduty.actions == ["trigger", "resolve"]
     assert webhook.kinds == ["run.failed", "run.applied"]
 
 
@@ -415,11 +415,11 @@ def test_word_of_a_spooled_page_waits_behind_its_event(
     bell.post(database.run("errored", at=tfc.ago(minutes=1)).webhook)
     bell.wait_for_log("sent", destination="oncall")
     redis.start()
-    bell.wait_for_log("rejoin")
+    bell.wait_for_log("accepted", kind="run.failed", count=2)
     tfc_api.recover()
     webhook.wait()
     bell.flush()
-    assert set(pagerduty.actions) == {"trigger"}
+    assert pagerduty.actions == ["trigger"]
     assert webhook.events[0]["project"] == "data"
 
 

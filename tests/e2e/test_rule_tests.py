@@ -203,7 +203,8 @@ def test_a_window_is_asked_when_the_timer_falls_due(check):
               - {at: 2025-01-06T08:15:00Z, expect: {to: team}}
           - steps:
               - {at: 2025-01-06T18:45:00Z, event: {kind: run.failed}, expect: {to: []}}
-              - {at: 2025-01-08T12:00:00Z, expect: {to: []}}
+              - {at: 2025-01-07T07:59:00Z, expect: {to: []}}
+              - {at: 2025-01-07T08:00:00Z, expect: {to: team}}
         """)
 
 
