@@ -41,7 +41,8 @@ pkg_check_modules(GATEWAY_DEPS REQUIRED IMPORTED_TARGET
 # The decisions. This library links nothing that does I/O, which keeps it pure.
 file(GLOB_RECURSE RULES_SOURCES CONFIGURE_DEPENDS rules/*.c)
 add_library(tfbell_rules STATIC ${RULES_SOURCES})
-target_include_directories(tfbell_rules PUBLIC include)
+# A header of include/ is a module's contract; one beside its source is for the folders that share it.
+target_include_directories(tfbell_rules PUBLIC include .)
 target_link_libraries(tfbell_rules PUBLIC PkgConfig::RULES_DEPS)
 
 file(GLOB_RECURSE GATEWAY_SOURCES CONFIGURE_DEPENDS gateway/*.c)

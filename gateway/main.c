@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/command.h"
+#include "gateway/command/command.h"
 
 /* In the order of --help. */
 /* clang-format off */

@@ -1,7 +1,7 @@
 /* Events per hour. The history only grows at its end, so each request reads on from where the last
  * one stopped. Since all comes from the store, every replica arrives at the same numbers. */
 #include "routes.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define PAGE 250
 #define LONGEST_READ SECOND

@@ -3,8 +3,8 @@
 
 #include "heartbeat.h"
 #include "router.h"
-#include "tfbell/clock.h"
-#include "tfbell/descriptors.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/descriptors.h"
 
 struct admin *admin_new(struct pipeline *pipeline, struct http_client *client, struct error *error)
 {

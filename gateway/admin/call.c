@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 #define MAX_DIGITS 18
 #define FULL_PAGE_BYTES (2 << 20)

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "subjects.h"
-#include "tfbell/clock.h"
-#include "tfbell/tfc.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/tfc.h"
 
 /* Counting takes a read of each subject with a problem, so the more there are the longer it rests:
  * a few are always fresh, and thousands cost next to nothing for each scrape. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "routes.h"
-#include "tfbell/burial.h"
+#include "tfbell/gateway/burial.h"
 
 struct burial {
     struct call *call;

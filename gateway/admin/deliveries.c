@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "routes.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 struct listing {
     struct call *call;

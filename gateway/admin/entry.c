@@ -1,8 +1,8 @@
 /* An entry is shown as its event, with its deliveries joined to the notes of their attempts. */
 #include "entry.h"
 
-#include "tfbell/log.h"
-#include "tfbell/simulation.h"
+#include "tfbell/gateway/log.h"
+#include "tfbell/rules/simulation.h"
 
 struct notes {
     const cJSON **items;

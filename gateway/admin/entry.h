@@ -1,8 +1,8 @@
 /* One entry of the history, as the API shows it. */
 #pragma once
 
-#include "tfbell/history.h"
-#include "tfbell/store.h"
+#include "tfbell/gateway/store.h"
+#include "tfbell/rules/history.h"
 
 /* `json` is its parsed body. Given `ruleset`, an entry that lacks some rules' verdicts gains `now`:
  * what each of its rules says of its event. That costs as much as `explain` does. */

@@ -4,7 +4,7 @@
 
 #include "entry.h"
 #include "routes.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 /* A page is read in rounds, between which the store does its other work. */
 #define ROUND_ENTRIES 100

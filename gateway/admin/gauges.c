@@ -1,7 +1,7 @@
 /* /metrics: the counters of the process, and the checkup as gauges. */
 #include "checkup.h"
 #include "routes.h"
-#include "tfbell/metrics.h"
+#include "tfbell/gateway/metrics.h"
 
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "checkup.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define PING_TIMEOUT (10 * SECOND)
 #define PING_AGAIN (10 * SECOND) /* so that one lost ping does not trip the switch */

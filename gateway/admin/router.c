@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "../sources/bearer.h"
+#include "gateway/sources/bearer.h"
 #include "page.h"
 #include "routes.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 #define API "/api/v1"
 #define USUAL_PAGE 100

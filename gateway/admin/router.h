@@ -1,7 +1,7 @@
 /* The admin listener's routes. */
 #pragma once
 
-#include "tfbell/http_server.h"
+#include "tfbell/gateway/http_server.h"
 
 /* An http_handler, whose context is the admin. */
 void router_handle(struct http_request *request, void *admin);

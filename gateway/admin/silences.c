@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "routes.h"
-#include "tfbell/clock.h"
-#include "tfbell/silence.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/rules/silence.h"
 
 #define LONGEST_DAYS 366
 #define MAX_KEY_SHOWN 40

@@ -1,8 +1,8 @@
 /* What the parts of the admin listener share. */
 #pragma once
 
-#include "tfbell/admin.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/admin.h"
 
 #define SEVERITIES (SEVERITY_CRITICAL + 1)
 #define ACTIVITY_HOURS 24

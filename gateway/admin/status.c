@@ -1,7 +1,7 @@
 /* The checkup as JSON. It names things and quotes no setting, since settings hold secrets. */
 #include "checkup.h"
 #include "routes.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 static void write_stores(struct buffer *out, const struct checkup *checkup)
 {

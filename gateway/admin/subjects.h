@@ -2,7 +2,7 @@
 #pragma once
 
 #include "state.h"
-#include "tfbell/problem.h"
+#include "tfbell/rules/problem.h"
 
 struct subject_page {
     const char *error; /* if so, there is nothing else */

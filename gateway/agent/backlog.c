@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
-#include "tfbell/log.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define POST_TIMEOUT (10 * SECOND)
 #define MIN_PAUSE 250

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "../cli/shared/post.h"
+#include "gateway/client/post.h"
 
 #define BACKLOG_CAPACITY 1000
 

@@ -8,8 +8,8 @@
 
 #include "log_file.h"
 #include "reporter.h"
-#include "tfbell/clock.h"
-#include "tfbell/log.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define PIECE 4096 /* too few bytes to fill the other half of the backlog */
 #define HIGH_WATER (BACKLOG_CAPACITY / 2)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "tfbell/error.h"
+#include "tfbell/base/error.h"
 
 struct log_file {
     const char *path; /* "-" is standard input */

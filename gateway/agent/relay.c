@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define PIECE 65536
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define SETTLE_TIME SECOND
 #define FLUSH_TIME (3 * SECOND) /* well within the 10 s that Docker allows a container to stop */

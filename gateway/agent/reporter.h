@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backlog.h"
-#include "tfbell/agent_log.h"
+#include "tfbell/rules/agent_log.h"
 
 struct reporter {
     struct event_base *base; /* it can watch regular files too */

@@ -13,9 +13,9 @@
 #include <unistd.h>
 
 #include "relay.h"
-#include "tfbell/child.h"
-#include "tfbell/clock.h"
-#include "tfbell/log.h"
+#include "tfbell/gateway/child.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define START_TIME (5 * SECOND) /* after which an agent that logs no start is taken to be up */
 #define LAST_WORDS_TIME \

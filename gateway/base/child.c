@@ -1,5 +1,5 @@
 /* Starting another program, as if tfbell had not been in between. */
-#include "tfbell/child.h"
+#include "tfbell/gateway/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 static void withhold(const char *prefix)
 {

@@ -1,5 +1,5 @@
 /* The clocks, and timers on the loop. */
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #include <event2/event.h>
 #include <time.h>

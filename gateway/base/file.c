@@ -1,5 +1,5 @@
 /* Reading small files whole. */
-#include "tfbell/file.h"
+#include "tfbell/gateway/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 static bool is_readable_by(int fd, int64_t deadline)
 {

@@ -1,6 +1,6 @@
 /* The log. Callers format their own lines; one thread writes them in batches. A process has one
  * stderr, so this state is global. */
-#include "tfbell/log.h"
+#include "tfbell/gateway/log.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,8 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
+#include "tfbell/gateway/clock.h"
 
 #define MAX_BACKLOG (2 << 20)
 #define MAX_VALUE 8192

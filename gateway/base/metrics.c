@@ -1,12 +1,12 @@
 /* Counters, and the histogram of delivery times. Like the log, they belong to the process. */
-#include "tfbell/metrics.h"
+#include "tfbell/gateway/metrics.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "tfbell/table.h"
-#include "tfbell/text.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/table.h"
+#include "tfbell/base/text.h"
+#include "tfbell/base/timestamp.h"
 
 #define DELAY_METRIC "tfbell_delivery_delay_seconds"
 

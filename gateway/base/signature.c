@@ -1,9 +1,9 @@
 /* Signing as standardwebhooks.com describes. */
-#include "tfbell/signature.h"
+#include "tfbell/gateway/signature.h"
 
 #include <string.h>
 
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 #define SECRET_PREFIX "whsec_"
 

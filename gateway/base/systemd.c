@@ -1,5 +1,5 @@
 /* The protocol of sd_notify(3) is one datagram, which is not worth a library. */
-#include "tfbell/systemd.h"
+#include "tfbell/gateway/systemd.h"
 
 #include <stddef.h>
 #include <stdlib.h>

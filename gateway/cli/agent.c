@@ -1,7 +1,7 @@
 /* tfbell agent: reports on tfc-agent, by running it or by reading its log. */
-#include "../agent/follower.h"
-#include "../agent/wrapper.h"
-#include "shared/post.h"
+#include "gateway/agent/follower.h"
+#include "gateway/agent/wrapper.h"
+#include "gateway/client/post.h"
 
 static int run(const struct invocation *invocation)
 {

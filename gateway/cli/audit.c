@@ -1,12 +1,12 @@
 /* tfbell audit: lists the workspaces in which something could go wrong with nobody told. */
 #include <stdio.h>
 
-#include "command.h"
-#include "shared/columns.h"
-#include "tfbell/clock.h"
-#include "tfbell/pattern.h"
-#include "tfbell/reach.h"
-#include "tfbell/tour.h"
+#include "gateway/cli/shared/columns.h"
+#include "gateway/command/command.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/reach.h"
+#include "tfbell/gateway/tour.h"
+#include "tfbell/rules/pattern.h"
 
 #define EXIT_BLIND_SPOTS 2
 

@@ -1,6 +1,6 @@
 /* tfbell backtest: reads the history, without disturbing a gateway that runs, and prints Markdown.
  */
-#include "tfbell/backtest.h"
+#include "tfbell/rules/backtest.h"
 
 #include <event2/event.h>
 #include <inttypes.h>
@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
-#include "tfbell/clock.h"
+#include "gateway/command/command.h"
+#include "tfbell/gateway/clock.h"
 
 #define PAGE 500
 #define LISTED_MISSES 25

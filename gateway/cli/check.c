@@ -1,9 +1,9 @@
 /* tfbell check: validates a rule file and runs its tests, with no network and no secrets. */
 #include <stdio.h>
 
-#include "command.h"
-#include "shared/payload.h"
-#include "tfbell/rule_test.h"
+#include "gateway/cli/shared/payload.h"
+#include "gateway/command/command.h"
+#include "tfbell/rules/rule_test.h"
 
 static const char *plural(size_t count)
 {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
+#include "gateway/command/command.h"
 
 /* What can be offered for a flag's value, or for an operand. */
 struct offer {

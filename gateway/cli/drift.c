@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../drift/deliver.h"
-#include "../drift/report.h"
-#include "../drift/terraform.h"
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
+#include "gateway/drift/deliver.h"
+#include "gateway/drift/report.h"
+#include "gateway/drift/terraform.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
 
 #define EXIT_DRIFT 2
 #define DEFAULT_TIMEOUT "1h"

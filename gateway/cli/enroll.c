@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "shared/post.h"
-#include "tfbell/tour.h"
+#include "gateway/client/post.h"
+#include "tfbell/gateway/tour.h"
 
 /* After this many failures in a row that no one workspace explains, the rest would fail too. */
 #define MAX_FAILURES_IN_A_ROW 5

@@ -1,8 +1,8 @@
 /* tfbell events */
 #include <stdio.h>
 
-#include "shared/columns.h"
-#include "shared/remote.h"
+#include "gateway/cli/shared/columns.h"
+#include "gateway/cli/shared/remote.h"
 
 #define USUAL_LIMIT "50"
 

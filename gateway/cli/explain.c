@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
-#include "shared/payload.h"
-#include "tfbell/clock.h"
-#include "tfbell/history.h"
-#include "tfbell/simulation.h"
+#include "gateway/cli/shared/payload.h"
+#include "gateway/command/command.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/rules/history.h"
+#include "tfbell/rules/simulation.h"
 
 struct explanation {
     struct arena *arena;

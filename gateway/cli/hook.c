@@ -7,9 +7,9 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "shared/post.h"
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
+#include "gateway/client/post.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
 
 #define POST_TIMEOUT (2 * SECOND)
 #define DEADLINE 2400 /* leaves room to start and to exit within the promised 3 s */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
+#include "gateway/command/command.h"
 
 static const char introduction[] =
     "tfbell takes notifications from HCP Terraform, Terraform Enterprise and their agents, matches "

@@ -1,6 +1,6 @@
 /* tfbell problems */
-#include "shared/columns.h"
-#include "shared/remote.h"
+#include "gateway/cli/shared/columns.h"
+#include "gateway/cli/shared/remote.h"
 
 static const struct flag flags[] = {FLAGS_REMOTE, FLAG_LIMIT(REMOTE_LIMIT), {0}};
 

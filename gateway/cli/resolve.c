@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "shared/remote.h"
+#include "gateway/cli/shared/remote.h"
 
 static const struct flag flags[] = {
     FLAGS_REMOTE,

@@ -1,7 +1,7 @@
 /* tfbell retry */
 #include <stdio.h>
 
-#include "shared/remote.h"
+#include "gateway/cli/shared/remote.h"
 
 static const struct flag flags[] = {
     FLAGS_REMOTE,

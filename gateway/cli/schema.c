@@ -1,10 +1,10 @@
 /* tfbell schema: prints the rule file's JSON Schema. */
-#include "../config/schema.h"
+#include "gateway/config/schema.h"
 
 #include <stdio.h>
 
-#include "command.h"
-#include "tfbell/json.h"
+#include "gateway/command/command.h"
+#include "tfbell/base/json.h"
 
 static int run(const struct invocation *invocation)
 {

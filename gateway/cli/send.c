@@ -1,9 +1,9 @@
 /* tfbell send: posts a payload as HCP Terraform would. */
 #include <stdio.h>
 
-#include "shared/post.h"
-#include "tfbell/file.h"
-#include "tfbell/timestamp.h"
+#include "gateway/client/post.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/file.h"
 
 #define TIMEOUT (30 * SECOND)
 

@@ -1,6 +1,6 @@
 /* tfbell serve */
-#include "command.h"
-#include "tfbell/server.h"
+#include "gateway/command/command.h"
+#include "tfbell/gateway/server.h"
 
 static int serve(const struct invocation *invocation)
 {

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "shared/columns.h"
-#include "shared/remote.h"
+#include "gateway/cli/shared/columns.h"
+#include "gateway/cli/shared/remote.h"
 
 static const struct flag flags[] = {
     FLAGS_REMOTE,

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
-#include "tfbell/sender.h"
+#include "gateway/command/command.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/sender.h"
 
 struct session {
     struct event_base *base;

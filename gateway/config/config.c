@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "sections.h"
-#include "tfbell/file.h"
-#include "tfbell/rule_test.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/file.h"
+#include "tfbell/rules/rule_test.h"
 
 #define DEFAULT_PATH "/etc/tfbell/tfbell.yaml"
 #define BEATS_UNTIL_STUCK 5

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "sections.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAX_CONCURRENCY 256
 #define MAX_TIMEOUT (10 * MINUTE)

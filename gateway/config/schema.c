@@ -5,8 +5,8 @@
 #include <ctype.h>
 
 #include "sections.h"
-#include "tfbell/json.h"
-#include "tfbell/rule_test.h"
+#include "tfbell/base/json.h"
+#include "tfbell/rules/rule_test.h"
 
 #define DURATION_PATTERN "^\\s*(0|([0-9]+(\\.[0-9]*)? *([wWdDhHsS]|m[sS]?) *)+)\\s*$"
 #define SIZE_PATTERN "^\\s*[0-9.]+ *([KkMmGgTt]([Ii]?[Bb]|[Ii])|[Bb])?\\s*$"

@@ -1,7 +1,7 @@
 /* The parts of a rule file that have a file of their own here. */
 #pragma once
 
-#include "tfbell/config.h"
+#include "tfbell/gateway/config.h"
 
 /* Both report every fault, and add what they can so that later parts report no false ones. */
 void config_read_sources(struct option_reader *reader, const struct node *map,

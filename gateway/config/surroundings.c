@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "sections.h"
-#include "tfbell/file.h"
+#include "tfbell/gateway/file.h"
 
 #define MAX_NAMED_FILE (1 << 20)
 #define SYSTEM_ZONES "/usr/share/zoneinfo"

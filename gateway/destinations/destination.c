@@ -1,5 +1,5 @@
 /* The table of destination types. */
-#include "tfbell/destination.h"
+#include "tfbell/gateway/destination.h"
 
 #define TYPES(X) X(slack) X(pagerduty) X(email) X(teams) X(webhook) X(stdout)
 

@@ -1,8 +1,8 @@
 /* Mail addresses as people write them: "ops@example.com" or "Ops <ops@example.com>". */
 #pragma once
 
-#include "tfbell/error.h"
-#include "tfbell/text.h"
+#include "tfbell/base/error.h"
+#include "tfbell/base/text.h"
 
 struct mailbox {
     const char *name; /* may be NULL */

@@ -6,8 +6,8 @@
 #include <time.h>
 
 #include "email_html.h"
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAX_LINE 76
 #define ENCODED_WORD_BYTES 39 /* as base64, these fit on a line even after "Subject: " */

@@ -2,8 +2,8 @@
  * safe to log. */
 #pragma once
 
-#include "tfbell/destination.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/destination.h"
 
 /* How long a destination rests when it is throttled without being told for how long. */
 #define THROTTLE_PAUSE SECOND

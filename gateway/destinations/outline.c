@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "outline_lists.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAX_TITLE 400
 #define MAX_NOTE 500

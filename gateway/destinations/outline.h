@@ -2,8 +2,8 @@
  * bounded and free of control characters; none is escaped. */
 #pragma once
 
-#include "tfbell/notice.h"
-#include "tfbell/template.h"
+#include "tfbell/rules/notice.h"
+#include "tfbell/rules/template.h"
 
 enum tone {
     TONE_NEUTRAL,

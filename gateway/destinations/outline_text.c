@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "outline.h"
-#include "tfbell/destination.h"
+#include "tfbell/gateway/destination.h"
 
 static const struct room terminal_room = {.items = 200, .text = 4000};
 

@@ -6,7 +6,7 @@
 #include "outcome.h"
 #include "outline.h"
 #include "request.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 /* From PagerDuty's documentation of the Events API. Its 512 KB is far beyond what `room` allows. */
 #define MAX_SUMMARY 1024

@@ -1,7 +1,7 @@
 /* What destinations share in making requests, and in keeping their place between them. */
 #pragma once
 
-#include "tfbell/destination.h"
+#include "tfbell/gateway/destination.h"
 
 /* A POST of the JSON in `body`, which is left empty. */
 struct outbound request_json(struct arena *arena, const char *url, struct buffer *body);

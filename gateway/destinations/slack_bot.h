@@ -1,7 +1,7 @@
 /* Slack with a bot token: one message for each run or problem, kept current, with a thread. */
 #pragma once
 
-#include "tfbell/destination.h"
+#include "tfbell/gateway/destination.h"
 
 struct slack_bot {
     const char *token;

@@ -1,7 +1,7 @@
 /* A notice in the markup of Slack or Mattermost. */
 #pragma once
 
-#include "tfbell/notice.h"
+#include "tfbell/rules/notice.h"
 
 enum slack_layout {
     SLACK_BLOCKS,

@@ -7,7 +7,7 @@
  * A thread has `run` if its message shows a run, and `problem` while it stands for an open one. */
 #pragma once
 
-#include "tfbell/event.h"
+#include "tfbell/rules/event.h"
 
 #define THREAD_RUN "run"
 #define THREAD_PROBLEM "problem"

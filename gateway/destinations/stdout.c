@@ -1,6 +1,6 @@
 /* Standard output: messages as text for a first run, or events as JSON Lines for a log. */
 #include "outline.h"
-#include "tfbell/destination.h"
+#include "tfbell/gateway/destination.h"
 
 enum format {
     FORMAT_TEXT,

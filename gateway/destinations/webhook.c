@@ -6,7 +6,7 @@
 #include "outcome.h"
 #include "outline.h"
 #include "request.h"
-#include "tfbell/signature.h"
+#include "tfbell/gateway/signature.h"
 
 /* A list of events stays under what another tfbell accepts, 1 MiB. */
 #define MAX_LIST_BYTES 1000000

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tfbell/burial.h"
-#include "tfbell/clock.h"
-#include "tfbell/pipeline.h"
+#include "tfbell/gateway/burial.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/pipeline.h"
 
 #define LOOK_INTERVAL 25
 #define MAX_REVIVED 100

@@ -1,7 +1,7 @@
 /* Getting a check's event to people, with a gateway or without. `patience` bounds each way. */
 #pragma once
 
-#include "../cli/shared/post.h"
+#include "gateway/client/post.h"
 
 /* Problems are kept by source, so this is how one run finds what another opened. */
 #define DRIFT_SOURCE "drift"

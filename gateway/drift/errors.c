@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tfbell/json.h"
+#include "tfbell/base/json.h"
 
 #define MAX_LINE (256 << 10)
 #define MAX_ERRORS 5

@@ -1,7 +1,7 @@
 /* Why a Terraform command failed, picked out of what it printed. */
 #pragma once
 
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 /* All zeroes, but for the arena, is an empty one. */
 struct drift_errors {

@@ -1,7 +1,7 @@
 /* What `tfbell drift` prints. */
 #pragma once
 
-#include "tfbell/event.h"
+#include "tfbell/rules/event.h"
 
 /* `ignored` is what ignore_drift took out, in words, or NULL. */
 void drift_report_text(struct arena *arena, const struct tf_event *event, const char *ignored);

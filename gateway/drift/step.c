@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tfbell/child.h"
-#include "tfbell/clock.h"
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
+#include "tfbell/gateway/child.h"
+#include "tfbell/gateway/clock.h"
 
 #define GRACE (5 * SECOND) /* between asking it to stop and killing it */
 

@@ -1,7 +1,7 @@
 /* Running one Terraform command to its end, with nobody to answer it. */
 #pragma once
 
-#include "tfbell/error.h"
+#include "tfbell/base/error.h"
 
 struct step_output {
     /* Either may return false to be given no more, which stops the command. */

@@ -11,7 +11,7 @@
 
 #include "errors.h"
 #include "step.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define EXIT_HAS_CHANGES 2 /* should TF_CLI_ARGS ask for -detailed-exitcode */
 

@@ -1,7 +1,7 @@
 /* Planning a folder with Terraform or OpenTofu. */
 #pragma once
 
-#include "tfbell/plan.h"
+#include "tfbell/rules/plan.h"
 
 struct drift_target {
     const char *directory;

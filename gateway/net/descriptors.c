@@ -1,10 +1,10 @@
 /* The budget of file descriptors. */
-#include "tfbell/descriptors.h"
+#include "tfbell/gateway/descriptors.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
 
-#include "tfbell/error.h"
+#include "tfbell/base/error.h"
 
 /* For the stores, the API, the loop, and files that are being read. */
 #define RESERVED 64

@@ -1,6 +1,6 @@
 /* Outbound HTTP: libcurl's multi interface, driven by libevent. An exchange keeps its easy handle
  * for the next call, since setting one up costs about as much as a call. */
-#include "tfbell/http_client.h"
+#include "tfbell/gateway/http_client.h"
 
 #include <ctype.h>
 #include <event2/event.h>
@@ -9,8 +9,8 @@
 #include <strings.h>
 #include <sys/queue.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/descriptors.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/descriptors.h"
 #include "transfer.h"
 
 #define DEFAULT_MAX_REPLY (64 << 10)

@@ -1,15 +1,15 @@
 /* SMTP on worker threads. libcurl's result says little: it reports success when some recipients
  * were refused, and the same code for "later" and "never". So the verdict is read from the
  * server's replies, which libcurl passes on as headers. */
-#include "tfbell/mailer.h"
+#include "tfbell/gateway/mailer.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/worker.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/worker.h"
 #include "transfer.h"
 
 #define MAX_THREADS 512

@@ -1,6 +1,6 @@
 /* Standard output, off the loop. It is shared with other processes, so it cannot simply be made
  * non-blocking: the thread waits in poll, where it can be told to stop, and never in write. */
-#include "tfbell/printer.h"
+#include "tfbell/gateway/printer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/worker.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/worker.h"
 
 #define POLL_INTERVAL 100
 

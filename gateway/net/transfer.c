@@ -9,9 +9,9 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
-#include "tfbell/file.h"
-#include "tfbell/text.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/text.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/file.h"
 
 #define MAX_CA_FILE (4 << 20)
 #define DEFAULT_TIMEOUT (30 * SECOND)

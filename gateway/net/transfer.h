@@ -5,7 +5,7 @@
 #include <curl/curl.h>
 #include <openssl/x509.h>
 
-#include "tfbell/error.h"
+#include "tfbell/base/error.h"
 
 /* All zeroes trusts the system's certificates only. */
 struct trust {

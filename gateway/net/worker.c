@@ -1,6 +1,6 @@
 /* A pool of threads for work that blocks. Threads never touch libevent: they put what they have
  * finished on a list, and wake the loop through an eventfd. */
-#include "tfbell/worker.h"
+#include "tfbell/gateway/worker.h"
 
 #include <event2/event.h>
 #include <pthread.h>

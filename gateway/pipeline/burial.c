@@ -1,9 +1,9 @@
 /* Discarding and retrying, as a commit. */
-#include "tfbell/burial.h"
+#include "tfbell/gateway/burial.h"
 
 #include <string.h>
 
-#include "tfbell/history.h"
+#include "tfbell/rules/history.h"
 
 const char *burial_prepare(struct arena *arena, struct ledger *ledger,
                            const struct store_item *item, enum burial_wish wish,

@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 
+#include "gateway/spool/spool.h"
 #include "receipt.h"
-#include "spool.h"
-#include "tfbell/clock.h"
-#include "tfbell/metrics.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/metrics.h"
 
 struct couriers {
     struct depot *depot;

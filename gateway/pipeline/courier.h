@@ -2,8 +2,8 @@
  * hurts only itself. */
 #pragma once
 
-#include "tfbell/depot.h"
-#include "tfbell/sender.h"
+#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/sender.h"
 
 struct couriers *couriers_new(struct depot *depot, struct sender *sender);
 /* Follows the depot's rules. What waits for a destination that is gone stays in its queue. */

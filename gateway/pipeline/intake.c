@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "admission.h"
-#include "tfbell/metrics.h"
+#include "gateway/db/admission.h"
+#include "tfbell/gateway/metrics.h"
 
 /* Of one request's events; bounds the memory that a large batch takes. */
 #define EVENTS_AT_ONCE 32

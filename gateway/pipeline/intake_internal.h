@@ -1,8 +1,8 @@
 /* What the pipeline, which owns the intake, knows of it. */
 #pragma once
 
-#include "spool.h"
-#include "tfbell/intake.h"
+#include "gateway/spool/spool.h"
+#include "tfbell/gateway/intake.h"
 
 struct intake {
     struct depot *primary; /* Redis if there is one */

@@ -1,14 +1,14 @@
 /* Wiring. */
-#include "tfbell/pipeline.h"
+#include "tfbell/gateway/pipeline.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "courier.h"
+#include "gateway/db/sweep.h"
+#include "gateway/spool/mirror.h"
 #include "intake_internal.h"
-#include "mirror.h"
-#include "sweep.h"
-#include "tfbell/silence.h"
+#include "tfbell/rules/silence.h"
 
 #define WAKEUPS_AT_ONCE 16
 #define REPLAY_WAIT (SECOND / 4)

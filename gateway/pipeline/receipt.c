@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
-#include "mirror.h"
-#include "spool.h"
-#include "tfbell/clock.h"
-#include "tfbell/history.h"
-#include "tfbell/metrics.h"
+#include "gateway/spool/mirror.h"
+#include "gateway/spool/spool.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/metrics.h"
+#include "tfbell/rules/history.h"
 
 #define MEMO_LIFETIME (365 * DAY)
 /* A day of retries is in the log; the history keeps the first of them, and the end. */

@@ -2,8 +2,8 @@
  * fallback, and word for the shared store. */
 #pragma once
 
-#include "tfbell/depot.h"
-#include "tfbell/destination.h"
+#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/destination.h"
 
 /* One job of a destination's queue, as it was attempted. It lives in the job's arena. */
 struct delivery {

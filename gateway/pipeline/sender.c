@@ -1,5 +1,5 @@
 /* Joins destinations, which do no I/O, to the transports that do. */
-#include "tfbell/sender.h"
+#include "tfbell/gateway/sender.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -8,10 +8,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tfbell/config.h"
-#include "tfbell/descriptors.h"
-#include "tfbell/log.h"
-#include "tfbell/printer.h"
+#include "tfbell/gateway/config.h"
+#include "tfbell/gateway/descriptors.h"
+#include "tfbell/gateway/log.h"
+#include "tfbell/gateway/printer.h"
 
 /* One attempt on its way. It lives in the attempt's arena, so `done` may free it. */
 struct errand {

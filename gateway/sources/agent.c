@@ -6,9 +6,9 @@
 
 #include "bearer.h"
 #include "body.h"
-#include "tfbell/hash.h"
-#include "tfbell/signature.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/signature.h"
 
 #define MAX_SKEW_SECONDS 300 /* as in Standard Webhooks' reference libraries */
 #define MAX_DIGEST_EVENTS 10000

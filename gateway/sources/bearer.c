@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 #define SCHEME "Bearer "
 

@@ -1,7 +1,7 @@
 /* Shared secrets that are sent as they are. */
 #pragma once
 
-#include "tfbell/source.h"
+#include "tfbell/gateway/source.h"
 
 /* What follows "Authorization: Bearer", or NULL. */
 const char *bearer_token(const struct http_request *request);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
 

@@ -1,7 +1,7 @@
 /* What all sources do with a body. */
 #pragma once
 
-#include "tfbell/source.h"
+#include "tfbell/gateway/source.h"
 
 /* Whether the body is worth parsing as JSON; if not, the error says what it is instead. */
 bool body_is_text(const struct http_request *request, struct error *error);

@@ -7,8 +7,8 @@
 #include "bearer.h"
 #include "body.h"
 #include "oidc.h"
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 #define SERVICE "config.googleapis.com"
 

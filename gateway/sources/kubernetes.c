@@ -5,8 +5,8 @@
 
 #include "bearer.h"
 #include "body.h"
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAX_RECORDS 10000 /* in one body; real Events reach HTTP_MAX_BODY long before */
 

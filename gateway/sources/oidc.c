@@ -8,8 +8,8 @@
 #include <openssl/param_build.h>
 #include <string.h>
 
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 #define CLOCK_SKEW_SECONDS 60
 #define MIN_KEY_BITS 2048 /* RFC 7518, section 3.3 */

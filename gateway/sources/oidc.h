@@ -1,7 +1,7 @@
 /* OpenID Connect tokens, as Google signs them for a Pub/Sub push: RS256 and nothing else. */
 #pragma once
 
-#include "tfbell/source.h"
+#include "tfbell/gateway/source.h"
 
 struct oidc_settings {
     const char *audience; /* NULL if the section is left out */

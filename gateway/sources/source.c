@@ -1,5 +1,5 @@
 /* The table of source types. */
-#include "tfbell/source.h"
+#include "tfbell/gateway/source.h"
 
 #define TYPES(X) X(tfc) X(agent) X(kubernetes) X(infra_manager)
 

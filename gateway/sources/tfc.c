@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "body.h"
-#include "tfbell/hash.h"
-#include "tfbell/tfc_event.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tfc_event.h"
 #include "tfc_settings.h"
 
 #define ASCII_CASE_BIT 0x20

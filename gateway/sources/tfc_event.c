@@ -1,9 +1,9 @@
 /* HCP Terraform's statuses and triggers as kinds, and the identities of its happenings. */
-#include "tfbell/tfc_event.h"
+#include "tfbell/gateway/tfc_event.h"
 
 #include <string.h>
 
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 struct meaning {
     const char *word;

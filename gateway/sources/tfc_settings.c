@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #define API_PREFIX "/api/v2"
 #define MIN_POLL 100

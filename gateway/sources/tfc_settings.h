@@ -1,7 +1,7 @@
 /* The `api` section of source type `tfc`. */
 #pragma once
 
-#include "tfbell/tfc_api.h"
+#include "tfbell/gateway/tfc_api.h"
 
 extern const struct option_spec tfc_options[];
 

@@ -1,7 +1,7 @@
 /* What a back end implements. store.c turns each call of store.h into one request. */
 #pragma once
 
-#include "tfbell/store.h"
+#include "tfbell/gateway/store.h"
 
 enum store_operation {
     STORE_OP_COMMIT,

@@ -1,6 +1,6 @@
 /* The front of every store: each call becomes one request to the back end. */
 #include "backend.h"
-#include "tfbell/log.h"
+#include "tfbell/gateway/log.h"
 
 static void submit(struct store *store, struct store_request request, store_done *done,
                    void *context)

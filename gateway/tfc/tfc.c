@@ -1,9 +1,9 @@
 /* Keeps the clients and pollers in step with the rule file. */
-#include "tfbell/tfc.h"
+#include "tfbell/gateway/tfc.h"
 
 #include <stdlib.h>
 
-#include "poll/poller.h"
+#include "gateway/tfc/poll/poller.h"
 
 struct account {
     char *source;

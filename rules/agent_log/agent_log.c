@@ -1,13 +1,13 @@
 /* Follows an agent through its log: who it is, the job in hand, and the events that result. An
  * event's identity comes from its line, so reading a log again gives only duplicates. */
-#include "tfbell/agent_log.h"
+#include "tfbell/rules/agent_log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "meaning.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 /* Where in the log something happened. */
 struct mark {

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "tfbell/json.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/json.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAX_KEYS 64
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"

@@ -1,7 +1,7 @@
 /* The syntax of one line of tfc-agent's log. */
 #pragma once
 
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 enum agent_level {
     AGENT_TRACE,

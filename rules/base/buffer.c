@@ -1,5 +1,5 @@
 /* Text that grows on the heap. */
-#include "tfbell/buffer.h"
+#include "tfbell/base/buffer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 static const char byte_order_mark[] = "\xEF\xBB\xBF";
 

@@ -1,9 +1,9 @@
 /* Errors in words. */
-#include "tfbell/error.h"
+#include "tfbell/base/error.h"
 
 #include <string.h>
 
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 static bool keep(struct error *error, struct buffer *text)
 {

@@ -1,5 +1,5 @@
 /* Hashes, signatures and their encodings. */
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>

@@ -1,6 +1,6 @@
 /* Reading JSON. cJSON cuts a string short at \u0000, refuses lone surrogates and passes invalid
  * UTF-8 on, so outside bytes are vetted, and if need be mended, before it sees them. */
-#include "tfbell/json.h"
+#include "tfbell/base/json.h"
 
 #include <ctype.h>
 #include <pthread.h>

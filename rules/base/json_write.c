@@ -1,9 +1,9 @@
 /* Writing compact JSON. */
-#include "tfbell/json.h"
+#include "tfbell/base/json.h"
 
 #include <string.h>
 
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 static bool is_plain(char c)
 {

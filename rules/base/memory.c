@@ -1,5 +1,5 @@
 /* Allocation that succeeds or exits, and arenas. */
-#include "tfbell/memory.h"
+#include "tfbell/base/memory.h"
 
 #include <stdalign.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* Short lists of strings, and of named strings. */
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* A chained hash table with string keys. */
-#include "tfbell/table.h"
+#include "tfbell/base/table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* UTF-8 text: comparing, repairing, shortening, and guessing at typos. */
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 #include <ctype.h>
 #include <string.h>

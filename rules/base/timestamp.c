@@ -1,5 +1,5 @@
 /* Reading and writing times and durations, by arithmetic alone: no zone and no locale. */
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* UTF-16, which is what Windows PowerShell makes of `command > file`. */
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 bool text_is_utf16(const char *bytes, size_t length)
 {

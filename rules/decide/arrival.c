@@ -1,5 +1,5 @@
 /* Arrivals and reports of what was sent, as they wait in a queue. */
-#include "tfbell/outage.h"
+#include "tfbell/rules/outage.h"
 
 static void put_list(struct buffer *out, const char *key, const struct strings *list)
 {

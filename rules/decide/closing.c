@@ -2,10 +2,10 @@
 #include "closing.h"
 
 #include "digest.h"
-#include "lifecycle.h"
 #include "outbox.h"
-#include "said.h"
-#include "tfbell/outage.h"
+#include "rules/problem/lifecycle.h"
+#include "rules/problem/said.h"
+#include "tfbell/rules/outage.h"
 
 /* Whether the closing could join the digest in which the destination heard of the problem. */
 static bool close_in_digest(struct ledger *ledger, struct decision *decision,

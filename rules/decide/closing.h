@@ -1,8 +1,8 @@
 /* Telling those who heard of a problem that it is over. */
 #pragma once
 
-#include "tfbell/decide.h"
-#include "tfbell/problem.h"
+#include "tfbell/rules/decide.h"
+#include "tfbell/rules/problem.h"
 
 /* Sends the decision's event, which closed `problem`, to each destination that was told of it,
  * whatever the rules and silences say. `arrival` is what led to it, and may be NULL. */

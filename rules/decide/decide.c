@@ -1,18 +1,18 @@
 /* The ways into a decision. An event is tracked, routed, owed and settled; a wake-up or a reload
  * matches what is owed again, and settles it. */
-#include "tfbell/decide.h"
+#include "tfbell/rules/decide.h"
 
 #include <string.h>
 
 #include "closing.h"
 #include "digest.h"
 #include "fallback.h"
-#include "lifecycle.h"
 #include "rematch.h"
-#include "rename.h"
-#include "said.h"
+#include "rules/problem/lifecycle.h"
+#include "rules/problem/rename.h"
+#include "rules/problem/said.h"
 #include "storm.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 /* A hook that is not subscribed to the end of runs would leave their approvals open for ever. */
 #define MAX_APPROVALS 50

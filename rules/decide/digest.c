@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "outbox.h"
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 /* More lines than this go in a further message, which bounds the memory of one. */
 #define MAX_LINES 5000

@@ -1,7 +1,7 @@
 /* Digests: a rule's events for one destination, gathered into one message. */
 #pragma once
 
-#include "tfbell/problem.h"
+#include "tfbell/rules/problem.h"
 
 #define DIGEST_PREFIX "digest/"
 #define LINES_PREFIX "lines/"

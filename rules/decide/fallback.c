@@ -4,9 +4,9 @@
 
 #include "outbox.h"
 #include "recheck.h"
-#include "tfbell/decide.h"
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/decide.h"
 
 static const char *unsent_key(struct arena *arena, const char *notice_id)
 {

@@ -1,7 +1,7 @@
 /* Fallbacks: a copy, with the reason, of what a destination did not get. */
 #pragma once
 
-#include "tfbell/ledger.h"
+#include "tfbell/rules/ledger.h"
 
 /* Sends the copy, unless the notice has been sent or copied. A NULL `reason` means it is overdue.
  */

@@ -5,10 +5,10 @@
 
 #include "digest.h"
 #include "outbox.h"
-#include "said.h"
+#include "rules/problem/said.h"
 #include "storm.h"
-#include "tfbell/silence.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/silence.h"
 
 typedef bool gate(const struct settling *s, const struct debt *debt, struct objection *objection);
 

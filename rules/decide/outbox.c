@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 struct notice *outbox_find(const struct decision *decision, const char *destination)
 {

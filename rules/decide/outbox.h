@@ -1,7 +1,7 @@
 /* A decision's messages: at most one for each destination. */
 #pragma once
 
-#include "tfbell/problem.h"
+#include "tfbell/rules/problem.h"
 
 /* The notice that the decision has queued for that destination, or NULL. */
 struct notice *outbox_find(const struct decision *decision, const char *destination);

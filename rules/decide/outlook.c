@@ -2,7 +2,7 @@
  * matter to the rules below it. */
 #include "outlook.h"
 
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #define HORIZON (8 * DAY)
 

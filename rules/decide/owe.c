@@ -1,8 +1,8 @@
 /* What an event does to the obligations of its problem. */
 #include "owe.h"
 
-#include "lifecycle.h"
-#include "tfbell/timestamp.h"
+#include "rules/problem/lifecycle.h"
+#include "tfbell/base/timestamp.h"
 
 /* One event being applied. */
 struct owing {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "outlook.h"
-#include "track.h"
+#include "rules/problem/track.h"
 
 /* An obligation whose rule matches its cause at this moment. */
 struct debt {

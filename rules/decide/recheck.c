@@ -4,8 +4,8 @@
 
 #include "digest.h"
 #include "fallback.h"
-#include "lifecycle.h"
-#include "track.h"
+#include "rules/problem/lifecycle.h"
+#include "rules/problem/track.h"
 
 bool recheck_is_over(const struct subject *subject, const char *destination,
                      const struct notice *notice)

@@ -1,7 +1,7 @@
 /* Whether what a queued notice says is still so. */
 #pragma once
 
-#include "tfbell/problem.h"
+#include "tfbell/rules/problem.h"
 
 /* Whether the problem that the notice opens at that destination is known to be over. In doubt it is
  * not: a spool's copy of the subject may lag behind the notice. */

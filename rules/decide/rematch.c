@@ -4,8 +4,8 @@
 #include "rematch.h"
 
 #include "owe.h"
-#include "tfbell/silence.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/silence.h"
 
 /* The obligations of one cause. */
 struct rematch {

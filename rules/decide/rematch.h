@@ -1,7 +1,7 @@
 /* Matching the causes of a problem's obligations again, under the rules and silences of now. */
 #pragma once
 
-#include "tfbell/problem.h"
+#include "tfbell/rules/problem.h"
 
 struct causes {
     const struct tf_event **items;

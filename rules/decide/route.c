@@ -2,7 +2,7 @@
  * because a pattern ran past its limits, sends but takes nothing away. */
 #include "route.h"
 
-#include "tfbell/template.h"
+#include "tfbell/rules/template.h"
 
 struct walk {
     struct ledger *ledger;

@@ -1,7 +1,7 @@
 /* The walk through the rules: which apply to an event, and where they would send it. */
 #pragma once
 
-#include "tfbell/ledger.h"
+#include "tfbell/rules/ledger.h"
 
 struct choice {
     const struct rule *rule;

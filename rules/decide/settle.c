@@ -6,11 +6,11 @@
 
 #include "digest.h"
 #include "gates.h"
-#include "lifecycle.h"
 #include "outbox.h"
-#include "said.h"
+#include "rules/problem/lifecycle.h"
+#include "rules/problem/said.h"
 #include "storm.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 enum round {
     ROUND_AT_ONCE,

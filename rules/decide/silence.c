@@ -1,11 +1,11 @@
 /* Silences. A silence that cannot be sure that it matches holds nothing back. */
-#include "tfbell/silence.h"
+#include "tfbell/rules/silence.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAX_SILENCES 500
 #define MAX_CONDITIONS 4096

@@ -6,11 +6,11 @@
 #include <inttypes.h>
 
 #include "closing.h"
-#include "lifecycle.h"
 #include "outbox.h"
+#include "rules/problem/lifecycle.h"
 #include "storm_list.h"
-#include "tfbell/template.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/template.h"
 
 #define FIRST_UPDATE_PAUSE MINUTE
 

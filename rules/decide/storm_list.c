@@ -1,7 +1,7 @@
 /* Each list is a record of its own, so a new member rewrites only those of its destinations. */
 #include "storm_list.h"
 
-#include "tfbell/decide.h"
+#include "tfbell/rules/decide.h"
 
 /* Each problem knows its own storm, which is how all the members are found. */
 #define LISTED_MEMBERS 50

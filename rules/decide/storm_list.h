@@ -1,7 +1,7 @@
 /* A storm as one destination knows it: the members that would have gone there. */
 #pragma once
 
-#include "tfbell/problem.h"
+#include "tfbell/rules/problem.h"
 
 #define STORM_LIST_PREFIX "storm/"
 

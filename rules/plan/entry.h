@@ -2,8 +2,8 @@
 #pragma once
 
 #include "scan.h"
-#include "tfbell/event.h"
-#include "tfbell/table.h"
+#include "tfbell/base/table.h"
+#include "tfbell/rules/event.h"
 
 /* The steps from the top of a plan to an entry. */
 #define PLAN_ENTRY_DEPTH 2

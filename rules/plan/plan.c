@@ -1,5 +1,5 @@
 /* Reading a plan: telling it from what is not one, and adding up its entries. */
-#include "tfbell/plan.h"
+#include "tfbell/rules/plan.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * the top once that value has ended, with a fingerprint by which two can be compared. */
 #pragma once
 
-#include "tfbell/error.h"
+#include "tfbell/base/error.h"
 
 #define SCAN_MAX_DEPTH 1000
 #define SCAN_TOLD_DEPTH 6 /* deeper values show only in the fingerprints of those around them */

@@ -16,8 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
 
 #define CONNECTIONS 64
 #define WORKSPACES 800

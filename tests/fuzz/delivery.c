@@ -1,8 +1,8 @@
 /* Takes each decision the rest of the way: into the history, through a queue, and to a peer that
  * accepts everything. */
 #include "fuzz.h"
-#include "tfbell/history.h"
-#include "tfbell/table.h"
+#include "tfbell/base/table.h"
+#include "tfbell/rules/history.h"
 
 #define MAX_REQUESTS 1000  /* for one notice; more is a loop */
 #define MAX_CHECKED 60     /* decisions in one simulation, as a `remind` can make any number */

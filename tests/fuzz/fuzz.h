@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "tfbell/config.h"
-#include "tfbell/simulation.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/config.h"
+#include "tfbell/rules/simulation.h"
 
 #define FUZZ_NOW INT64_C(1743120000000) /* 2025-03-28, two days before Europe's clocks change */
 

@@ -1,6 +1,6 @@
 /* tfc-agent's log. How its bytes are cut into pieces changes nothing. */
 #include "fuzz.h"
-#include "tfbell/agent_log.h"
+#include "tfbell/rules/agent_log.h"
 
 static void note(const struct tf_event *event, void *out)
 {

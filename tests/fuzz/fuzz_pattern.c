@@ -1,8 +1,8 @@
 /* A pattern, a newline, and a value. Globs are compared with a matcher that is plainly right. */
 #include <ctype.h>
 
-#include "../../rules/pattern.h"
 #include "fuzz.h"
+#include "rules/match/pattern.h"
 
 static bool is_ascii(const char *text)
 {

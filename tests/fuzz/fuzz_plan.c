@@ -1,6 +1,6 @@
 /* A plan. How its bytes are cut into pieces changes nothing. */
 #include "fuzz.h"
-#include "tfbell/plan.h"
+#include "tfbell/rules/plan.h"
 
 /* The event as JSON, or else the error. */
 static const char *read_plan(struct arena *arena, const char *bytes, size_t length, size_t piece)

@@ -1,6 +1,6 @@
 /* A rule file. One that loads must also be able to decide, word its messages and run its tests. */
 #include "fuzz.h"
-#include "tfbell/rule_test.h"
+#include "tfbell/rules/rule_test.h"
 
 static void release(void *config)
 {

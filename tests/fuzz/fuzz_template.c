@@ -1,6 +1,6 @@
 /* A template. One that passes its check fills to UTF-8, and no value escapes its escaping. */
 #include "fuzz.h"
-#include "tfbell/template.h"
+#include "tfbell/rules/template.h"
 
 static void add_nothing(struct buffer *out, const char *text)
 {

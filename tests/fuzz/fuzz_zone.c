@@ -1,6 +1,6 @@
 /* A TZif file. In any zone that is accepted, what is scheduled lies ahead. */
-#include "../../rules/zone.h"
 #include "fuzz.h"
+#include "rules/time/zone.h"
 
 static void check_at(const struct zone *zone, int64_t time)
 {

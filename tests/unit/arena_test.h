@@ -1,7 +1,7 @@
 /* Tests whose state is an arena of their own. */
 #pragma once
 
-#include "tfbell/memory.h"
+#include "tfbell/base/memory.h"
 #include "unit.h"
 
 static inline int arena_test_setup(void **state)

@@ -1,8 +1,8 @@
 /* Drives a destination with no network: a test renders a request, and makes up the reply. */
 #pragma once
 
-#include "tfbell/config.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/config.h"
 
 #define EXCHANGE_NOW INT64_C(1700000000000)
 

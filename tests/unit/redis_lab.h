@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/store.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/store.h"
 #include "unit.h"
 
 struct lab_server {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tfbell/file.h"
+#include "tfbell/gateway/file.h"
 #include "unit.h"
 
 int rule_text_setup(void **state)

@@ -1,7 +1,7 @@
 /* Reads rules from text, for tests of the rule language. */
 #pragma once
 
-#include "tfbell/ruleset.h"
+#include "tfbell/rules/ruleset.h"
 
 /* The destinations are chat, team-web, team-db, and the pagers oncall and page-db. */
 struct rule_text {

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define TEST_TIME_LIMIT MINUTE
 

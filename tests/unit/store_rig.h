@@ -1,8 +1,8 @@
 /* A store to test, with calls that wait for their replies. Replies last until the test ends. */
 #pragma once
 
-#include "tfbell/store.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/store.h"
 #include "unit.h"
 
 struct rig {

@@ -1,7 +1,7 @@
 /* See story.h. */
 #include "story.h"
 
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #define MOMENTS 6 /* so few that ties are common */
 #define PICK(dice, array) ((array)[dice_roll(dice, COUNT_OF(array))])

@@ -2,7 +2,7 @@
  * rules/decide/, and sees a story whole instead of one event at a time. */
 #pragma once
 
-#include "tfbell/event.h"
+#include "tfbell/rules/event.h"
 
 #define STORY_END INT64_C(1736157600000) /* Monday, 6 January 2025, 10:00 UTC */
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "tfbell/agent_log.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/agent_log.h"
 
 #define NOW (INT64_C(1900000000) * SECOND)
 #define AT(seconds) "2024-05-06T07:08:" #seconds ".000Z "

@@ -1,9 +1,9 @@
 /* The poller's comparison of what it sees with what it has noted. */
 #include <string.h>
 
-#include "../../gateway/tfc/poll/census.h"
-#include "../../gateway/tfc/resource.h"
-#include "tfbell/timestamp.h"
+#include "gateway/tfc/api/resource.h"
+#include "gateway/tfc/poll/census.h"
+#include "tfbell/base/timestamp.h"
 #include "unit.h"
 
 #define START (20000 * DAY)

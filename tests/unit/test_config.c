@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tfbell/config.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/config.h"
 #include "unit.h"
 
 #define SLACK "type: slack, url: 'http://127.0.0.1:1/hush'"

@@ -6,9 +6,9 @@
 
 #include "rule_text.h"
 #include "story.h"
-#include "tfbell/silence.h"
-#include "tfbell/simulation.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/silence.h"
+#include "tfbell/rules/simulation.h"
 #include "unit.h"
 
 #define ORDERS 3 /* of each story */

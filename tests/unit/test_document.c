@@ -1,7 +1,7 @@
 /* YAML and JSON as people and programs write them, and what is said of each mistake. */
 #include <string.h>
 
-#include "tfbell/document.h"
+#include "tfbell/rules/document.h"
 #include "unit.h"
 
 static struct arena *arena;

@@ -1,8 +1,8 @@
 /* The pure parts of enrichment: excerpts and dossiers. */
 #include <string.h>
 
-#include "../../gateway/tfc/enrich/dossier.h"
-#include "../../gateway/tfc/enrich/excerpt.h"
+#include "gateway/tfc/enrich/dossier.h"
+#include "gateway/tfc/enrich/excerpt.h"
 #include "unit.h"
 
 static int make_arena(void **state)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "arena_test.h"
-#include "tfbell/notice.h"
+#include "tfbell/rules/notice.h"
 
 #define NOW INT64_C(1714979289000)
 

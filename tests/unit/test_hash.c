@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "arena_test.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
 
 static const char *as_hex(struct arena *arena, struct mac mac)
 {

@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/http_client.h"
-#include "tfbell/http_server.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/http_client.h"
+#include "tfbell/gateway/http_server.h"
 #include "unit.h"
 
 #define PATIENCE (30 * SECOND)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "arena_test.h"
-#include "tfbell/json.h"
+#include "tfbell/base/json.h"
 
 #define BAD "\xEF\xBF\xBD"
 

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tfbell/json.h"
-#include "tfbell/log.h"
-#include "tfbell/worker.h"
+#include "tfbell/base/json.h"
+#include "tfbell/gateway/log.h"
+#include "tfbell/gateway/worker.h"
 #include "unit.h"
 
 static int real_stderr;

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tfbell/mailer.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/mailer.h"
 #include "unit.h"
 
 #define SCRIPT(...) ((const char *const[]){__VA_ARGS__, NULL})

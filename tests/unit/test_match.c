@@ -1,6 +1,6 @@
 /* Conditions, and the reasons that they give. */
 #include "rule_text.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 #include "unit.h"
 
 static const char *with_match(struct rule_text *rules, const char *match)

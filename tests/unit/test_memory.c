@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "arena_test.h"
-#include "tfbell/buffer.h"
-#include "tfbell/table.h"
+#include "tfbell/base/buffer.h"
+#include "tfbell/base/table.h"
 
 static void allocations_are_zeroed_aligned_and_apart(void **state)
 {

@@ -1,8 +1,8 @@
 /* Settings read from a table: types, presets, substitution and messages. */
 #include <string.h>
 
-#include "tfbell/options.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/options.h"
 #include "unit.h"
 
 enum tone {

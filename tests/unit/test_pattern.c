@@ -2,8 +2,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "../../rules/pattern.h"
 #include "rule_text.h"
+#include "rules/match/pattern.h"
 #include "unit.h"
 
 static enum match_result try(void **state, const char *text, const char *value)

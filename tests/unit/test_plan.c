@@ -1,7 +1,7 @@
 /* Reading plans. Each is read whole and again a byte at a time, and must give the same. */
 #include <string.h>
 
-#include "tfbell/plan.h"
+#include "tfbell/rules/plan.h"
 #include "unit.h"
 
 #define CHANGES(entries) "{'format_version':'1.2','resource_changes':[" entries "]}"

@@ -1,7 +1,7 @@
 /* Settings, logins and TLS. */
 #include <string.h>
 
-#include "../../gateway/net/redis_address.h"
+#include "gateway/net/redis/redis_address.h"
 #include "redis_lab.h"
 
 static struct redis_address parse(struct lab *lab, const char *url)

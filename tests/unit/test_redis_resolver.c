@@ -4,7 +4,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#include "../../gateway/net/redis_resolver.h"
+#include "gateway/net/redis/redis_resolver.h"
 #include "unit.h"
 
 #define DEADLOCK_SECONDS 60

@@ -1,6 +1,6 @@
 /* Reading rules. */
 #include "rule_text.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 #include "unit.h"
 
 static void reads_every_key(void **state)

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "rule_text.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 #include "unit.h"
 
 static int64_t at(const char *text)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tfbell/config.h"
-#include "tfbell/simulation.h"
-#include "tfbell/table.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/table.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/config.h"
+#include "tfbell/rules/simulation.h"
 #include "unit.h"
 
 #define WORKSPACES 800

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "exchange.h"
-#include "tfbell/sender.h"
+#include "tfbell/gateway/sender.h"
 #include "unit.h"
 
 struct result {

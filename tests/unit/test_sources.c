@@ -1,9 +1,9 @@
 /* Requests to events, for every type of source. Fixtures write ' for ". */
 #include <string.h>
 
-#include "tfbell/source.h"
-#include "tfbell/tfc_event.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/source.h"
+#include "tfbell/gateway/tfc_event.h"
 #include "unit.h"
 
 #define NOW (INT64_C(1700000000) * SECOND)

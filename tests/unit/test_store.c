@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "store_rig.h"
-#include "tfbell/clock.h"
-#include "tfbell/log.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define SOON 20
 #define assert_status(reply, expected) assert_int_equal((reply).status, expected)

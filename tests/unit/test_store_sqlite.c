@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "store_rig.h"
-#include "tfbell/clock.h"
-#include "tfbell/file.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/file.h"
 
 static const char *path_of(const char *name)
 {

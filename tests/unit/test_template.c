@@ -1,6 +1,6 @@
 /* Placeholders. */
 #include "rule_text.h"
-#include "tfbell/template.h"
+#include "tfbell/rules/template.h"
 #include "unit.h"
 
 static void fills_every_sort_of_field(void **state)

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "arena_test.h"
-#include "tfbell/error.h"
-#include "tfbell/text.h"
+#include "tfbell/base/error.h"
+#include "tfbell/base/text.h"
 
 #define BAD "\xEF\xBF\xBD"
 #define BYTES(literal) literal, sizeof(literal) - 1

@@ -2,10 +2,10 @@
  * may go. */
 #include <string.h>
 
-#include "../../gateway/tfc/origin.h"
-#include "../../gateway/tfc/pace.h"
-#include "tfbell/config.h"
-#include "tfbell/tfc_api.h"
+#include "gateway/tfc/api/origin.h"
+#include "gateway/tfc/api/pace.h"
+#include "tfbell/gateway/config.h"
+#include "tfbell/gateway/tfc_api.h"
 #include "unit.h"
 
 static struct config *load(const char *api, struct buffer *report)

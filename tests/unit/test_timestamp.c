@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "arena_test.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 #define MAY_6 INT64_C(1714979289000) /* 2024-05-06T07:08:09Z */
 

@@ -1,6 +1,6 @@
 /* Standard Webhooks: signatures and bodies. */
 #include "exchange.h"
-#include "tfbell/signature.h"
+#include "tfbell/gateway/signature.h"
 #include "unit.h"
 
 #define VECTOR "v1,hUVxIYXs8Zy9GDiZD1uQbBwXoZGMAB6RVLdZZ3ffmek="

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "../../rules/zone.h"
 #include "rule_text.h"
-#include "tfbell/timestamp.h"
+#include "rules/time/zone.h"
+#include "tfbell/base/timestamp.h"
 #include "unit.h"
 
 static int64_t libc_local(int64_t time)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 #define GAP 2
 

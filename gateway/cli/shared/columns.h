@@ -1,7 +1,7 @@
 /* Tables for a terminal. Cells are put on one line, so outside text cannot forge a row. */
 #pragma once
 
-#include "tfbell/text.h"
+#include "tfbell/base/text.h"
 
 struct columns {
     struct arena *arena;

@@ -1,7 +1,7 @@
 /* Reading a payload file, for `explain` and for rule tests. */
 #include "payload.h"
 
-#include "tfbell/file.h"
+#include "tfbell/gateway/file.h"
 
 static const struct source *pick_source(struct arena *arena, const struct config *config,
                                         const char *name)

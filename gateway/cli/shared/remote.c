@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "post.h"
-#include "tfbell/timestamp.h"
+#include "gateway/client/post.h"
+#include "tfbell/base/timestamp.h"
 
 #define TIMEOUT (30 * SECOND)
 #define MAX_REPLY (256 << 20)

@@ -1,7 +1,7 @@
 /* How commands reach the admin listener of a running gateway, and show what it says. */
 #pragma once
 
-#include "../command.h"
+#include "gateway/command/command.h"
 
 #define FLAG_ADDRESS                                                                   \
     {                                                                                  \

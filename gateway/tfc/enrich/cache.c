@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
-#include "tfbell/log.h"
-#include "tfbell/table.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/table.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define FRESH_FOR (5 * MINUTE)
 #define MAX_BYTES (4 << 20)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dossier.h"
-#include "tfbell/tfc.h"
+#include "tfbell/gateway/tfc.h"
 
 struct enrich_cache;
 

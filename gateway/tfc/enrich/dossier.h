@@ -1,8 +1,8 @@
 /* A dossier is an arrival, with what it still lacks and why. Nothing here does I/O. */
 #pragma once
 
-#include "tfbell/decide.h"
-#include "tfbell/tfc_api.h"
+#include "tfbell/gateway/tfc_api.h"
+#include "tfbell/rules/decide.h"
 
 /* What can be asked of the API about an event. */
 enum part {

@@ -3,7 +3,7 @@
  * lanes, and nothing stays in it beyond five seconds, so a slow API holds up no later alert.
  *
  * A spool has the same queues, so a rule that asks for a tag does not wait for Redis. */
-#include "tfbell/enrich.h"
+#include "tfbell/gateway/enrich.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
@@ -11,8 +11,8 @@
 
 #include "lookup.h"
 #include "route.h"
-#include "tfbell/clock.h"
-#include "tfbell/outage.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/rules/outage.h"
 
 #define TOO_SHORT_TO_ASK 100
 #define FIRST_PAUSE SECOND

@@ -1,7 +1,7 @@
 /* Picks the errors out of a run's log, piece by piece and in bounded memory. */
 #pragma once
 
-#include "tfbell/tfc_api.h"
+#include "tfbell/gateway/tfc_api.h"
 
 #define EXCERPT_MAX 500
 

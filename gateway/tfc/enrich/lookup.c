@@ -2,9 +2,9 @@
 #include "lookup.h"
 
 #include "excerpt.h"
-#include "tfbell/clock.h"
-#include "tfbell/log.h"
-#include "tfbell/plan.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
+#include "tfbell/rules/plan.h"
 
 #define TIMEOUT (10 * SECOND)
 

@@ -2,9 +2,9 @@
  * problem that has closed since, and drops no message that is still waiting. */
 #include "route.h"
 
-#include "tfbell/hash.h"
-#include "tfbell/problem.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/problem.h"
 
 #define FACTS_PREFIX "facts/"
 #define FACTS_LIFETIME (90 * DAY)

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "notes.h"
-#include "tfbell/problem.h"
-#include "tfbell/tfc_api.h"
+#include "tfbell/gateway/tfc_api.h"
+#include "tfbell/rules/problem.h"
 
 #define CENSUS_WORKSPACE_INCLUDE \
     TFC_FACTS_INCLUDE ",organization,current_run,current_assessment_result"

@@ -3,8 +3,8 @@
  * problems go by name. */
 #include "census_internal.h"
 
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 /* Dead agents stay listed, by the thousand where they are ephemeral. This is how far before the
  * previous look a last ping may lie; a silent agent is `errored` within minutes. */

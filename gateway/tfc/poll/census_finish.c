@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
 
 /* A run may show in a list somewhat later than one that was created after it. */
 #define OVERLAP (10 * MINUTE)

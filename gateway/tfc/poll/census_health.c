@@ -2,9 +2,9 @@
  * only where something was wrong: going by the notes, or by a problem that a webhook opened. */
 #include "census_internal.h"
 
-#include "tfbell/hash.h"
-#include "tfbell/tfc_event.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tfc_event.h"
 
 /* A kind's place here is its bit in the notes, so the order must not change. */
 static const struct {

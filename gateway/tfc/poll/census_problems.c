@@ -3,8 +3,8 @@
  * that a rename resolves no page. */
 #include "census_internal.h"
 
-#include "tfbell/hash.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
 
 static void end(struct arena *scratch, struct census *census, const struct problem *problem,
                 const char *why)

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "tfbell/tfc_event.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tfc_event.h"
 
 /* A run that applies by itself may be confirmable for a moment. */
 #define AUTO_APPLY_GRACE MINUTE

@@ -1,8 +1,8 @@
 /* Workspaces: what it means when one has changed, or is new or gone. */
 #include "census_internal.h"
 
-#include "tfbell/tfc_event.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tfc_event.h"
 
 /* The API answers alike for what is deleted and what the token may no longer see. More than this
  * many at once, if they are also more than this share of all, are taken for the second. */

@@ -6,8 +6,8 @@
 #include <openssl/rand.h>
 #include <stdlib.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/hash.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
 
 /* The lease of a replica that has died passes on within five ticks. */
 #define SHORTEST_TICK SECOND

@@ -1,7 +1,7 @@
 /* Says which one of the replicas that share a store is to do a job. */
 #pragma once
 
-#include "tfbell/depot.h"
+#include "tfbell/gateway/depot.h"
 
 struct lease;
 

@@ -2,8 +2,8 @@
  * the store. They keep track of what has changed, so that a quiet poll writes nothing. */
 #pragma once
 
-#include "tfbell/table.h"
-#include "tfbell/text.h"
+#include "tfbell/base/table.h"
+#include "tfbell/base/text.h"
 
 #define NOTE_CURSOR "cursor"
 

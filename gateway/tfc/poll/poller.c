@@ -7,8 +7,8 @@
 #include <sys/queue.h>
 
 #include "round_steps.h"
-#include "tfbell/clock.h"
-#include "tfbell/log.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define DISCOVERY_INTERVAL (10 * MINUTE)
 

@@ -1,8 +1,8 @@
 /* Polls the organizations of one source, on the one replica that holds its lease. */
 #pragma once
 
-#include "tfbell/pipeline.h"
-#include "tfbell/tfc_api.h"
+#include "tfbell/gateway/pipeline.h"
+#include "tfbell/gateway/tfc_api.h"
 
 struct poller;
 

@@ -4,7 +4,7 @@
 
 #include "census.h"
 #include "lease.h"
-#include "tfbell/intake.h"
+#include "tfbell/gateway/intake.h"
 
 /* What passes from one round to the next. All zeroes is how it starts. */
 struct round_memory {

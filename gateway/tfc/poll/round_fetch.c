@@ -2,9 +2,9 @@
  * they are asked for only when due, and are put off rather than waited for. */
 #include "round_fetch.h"
 
-#include "../resource.h"
-#include "tfbell/clock.h"
-#include "tfbell/log.h"
+#include "gateway/tfc/api/resource.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define RUN_LIST_INTERVAL (10 * SECOND) /* while no workspace has a new current run */
 #define MAX_RUN_PAGES 100

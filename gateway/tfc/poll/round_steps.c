@@ -4,7 +4,7 @@
 
 #include "round_fetch.h"
 #include "round_store.h"
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 
 static void begin_census(struct round *round)
 {

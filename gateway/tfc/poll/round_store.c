@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "tfbell/clock.h"
-#include "tfbell/history.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/rules/history.h"
 
 #define NOTES_AT_ONCE 250
 #define SUBJECTS_AT_ONCE 50

@@ -1,7 +1,7 @@
 /* What is noted of a workspace from one poll to the next. */
 #include "census_internal.h"
 
-#include "tfbell/tfc_event.h"
+#include "tfbell/gateway/tfc_event.h"
 
 bool workspace_note_read(struct arena *scratch, const struct census *census, const char *id,
                          struct workspace_note *note)

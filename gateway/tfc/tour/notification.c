@@ -1,5 +1,5 @@
 /* Notification configurations and their triggers. */
-#include "tfbell/notification.h"
+#include "tfbell/gateway/notification.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Puts a made-up failure through the real decisions, once for each combination of open windows that
  * a week has, so that the answer does not depend on the hour at which it is asked. */
-#include "tfbell/reach.h"
+#include "tfbell/gateway/reach.h"
 
-#include "tfbell/simulation.h"
-#include "tfbell/table.h"
-#include "tfbell/timestamp.h"
+#include "tfbell/base/table.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/simulation.h"
 
 struct reach {
     const struct ruleset *ruleset;

@@ -1,10 +1,10 @@
 /* The session of a tour, and its work on many places at once. */
-#include "tfbell/tour.h"
+#include "tfbell/gateway/tour.h"
 
 #include <event2/event.h>
 #include <stdio.h>
 
-#include "tfbell/clock.h"
+#include "tfbell/gateway/clock.h"
 #include "walk.h"
 
 /* Enough to reach the API's rate limit when each call takes half a second. */

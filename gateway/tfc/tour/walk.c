@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <stdio.h>
 
-#include "tfbell/pattern.h"
-#include "tfbell/table.h"
+#include "tfbell/base/table.h"
+#include "tfbell/rules/pattern.h"
 
 /* With no patterns, it takes every name. */
 struct sieve {

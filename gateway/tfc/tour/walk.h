@@ -1,8 +1,8 @@
 /* How a tour finds its places. */
 #pragma once
 
-#include "tfbell/timestamp.h"
-#include "tfbell/tour.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tour.h"
 
 /* How long a call may be held up by 429s: twice the API's longest window. */
 #define TOUR_PATIENCE (2 * MINUTE)

@@ -1,0 +1,506 @@
+/* Once a second the mirror runs a round:
+ *
+ *   check    that Redis still has this replica's token, and its latest writes. Versions follow
+ *            Redis's clock, so a lower one means that it was emptied or rolled back.
+ *   flush    what was noted to the copy. This follows the check, or a Redis that has lost data
+ *            would overwrite the only memory of it.
+ *   publish  a new token, with the keys that this replica has written.
+ *   fetch    the records that other replicas have published, or a page of all of them. */
+#include "mirror.h"
+
+#include <event2/event.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "gateway/db/sweep.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/rules/outage.h"
+#include "tfbell/rules/problem.h"
+#include "tfbell/rules/silence.h"
+
+#define ROUND SECOND
+#define PAGE 500
+#define CHECKED_WRITES 64
+#define MAX_NOTED_BYTES ((size_t)1 << 20)
+
+#define IDENTITY_KEY "replica" /* in the spool: {"id", "token": the version last written} */
+#define TOKEN_PREFIX "replica/"
+#define TOKEN_LIFETIME (365 * DAY)
+#define CHANGED_PREFIX "changed/"
+#define CHANGED_LIFETIME (5 * SECOND)
+/* A replica that dies, or is of release 0.1.0, leaves changes unpublished. */
+#define FULL_COPY_EVERY HOUR
+/* In the spool: noted records that Redis may have lost, until they are merged back. */
+#define UNFLUSHED_PREFIX "unflushed/"
+
+struct noted {
+    int64_t version;
+    bool is_own, is_flushed;
+    char *value;
+};
+
+struct mirror {
+    struct depot *local, *shared;
+    bool (*is_behind)(void *);
+    void *context;
+    struct event *timer;
+    struct sweep *restore;
+    const char *restored[16]; /* its prefixes */
+
+    char id[sizeof(struct hash_text)]; /* empty until it is read */
+    int64_t token;                     /* 0 if this spool has never been a copy of Redis */
+    bool is_lost, is_restoring, is_checked, must_publish;
+    int64_t troubled; /* when Redis was last out of reach, by clock_elapsed; 0 if never */
+
+    struct table noted;
+    size_t noted_bytes;
+    bool has_unflushed;
+    int64_t silences_version;
+
+    int64_t changed_version;   /* the highest under CHANGED_PREFIX that has been fetched */
+    int64_t changed_listed;    /* when, by clock_elapsed */
+    const char *const *prefix; /* of the full copy; NULL at rest */
+    char *after;
+    int64_t copied; /* when the last full copy began, by clock_elapsed */
+
+    /* The round in hand. */
+    struct arena *arena;
+    struct strings keys;
+    struct store_commit commit;
+};
+
+static void ignore(const struct store_reply *reply, void *arena)
+{
+    (void)reply; /* the store logs its own trouble, and the next full copy makes up for it */
+    arena_free(arena);
+}
+
+static struct store_commit *new_commit(struct arena **arena)
+{
+    *arena = arena_new();
+    return ARENA_NEW(*arena, struct store_commit);
+}
+
+static void put(struct arena *arena, struct store_commit *commit, const char *key,
+                const char *value, int64_t lifetime)
+{
+    *ARRAY_ADD(arena, &commit->writes) =
+        (struct store_write){arena_strdup(arena, key), arena_strdup(arena, value), lifetime};
+}
+
+static void free_noted(void *noted)
+{
+    free(((struct noted *)noted)->value);
+    free(noted);
+}
+
+static void forget_noted(struct mirror *mirror)
+{
+    table_clear(&mirror->noted, free_noted);
+    mirror->noted_bytes = 0;
+}
+
+static void note(struct mirror *mirror, const struct store_record *record, int64_t replaced,
+                 bool is_own)
+{
+    if (mirror->is_restoring || !outage_is_copied(record->key))
+        return;
+    struct noted *noted = table_get(&mirror->noted, record->key);
+    if (noted && noted->value && replaced < noted->version &&
+        text_starts_with(record->key, SUBJECT_PREFIX)) {
+        mirror->is_lost = true;
+        return;
+    }
+    if (!noted)
+        table_put(&mirror->noted, record->key, noted = xcalloc(1, sizeof *noted));
+    free(noted->value);
+    *noted =
+        (struct noted){record->version, noted->is_own || is_own, false, xstrdup(record->value)};
+    mirror->has_unflushed = true;
+    mirror->noted_bytes += strlen(text_or(record->value, ""));
+}
+
+void mirror_note(struct mirror *mirror, const struct store_record *record, int64_t replaced)
+{
+    note(mirror, record, replaced, true);
+    if (mirror->noted_bytes > MAX_NOTED_BYTES && !mirror->arena)
+        clock_arm(mirror->timer, 0);
+}
+
+struct flush {
+    struct arena *arena;
+    struct store_commit *commit;
+    bool is_lost;
+};
+
+static void flush_noted(const char *key, void *value, void *context)
+{
+    struct noted *noted = value;
+    const struct flush *flush = context;
+    if (flush->is_lost && noted->value)
+        put(flush->arena, flush->commit, arena_printf(flush->arena, UNFLUSHED_PREFIX "%s", key),
+            noted->value, MINUTE);
+    if (flush->is_lost || noted->is_flushed)
+        return;
+    noted->is_flushed = true;
+    struct ledger ledger = {.arena = arena_new()};
+    outage_copy(&ledger, key, noted->value);
+    for (size_t i = 0; i < ledger.writes.count; i++)
+        put(flush->arena, flush->commit, ledger.writes.items[i].key, ledger.writes.items[i].value,
+            ledger.writes.items[i].lifetime);
+    arena_free(ledger.arena);
+}
+
+static void commit_locally(struct mirror *mirror, struct arena *arena, struct store_commit *commit)
+{
+    if (commit->writes.count > 0)
+        store_commit(mirror->local->store, commit, ignore, arena);
+    else
+        arena_free(arena);
+}
+
+static void write_noted(struct mirror *mirror, bool is_lost)
+{
+    struct flush flush = {.is_lost = is_lost};
+    flush.commit = new_commit(&flush.arena);
+    table_each(&mirror->noted, flush_noted, &flush);
+    commit_locally(mirror, flush.arena, flush.commit);
+}
+
+void mirror_flush(struct mirror *mirror)
+{
+    if (!mirror->is_lost && mirror->has_unflushed)
+        write_noted(mirror, false);
+    mirror->has_unflushed = false;
+}
+
+static void copy_all(struct mirror *mirror)
+{
+    mirror->prefix = outage_copied_prefixes;
+    free(mirror->after);
+    mirror->after = NULL;
+    mirror->copied = clock_elapsed();
+}
+
+static void note_trouble(struct mirror *mirror)
+{
+    mirror->troubled = clock_elapsed();
+    mirror->is_checked = false;
+    copy_all(mirror);
+}
+
+void mirror_note_outage(struct mirror *mirror)
+{
+    mirror_flush(mirror);
+    note_trouble(mirror);
+}
+
+bool mirror_is_steady(const struct mirror *mirror, int64_t duration)
+{
+    return mirror->is_checked && !mirror->is_lost &&
+           (!mirror->troubled || clock_elapsed() - mirror->troubled >= duration);
+}
+
+static void end_round(struct mirror *mirror, int64_t pause)
+{
+    arena_free(mirror->arena);
+    mirror->arena = NULL;
+    if (!mirror->is_restoring)
+        clock_arm(mirror->timer, pause);
+}
+
+/* True, with the round ended, if it cannot go on. */
+static bool has_failed(struct mirror *mirror, const struct store_reply *reply)
+{
+    if (reply->status == STORE_OK && !mirror->shared->closing)
+        return false;
+    if (!mirror->shared->closing)
+        mirror_flush(mirror);
+    note_trouble(mirror);
+    end_round(mirror, ROUND);
+    return true;
+}
+
+/* ---- Fetch */
+
+static void note_fetched(struct mirror *mirror, const struct store_reply *reply)
+{
+    for (size_t i = 0; i < reply->records.count; i++)
+        note(mirror, &reply->records.items[i], reply->records.items[i].version, false);
+}
+
+static void on_page(const struct store_reply *reply, void *context)
+{
+    struct mirror *mirror = context;
+    if (has_failed(mirror, reply))
+        return;
+    if (mirror->is_checked) {
+        note_fetched(mirror, reply);
+        free(mirror->after);
+        mirror->after =
+            reply->records.count == PAGE ? xstrdup(reply->records.items[PAGE - 1].key) : NULL;
+        if (!mirror->after && !*++mirror->prefix)
+            mirror->prefix = NULL;
+    }
+    end_round(mirror, 0);
+}
+
+static void fetch_more(struct mirror *mirror);
+
+static void on_changes(const struct store_reply *reply, void *context)
+{
+    struct mirror *mirror = context;
+    if (has_failed(mirror, reply))
+        return;
+    note_fetched(mirror, reply);
+    fetch_more(mirror);
+}
+
+static void fetch_more(struct mirror *mirror)
+{
+    if (mirror->keys.count == 0) {
+        end_round(mirror, ROUND);
+        return;
+    }
+    struct strings *page = ARENA_NEW(mirror->arena, struct strings);
+    page->count = mirror->keys.count < PAGE ? mirror->keys.count : PAGE;
+    mirror->keys.count -= page->count;
+    page->items = mirror->keys.items + mirror->keys.count;
+    store_get(mirror->shared->store, page, on_changes, mirror);
+}
+
+static void on_changes_listed(const struct store_reply *reply, void *context)
+{
+    struct mirror *mirror = context;
+    if (has_failed(mirror, reply))
+        return;
+    int64_t fetched = mirror->changed_version;
+    mirror->keys = (struct strings){0};
+    for (size_t i = 0; i < reply->records.count; i++) {
+        const struct store_record *record = &reply->records.items[i];
+        if (record->version <= fetched || strstr(record->key, mirror->id))
+            continue;
+        if (record->version > mirror->changed_version)
+            mirror->changed_version = record->version;
+        struct strings keys =
+            json_strings(mirror->arena, json_parse_stored(mirror->arena, record->value), "keys");
+        for (size_t j = 0; j < keys.count; j++)
+            strings_add(mirror->arena, &mirror->keys, keys.items[j]);
+    }
+    fetch_more(mirror);
+}
+
+static void fetch(struct mirror *mirror)
+{
+    int64_t now = clock_elapsed();
+    if (mirror->is_behind(mirror->context)) {
+        end_round(mirror, ROUND);
+    } else if (mirror->prefix) {
+        mirror->changed_listed = mirror->copied;
+        store_list(mirror->shared->store, *mirror->prefix, mirror->after, PAGE, on_page, mirror);
+    } else {
+        bool has_missed = now - mirror->changed_listed >= CHANGED_LIFETIME &&
+                          mirror->changed_listed != mirror->copied;
+        if (has_missed || now - mirror->copied >= FULL_COPY_EVERY)
+            copy_all(mirror);
+        mirror->changed_listed = now;
+        store_list(mirror->shared->store, CHANGED_PREFIX, NULL, PAGE, on_changes_listed, mirror);
+    }
+}
+
+/* ---- Publish */
+
+static void on_published(const struct store_reply *reply, void *context)
+{
+    struct mirror *mirror = context;
+    if (has_failed(mirror, reply))
+        return;
+    mirror->token = reply->version;
+    mirror->must_publish = false;
+
+    struct arena *arena;
+    struct store_commit *commit = new_commit(&arena);
+    put(arena, commit, IDENTITY_KEY,
+        arena_printf(arena, "{\"id\":\"%s\",\"token\":\"%" PRId64 "\"}", mirror->id, mirror->token),
+        0);
+    commit_locally(mirror, arena, commit);
+    fetch(mirror);
+}
+
+static void put_own_key(const char *key, void *noted, void *out)
+{
+    if (((const struct noted *)noted)->is_own)
+        json_put_string(out, NULL, key);
+}
+
+static void publish(struct mirror *mirror)
+{
+    struct arena *arena = mirror->arena;
+    mirror->must_publish |= mirror->noted.count > 0;
+    if (!mirror->must_publish) {
+        fetch(mirror);
+        return;
+    }
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_open(&out, "keys", '[');
+    table_each(&mirror->noted, put_own_key, &out);
+    json_close(&out, ']');
+    json_close(&out, '}');
+    forget_noted(mirror);
+
+    mirror->commit = (struct store_commit){0};
+    put(arena, &mirror->commit, arena_printf(arena, TOKEN_PREFIX "%s", mirror->id), "{}",
+        TOKEN_LIFETIME);
+    put(arena, &mirror->commit,
+        arena_printf(arena, CHANGED_PREFIX "%s/%" PRId64, mirror->id, mirror->token),
+        buffer_finish(&out, arena), CHANGED_LIFETIME);
+    store_commit(mirror->shared->store, &mirror->commit, on_published, mirror);
+}
+
+/* ---- Restore */
+
+static void restore_record(struct ledger *ledger, const struct pair *record, void *context)
+{
+    (void)context;
+    size_t skip = text_starts_with(record->name, UNFLUSHED_PREFIX) ? strlen(UNFLUSHED_PREFIX) : 0;
+    outage_restore(ledger, record->name + skip, record->value);
+}
+
+static void on_restored(void *context)
+{
+    struct mirror *mirror = context;
+    if (mirror->is_lost)
+        log_info("redis restored from this replica's copy");
+    mirror->is_lost = mirror->is_restoring = false;
+    mirror->is_checked = mirror->must_publish = true;
+    mirror->silences_version = -1;
+    copy_all(mirror);
+    mirror->arena = arena_new();
+    publish(mirror);
+}
+
+static void start_restoring(struct mirror *mirror)
+{
+    if (mirror->is_lost)
+        log_error("redis lost data", "cause", "it was emptied or rolled back", "remedy",
+                  "none is needed: open problems and silences come back from this replica's copy");
+    write_noted(mirror, true);
+    forget_noted(mirror);
+    mirror->is_restoring = true;
+    sweep_start(mirror->restore);
+    end_round(mirror, NEVER);
+}
+
+/* ---- Check */
+
+static void on_checked(const struct store_reply *reply, void *context)
+{
+    struct mirror *mirror = context;
+    if (has_failed(mirror, reply))
+        return;
+    const struct store_record *token = &reply->records.items[0], *silences = token + 1;
+    mirror->is_lost |= token->version < mirror->token;
+    for (size_t i = 2; i < reply->records.count; i++) {
+        const struct noted *noted = table_get(&mirror->noted, reply->records.items[i].key);
+        mirror->is_lost |= noted && reply->records.items[i].version < noted->version;
+    }
+    if (mirror->is_lost || !mirror->token) {
+        start_restoring(mirror);
+        return;
+    }
+    mirror->is_checked = true;
+    if (silences->version != mirror->silences_version)
+        note(mirror, silences, silences->version, false);
+    mirror->silences_version = silences->version;
+    mirror_flush(mirror);
+    publish(mirror);
+}
+
+static void add_checked_key(const char *key, void *noted, void *context)
+{
+    struct mirror *mirror = context;
+    if (mirror->keys.count < CHECKED_WRITES && ((const struct noted *)noted)->value &&
+        text_starts_with(key, SUBJECT_PREFIX))
+        strings_add(mirror->arena, &mirror->keys, arena_strdup(mirror->arena, key));
+}
+
+static void on_identity(const struct store_reply *reply, void *context)
+{
+    struct mirror *mirror = context;
+    struct arena *arena = mirror->arena;
+    if (reply->status == STORE_OK) {
+        const cJSON *json = json_parse_stored(arena, reply->records.items[0].value);
+        char host[256] = "";
+        gethostname(host, sizeof host - 1);
+        struct hash_text fresh =
+            HASH_OF(host, arena_printf(arena, "%ld %" PRId64, (long)getpid(), clock_now()));
+        snprintf(mirror->id, sizeof mirror->id, "%s", text_or(json_string(json, "id"), fresh.text));
+        mirror->token = strtoll(text_or(json_string(json, "token"), "0"), NULL, 10);
+    }
+    end_round(mirror, reply->status == STORE_OK ? 0 : ROUND);
+}
+
+static void start_round(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct mirror *mirror = context;
+    if (mirror->shared->closing || mirror->arena)
+        return;
+    struct arena *arena = mirror->arena = arena_new();
+    mirror->keys = (struct strings){0};
+    if (!*mirror->id) {
+        strings_add(arena, &mirror->keys, IDENTITY_KEY);
+        store_get(mirror->local->store, &mirror->keys, on_identity, mirror);
+        return;
+    }
+    strings_add(arena, &mirror->keys, arena_printf(arena, TOKEN_PREFIX "%s", mirror->id));
+    strings_add(arena, &mirror->keys, SILENCES_KEY);
+    table_each(&mirror->noted, add_checked_key, mirror);
+    store_get(mirror->shared->store, &mirror->keys, on_checked, mirror);
+}
+
+struct mirror *mirror_new(struct depot *local, struct depot *shared, bool (*is_behind)(void *),
+                          void *context)
+{
+    struct mirror *mirror = xmalloc(sizeof *mirror);
+    *mirror = (struct mirror){
+        .local = local,
+        .shared = shared,
+        .is_behind = is_behind,
+        .context = context,
+        .timer = evtimer_new(local->base, start_round, mirror),
+        .restored = {UNFLUSHED_PREFIX},
+        .silences_version = -1,
+    };
+    for (size_t i = 0; outage_copied_prefixes[i]; i++) {
+        CHECK(i + 2 < COUNT_OF(mirror->restored));
+        mirror->restored[i + 1] = outage_copied_prefixes[i];
+    }
+    mirror->restore = sweep_new(
+        (struct sweep_plan){local, shared, mirror->restored, restore_record, on_restored, mirror});
+    copy_all(mirror);
+    clock_arm(mirror->timer, 0);
+    return mirror;
+}
+
+void mirror_detach(struct depot *local)
+{
+    struct arena *arena;
+    struct store_commit *commit = new_commit(&arena);
+    put(arena, commit, IDENTITY_KEY, NULL, 0);
+    store_commit(local->store, commit, ignore, arena);
+}
+
+void mirror_free(struct mirror *mirror)
+{
+    sweep_free(mirror->restore);
+    event_free(mirror->timer);
+    forget_noted(mirror);
+    free(mirror->after);
+    free(mirror);
+}

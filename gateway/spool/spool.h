@@ -1,0 +1,30 @@
+/* With Redis configured, the local store is a spool: it takes the events that Redis cannot, sends
+ * their messages, and tells Redis afterwards. This is the I/O around tfbell/rules/outage.h. */
+#pragma once
+
+#include "tfbell/gateway/depot.h"
+#include "tfbell/rules/outage.h"
+
+/* Starts replaying into `shared`, and keeping a copy of it in `local`. */
+struct spool *spool_new(struct depot *local, struct depot *shared);
+/* Call it after both depots are freed. */
+void spool_free(struct spool *spool);
+
+/* Without a Redis: decides in `local` whatever it was still to tell one. */
+void spool_wind_up(struct depot *local);
+
+/* Call it before giving the spool an event. */
+void spool_note_outage(struct spool *spool);
+
+/* Follows every step in a spool: see outage_confine. */
+void spool_confine(struct ledger *ledger, struct store_commit *commit);
+
+/* Whether a timer of the shared store must wait, since a spool may hold the end of its problem. */
+bool spool_holds_timers(struct spool *spool, struct ledger *ledger);
+
+/* outage_doubts, for a notice of the shared queue. */
+bool spool_doubts(struct spool *spool, const struct notice *notice);
+
+/* Queues a report in the commit that settles a delivery of that depot. */
+void spool_report(const struct depot *depot, struct arena *arena, struct store_commit *commit,
+                  const char *lane, const struct sent_report *report);

@@ -1,0 +1,64 @@
+/* Strings and small collections of them. Inside tfbell all text is valid UTF-8 without NULs:
+ * whatever reads outside bytes repairs them first. */
+#pragma once
+
+#include "tfbell/base/buffer.h"
+
+/* These treat NULL as a value of its own, equal only to NULL. */
+bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* The text, or `fallback` if it is NULL or empty. */
+const char *text_or(const char *text, const char *fallback);
+
+/* Adds the bytes, with U+FFFD for each NUL and each piece that is not UTF-8. */
+void text_repair(struct buffer *out, const char *bytes, size_t length);
+/* The same for a string. NULL gives NULL. */
+const char *text_repaired(struct arena *arena, const char *bytes);
+bool text_is_clean(const char *bytes, size_t length);
+
+/* Whether the bytes start with a UTF-16 byte order mark; and such bytes as repaired UTF-8. */
+bool text_is_utf16(const char *bytes, size_t length);
+void text_from_utf16(struct buffer *out, const char *bytes, size_t length);
+
+/* How many bytes of `text` fit in `limit` without splitting a character. */
+size_t text_fit(const char *text, size_t limit);
+/* At most `limit` bytes, ending in "…" if it was cut. May return `text` itself; NULL gives NULL. */
+const char *text_shorten(struct arena *arena, const char *text, size_t limit);
+/* Trimmed, with each run of white space and control characters as one space. NULL gives NULL. */
+const char *text_one_line(struct arena *arena, const char *text);
+
+/* The candidate that `word` is most likely a typo of, or NULL. */
+const char *text_nearest(const char *word, const char *const *candidates, size_t count);
+
+/* Adds the text with all but letters, digits and "-._~" percent-encoded. */
+void text_add_percent_encoded(struct buffer *out, const char *text);
+
+/* Collections keep the pointers that they are given, and copy no text. */
+struct strings {
+    const char **items;
+    size_t count;
+    size_t capacity;
+};
+
+void strings_add(struct arena *arena, struct strings *strings, const char *text);
+void strings_add_once(struct arena *arena, struct strings *strings, const char *text);
+bool strings_contain(const struct strings *strings, const char *text);
+void strings_sort(struct strings *strings);
+const char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);
+
+struct pair {
+    const char *name;
+    const char *value;
+};
+
+struct pairs {
+    struct pair *items;
+    size_t count;
+    size_t capacity;
+};
+
+const char *pairs_get(const struct pairs *pairs, const char *name);
+/* Adds or replaces. A NULL value changes nothing. */
+void pairs_set(struct arena *arena, struct pairs *pairs, const char *name, const char *value);
+void pairs_remove(struct pairs *pairs, const char *name);

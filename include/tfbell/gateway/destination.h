@@ -1,0 +1,108 @@
+/* Destinations turn a notice into a request, and the reply into a verdict. They do no I/O. A new
+ * one is a file in gateway/destinations/ and a row of `destination_types`. */
+#pragma once
+
+#include "tfbell/gateway/http_client.h"
+#include "tfbell/gateway/mailer.h"
+#include "tfbell/rules/notice.h"
+#include "tfbell/rules/options.h"
+
+struct retry_policy {
+    int64_t min, max, give_up;
+};
+
+/* One entry of the rule file's `destinations`. */
+struct destination {
+    const char *name;
+    const struct destination_type *type;
+    bool resolved;
+    struct retry_policy retry;
+    int64_t timeout;
+    int64_t concurrency;
+    int64_t interval_us; /* from `rate`; 0 is off */
+    int64_t burst;       /* how many more may go at once after a rest */
+    int64_t collapse;    /* 0 is off */
+    struct {
+        const char *to;
+        int64_t after;
+    } fallback;
+    void *settings; /* the type's own */
+};
+
+/* One request on behalf of a notice. Most notices need one; for more, see VERDICT_MORE. */
+struct attempt {
+    struct arena *arena; /* lasts until the verdict is given */
+    const struct destination *destination;
+    const struct notice *notice;
+    int64_t now;
+
+    /* JSON objects that `judge` may change, stored with its verdict. Both start empty. */
+    cJSON *progress; /* of this notice: what is done so far */
+    cJSON *memo;     /* of this destination and workspace, if the type `remembers`: threads, say.
+                        The type keeps it small; it is forgotten after a year unchanged. */
+};
+
+enum verdict {
+    VERDICT_SENT,
+    VERDICT_MORE, /* so far so good, and `progress` has moved on: render again, at the rate */
+    VERDICT_RETRY,
+    VERDICT_REJECTED,
+};
+
+struct outcome {
+    enum verdict verdict;
+    int64_t pause;    /* the whole destination must rest this long */
+    char reason[300]; /* what the other side said: one line, without secrets */
+};
+
+enum transport {
+    TRANSPORT_NONE, /* there is nothing (more) to send, which counts as sent */
+    TRANSPORT_HTTP,
+    TRANSPORT_MAIL,
+    TRANSPORT_STDOUT,
+};
+
+struct outbound {
+    enum transport transport;
+    bool verdict_in_body; /* otherwise an HTTP 2xx is judged even if its body never comes */
+    union {
+        struct http_call http;
+        struct mail mail;
+        const char *text;
+    };
+};
+
+union inbound {
+    const struct http_reply *http;
+    const struct mail_reply *mail;
+};
+
+struct destination_type {
+    const char *name;
+    const struct option_spec *options; /* besides those that all destinations take */
+    size_t settings_size;
+
+    bool pages; /* see struct target; such a type takes no digest and cannot collapse */
+    /* Defaults, as a user would write them. */
+    const char *rate, *concurrency, *collapse, *timeout;
+    int64_t burst; /* goes with the default rate, and with no other */
+
+    /* Optional: checks what the table cannot, once the options are read. */
+    void (*validate)(struct option_reader *, const struct node *map, struct destination *);
+    /* Optional: whether it pings by id, and cannot by name. */
+    bool (*pings_by_id)(const struct destination *);
+    /* Optional: whether attempts need a memo. */
+    bool (*remembers)(const struct destination *);
+
+    struct outbound (*render)(struct attempt *);
+    struct outcome (*judge)(struct attempt *, union inbound); /* not called for stdout */
+};
+
+/* Ends in NULL. */
+extern const struct destination_type *const destination_types[];
+
+/* The notice as plain text, as `explain` shows it. */
+void notice_describe(struct arena *arena, struct buffer *out, const struct notice *notice);
+/* The same as of `now`, from which a reminder tells how long its problem has been open. */
+void notice_describe_at(struct arena *arena, struct buffer *out, const struct notice *notice,
+                        int64_t now);

@@ -1,0 +1,25 @@
+/* The way in. Every event, from a webhook or a poll, is decided and committed here. */
+#pragma once
+
+#include "tfbell/gateway/config.h"
+
+struct intake;
+
+struct intake_result {
+    size_t accepted;
+    size_t duplicates;
+    const char *error; /* not NULL if some event could not be stored anywhere */
+};
+
+typedef void intake_done(const struct intake_result *result, void *context);
+
+/* Calls `done` exactly once, when all the events are durable or one has failed, and never from
+ * within this call. The events must last until then. */
+void intake_submit(struct intake *intake, const struct tf_event *events, size_t count,
+                   intake_done *done, void *context);
+
+/* Why events cannot be stored now, or NULL if they can. */
+const char *intake_trouble(const struct intake *intake);
+
+/* The rules in force. Retain them to keep them across a turn of the loop. */
+struct config *intake_config(const struct intake *intake);

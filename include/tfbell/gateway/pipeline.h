@@ -1,0 +1,31 @@
+/* The gateway less its listeners: stores, intake, timers and couriers, wired together. */
+#pragma once
+
+#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/intake.h"
+
+struct pipeline;
+
+/* Opens the stores and starts delivering whatever they hold. `busy` is as for store_open_sqlite. */
+struct pipeline *pipeline_open(struct event_base *base, struct config *config, bool *busy,
+                               struct error *error);
+
+/* Puts new rules in force; the stores stay as they are. On failure nothing has changed. */
+bool pipeline_configure(struct pipeline *pipeline, struct config *config, struct error *error);
+
+struct intake *pipeline_intake(struct pipeline *pipeline);
+/* The depot that holds the truth: Redis if there is one. */
+struct depot *pipeline_depot(const struct pipeline *pipeline);
+/* The local depot beside Redis, or NULL without one. */
+struct depot *pipeline_spool(const struct pipeline *pipeline);
+
+/* Looks at every open problem again, in the background. Call it once silences have changed. */
+void pipeline_review(struct pipeline *pipeline);
+
+/* Shutting down has three steps. Draining goes on sending to destinations that work; stopping only
+ * finishes what is in flight; closing cuts that short, answers all who wait, and frees everything.
+ */
+void pipeline_drain(struct pipeline *pipeline);
+void pipeline_stop(struct pipeline *pipeline);
+bool pipeline_is_busy(const struct pipeline *pipeline);
+void pipeline_close(struct pipeline *pipeline);

@@ -1,0 +1,62 @@
+/* Sources turn a request into events. They do no I/O. A new one is a file in gateway/sources/ and
+ * a row of `source_types`. */
+#pragma once
+
+#include "tfbell/gateway/http_server.h"
+#include "tfbell/rules/event.h"
+#include "tfbell/rules/options.h"
+
+/* One entry of the rule file's `sources`. */
+struct source {
+    const char *name;
+    const struct source_type *type;
+    struct strings secrets;
+    bool insecure;
+    void *settings; /* the type's own */
+};
+
+enum source_result {
+    SOURCE_ACCEPTED, /* there may be no events, as for a verification request */
+    SOURCE_IGNORED,  /* of no use, as the error says; but a refusal would only bring it again */
+    SOURCE_REFUSED,
+};
+
+/* One of the keys that a sender publishes. */
+struct key_name {
+    const char *url; /* of a JSON Web Key Set */
+    const char *id;
+};
+
+struct source_type {
+    const char *name;
+    const struct option_spec *options; /* besides `type`, `secret` and `insecure`; may be NULL */
+    size_t settings_size;
+
+    /* Optional: checks what the table cannot, once the options are read. */
+    void (*validate)(struct option_reader *, const struct node *map, struct source *);
+    /* Optional: whether it is set up to authenticate by other means than `secret`. */
+    bool (*needs_no_secret)(const struct source *);
+    /* Optional: whether it polls, and so can tell when drift has cleared. */
+    bool (*polls)(const struct source *);
+    /* Optional: whether its events wait in QUEUE_ENRICH for facts before they are decided. */
+    bool (*enriches)(const struct source *);
+
+    /* Whether the request is from the sender, judged without parsing the body. */
+    bool (*authenticate)(const struct source *, const struct http_request *, int64_t now,
+                         struct error *);
+    /* Optional, for a sender that signs with published keys, and tried where `authenticate` fails.
+     * The first says whether the request would be authentic if the key that it names had signed
+     * it; the caller fetches that key, and the second says whether it has. */
+    bool (*name_key)(const struct source *, const struct http_request *, int64_t now,
+                     struct key_name *, struct error *);
+    bool (*is_signed_by)(const struct http_request *, const cJSON *key, struct error *);
+
+    /* Adds the body's events, each through tf_event_admit, in the request's arena. The request
+     * may have no headers, as under `explain`. With SOURCE_ACCEPTED it may still set the error, to
+     * say what yielded no event. */
+    enum source_result (*parse)(const struct source *, const struct http_request *, int64_t now,
+                                struct tf_events *, struct error *);
+};
+
+/* Ends in NULL. */
+extern const struct source_type *const source_types[];

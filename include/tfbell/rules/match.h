@@ -1,0 +1,25 @@
+/* The conditions of `match`, `unless` and silences. */
+#pragma once
+
+#include "tfbell/rules/event.h"
+#include "tfbell/rules/schedule.h"
+
+struct match;
+
+/* Reads a map of conditions, or a list of such maps. NULL once the faults are reported. */
+const struct match *match_read(struct option_reader *reader, const struct node *node,
+                               const struct windows *windows);
+
+enum match_result {
+    MATCH_NO,
+    MATCH_YES,
+    MATCH_UNSURE, /* it hangs on a pattern that ran past its limits; callers err toward sending */
+};
+
+/* If `why` is not NULL, adds in plain words the condition that failed, or those that held:
+ * `workspace "dev" does not match prod-*`. Without it, this is fast and allocates nothing. */
+enum match_result match_test(const struct match *match, const struct tf_event *event, int64_t now,
+                             struct buffer *why);
+
+/* The JSON Schema of what match_read takes. */
+extern const char match_schema[];

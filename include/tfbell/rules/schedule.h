@@ -1,0 +1,50 @@
+/* Wall-clock time in IANA zones: windows, and times of day. The host's own zone plays no part. */
+#pragma once
+
+#include "tfbell/rules/options.h"
+
+struct zone; /* a NULL one is UTC */
+
+/* Open from `from` to `to` on each of `days`. One that crosses midnight belongs to the day on
+ * which it opens. */
+struct window {
+    const char *name;
+    unsigned days;    /* bit 0 is Monday */
+    int64_t from, to; /* milliseconds after local midnight */
+    const struct zone *zone;
+};
+
+struct windows {
+    struct window *items;
+    size_t count;
+    size_t capacity;
+};
+
+bool window_is_open(const struct window *window, int64_t time);
+/* `time` itself if the window is open then, else when it next opens. */
+int64_t window_next_open(const struct window *window, int64_t time);
+/* The first moment after `time` at which it opens or shuts. */
+int64_t window_next_change(const struct window *window, int64_t time);
+
+/* When a digest goes out: `interval` after its first event or, if that is 0, by the wall clock. */
+struct cadence {
+    int64_t interval;
+    int64_t at; /* milliseconds after local midnight */
+    unsigned days;
+    const struct zone *zone;
+};
+
+/* When a digest whose first event came at `time` is due; always later than `time`. */
+int64_t cadence_next(const struct cadence *cadence, int64_t time);
+
+/* Reads the map from names to windows. `node` may be NULL. */
+bool windows_read(struct option_reader *reader, const struct node *node, struct windows *windows);
+/* The window that `node`, the value of `key`, names; NULL once the fault is reported. */
+const struct window *window_read_name(struct option_reader *reader, const struct node *node,
+                                      const char *key, const struct windows *windows);
+/* Reads a duration, or a map with a time of day. NULL once the faults are reported. */
+const struct cadence *cadence_read(struct option_reader *reader, const struct node *node);
+
+/* For the JSON Schema: the keys of one window, and what cadence_read takes. */
+extern const struct option_spec window_options[];
+extern const char cadence_schema[];

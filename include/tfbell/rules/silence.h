@@ -1,0 +1,37 @@
+/* Silences: a `match` with an end and a reason. All of them are one record. */
+#pragma once
+
+#include "tfbell/rules/ledger.h"
+
+#define SILENCES_KEY "silences"
+
+struct silence {
+    const char *id;
+    const char *conditions; /* the match, as JSON */
+    const char *reason;
+    int64_t start, end;
+};
+
+struct silences {
+    struct silence *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Those in the record that have not ended by `now`. */
+struct silences silences_decode(struct arena *arena, const char *record, int64_t now);
+
+/* Both leave open problems as they are: review them afterwards (decide_review). Adding gives the
+ * silence its id, and fails if the conditions are wrong or there are too many silences. */
+bool silence_add(struct ledger *ledger, struct silence *silence, struct error *error);
+bool silence_remove(struct ledger *ledger, const char *id);
+
+/* Adds those in another store's record that are missing here. */
+void silences_merge(struct ledger *ledger, const char *record);
+
+/* Of those that cover the event now, the one that ends last; or NULL. */
+const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event);
+
+/* Spares each decision the compiling of their patterns. */
+struct silence_cache *silence_cache_new(void);
+void silence_cache_free(struct silence_cache *cache);

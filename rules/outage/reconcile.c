@@ -1,0 +1,149 @@
+/* Two queues can send to one destination in either order. Each report bounds when a message went.
+ * Once none is awaited, the destination's last word must be known to agree with the problem; if it
+ * is not, one more message goes through the shared queue. */
+#include "tfbell/rules/outage.h"
+
+#include "rules/decide/closing.h"
+#include "rules/decide/outbox.h"
+#include "rules/decide/route.h"
+#include "rules/problem/lifecycle.h"
+#include "rules/problem/said.h"
+#include "rules/problem/track.h"
+
+bool outage_doubts(const struct notice *notice, int64_t caught_up)
+{
+    return (notice->opens || notice->closes.count > 0) &&
+           (notice->replayed || notice->queued <= caught_up);
+}
+
+static int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Sends the problem again, in the words and for the cause of a rule that has told of it. */
+static void open_again(struct ledger *ledger, const struct subject *subject,
+                       struct problem *problem, const char *destination)
+{
+    const struct obligation *reason = NULL;
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        const struct obligation *obligation = problem->owed.items[i];
+        if (obligation->reached && text_equal(obligation->destination, destination))
+            reason = obligation;
+    }
+    struct tf_event event;
+    route_at(ledger, reason && reason->cause ? reason->cause : &problem->event, ledger->now,
+             &event);
+    const struct rule *rule = reason ? ruleset_rule(ledger->ruleset, reason->rule) : NULL;
+
+    struct decision *decision = ledger_decide(ledger, OCCASION_REJOIN, &event, subject->key);
+    strings_add(ledger->arena, &decision->remarks, "a resolve may have been sent after it");
+    struct notice *notice = outbox_queue(ledger, decision, destination, rule ? rule->name : NULL);
+    notice->title = rule ? rule->title : NULL;
+    notice->text = rule ? rule->text : NULL;
+    outbox_open(ledger, notice, destination, problem);
+}
+
+/* `past` stands for the problem, should it be over. */
+static void correct(struct ledger *ledger, struct subject *subject, struct said *said,
+                    struct problem *past)
+{
+    struct problem *problem = subject_problem(subject, said->problem);
+    const struct told *told = problem ? problem_told(problem, said->destination) : NULL;
+    if (told && told->directly) {
+        const struct target *target = ruleset_target(ledger->ruleset, said->destination);
+        int64_t opened = later(said->opened.from, told->spooled ? 0 : told->time);
+        /* A resolve of the shared queue that nobody reported went promptly. */
+        int64_t ended = subject->ended[problem->type];
+        if (ended && target && target->pages && told->spooled)
+            ended += OUTAGE_PROMPT;
+        if (target && target->resolved && opened < later(said->closed.until, ended))
+            open_again(ledger, subject, problem, said->destination);
+    } else if (said->closed.from < said->opened.until) {
+        problem_tell(ledger, past, said->destination, NULL);
+        closing_announce_own(ledger, subject, OCCASION_REJOIN, past, NULL,
+                             "It was sent while Redis was out of reach, and is over.");
+        said->closed.from = ledger->now;
+    }
+}
+
+/* No replay has told of this message: it was a fallback's copy, a storm's, or of release 0.1.0. */
+static void adopt(struct ledger *ledger, struct subject *subject, const struct sent_report *report)
+{
+    const struct tf_event *event = &report->notice.event;
+    struct problem *problem = subject_problem(subject, report->notice.opens);
+    const struct told *known = problem ? problem_told(problem, report->destination) : NULL;
+    if (!problem || (known && known->directly) || track_is_over(subject, event) ||
+        (problem_types[problem->type].is_state && subject->ended[problem->type] >= report->from &&
+         event->time < problem->event.time))
+        return;
+    problem_tell(ledger, problem, report->destination, NULL);
+    struct told *told = problem_told(problem, report->destination);
+    told->time = report->notice.queued ? report->notice.queued : ledger->now;
+    told->spooled = true;
+}
+
+static void note(struct ledger *ledger, const struct sent_report *report, struct problem past,
+                 bool opens)
+{
+    past.type = lifecycle_opens(past.event.kind);
+    if (past.type == PROBLEM_NONE)
+        return;
+    struct subject *subject = subject_load(ledger, problem_subject_key(ledger->arena, past.key));
+    struct said *said = said_note(ledger, subject, past.key, report->destination);
+    struct sending *sending = opens ? &said->opened : &said->closed;
+    /* A report of release 0.1.0 has no times. */
+    sending->until = later(sending->until, report->until ? report->until : ledger->now);
+    if (!report->failed)
+        sending->from = later(sending->from, report->from);
+    said->astray |= !report->in_order;
+
+    if (report->notice.spooled && !report->notice.instead_of && said->awaited > 0)
+        said->awaited--;
+    else if (opens && !report->in_order)
+        adopt(ledger, subject, report);
+    if (said->astray && said->awaited == 0)
+        correct(ledger, subject, said, &past);
+    subject_save(ledger, subject, lifecycle_memory(&past.event));
+}
+
+void outage_reconcile(struct ledger *ledger, const struct sent_report *report)
+{
+    const struct notice *notice = &report->notice;
+    for (size_t i = 0; i < notice->closes.count; i++) {
+        const struct closed_problem *closed = &notice->closes.items[i];
+        struct problem past = {.key = closed->key, .event = notice->event, .since = closed->since};
+        past.event.kind = closed->kind;
+        past.event.title = closed->title;
+        note(ledger, report, past, false);
+    }
+    if (!notice->opens)
+        return;
+    note(
+        ledger, report,
+        (struct problem){.key = notice->opens, .event = notice->event, .since = notice->open_since},
+        true);
+    if (report->failed && notice->spooled)
+        decide_died(ledger, report->destination, notice, "refused");
+}
+
+void outage_take_back(struct ledger *ledger, const struct replay *replay)
+{
+    /* The copy knows what was sent, unless the spool is of release 0.1.0, which kept none. What a
+     * replay still adds is the digests and holds. */
+    if (replay->report.destination) {
+        if (!replay->report.until)
+            outage_reconcile(ledger, &replay->report);
+        return;
+    }
+    struct arrival arrival = replay->arrival;
+    arrival.opened = arrival.resolved = (struct strings){0};
+    const struct decision *decision = decide_event(ledger, &arrival);
+    if (!decision->event.problem || arrival.spooled)
+        return;
+    struct subject *subject = subject_load(ledger, decision->lane);
+    struct problem *problem = subject_problem(subject, decision->event.problem);
+    for (size_t i = 0; problem && i < arrival.served.count; i++)
+        problem_tell(ledger, problem, arrival.served.items[i], NULL);
+    subject_save(ledger, subject, lifecycle_memory(&arrival.event));
+}

@@ -1,0 +1,53 @@
+/* A rule test, as it was read. */
+#pragma once
+
+#include "tfbell/rules/rule_test.h"
+
+struct moment {
+    enum {
+        MOMENT_UNSET,
+        MOMENT_SINCE_START,
+        MOMENT_ABSOLUTE
+    } kind;
+    int64_t time;
+};
+
+struct expectation {
+    const struct node *node; /* says which keys were given, and where; NULL if none was */
+    struct strings to, opens, resolves;
+    struct pairs messages; /* destination to count */
+    enum severity severity;
+    struct pairs labels;
+    int64_t open;
+};
+
+struct planned_silence {
+    const char *conditions; /* the match, as JSON; NULL if the step adds no silence */
+    int64_t span;
+};
+
+struct step {
+    struct position at;
+    struct moment moment;
+    struct planned_silence silence;
+    const struct tf_event *event; /* not yet admitted */
+    const char *payload, *source;
+    int64_t times;
+    const char *resolve; /* a problem's key, or a workspace's name */
+    struct expectation expect;
+};
+
+struct steps {
+    struct step *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct script {
+    const char *name;
+    struct step only; /* the keys of a test that has no `steps` */
+    struct steps steps;
+};
+
+/* The reader's scope is the rule_test_setup. Afterwards every script has its `steps`. */
+bool script_read(struct option_reader *reader, const struct node *node, struct script *script);

@@ -1,0 +1,68 @@
+/* When windows open and digests fall due. Each day's wall-clock times are turned into instants
+ * before anything is compared, so a change of the clocks cannot open a window twice. */
+#include "tfbell/rules/schedule.h"
+
+#include "tfbell/base/timestamp.h"
+#include "zone.h"
+
+/* A weekly time can be lost to a change of the clocks, but not two weeks running. */
+#define DAYS_SEARCHED 16
+
+static bool includes(unsigned days, int64_t day)
+{
+    return days >> zone_weekday(day) & 1;
+}
+
+struct span {
+    int64_t opens, closes;
+};
+
+/* The first opening that has not ended by `time`. */
+static struct span next_span(const struct window *window, int64_t time)
+{
+    int64_t today = zone_day_of(zone_to_local(window->zone, time));
+    int64_t to = window->to > window->from ? window->to : window->to + DAY;
+
+    for (int64_t day = today - 1; day < today + DAYS_SEARCHED; day++) {
+        if (!includes(window->days, day))
+            continue;
+        int64_t closes = zone_from_local(window->zone, day * DAY + to);
+        if (closes <= time)
+            continue;
+        int64_t opens = zone_from_local(window->zone, day * DAY + window->from);
+        if (opens < closes)
+            return (struct span){opens, closes};
+    }
+    return (struct span){NEVER, NEVER};
+}
+
+int64_t window_next_open(const struct window *window, int64_t time)
+{
+    struct span span = next_span(window, time);
+    return span.opens > time ? span.opens : time;
+}
+
+int64_t window_next_change(const struct window *window, int64_t time)
+{
+    struct span span = next_span(window, time);
+    return span.opens > time ? span.opens : span.closes;
+}
+
+bool window_is_open(const struct window *window, int64_t time)
+{
+    return window_next_open(window, time) == time;
+}
+
+int64_t cadence_next(const struct cadence *cadence, int64_t time)
+{
+    if (cadence->interval)
+        return time + cadence->interval;
+
+    int64_t today = zone_day_of(zone_to_local(cadence->zone, time));
+    for (int64_t day = today - 1; day < today + DAYS_SEARCHED; day++) {
+        int64_t due = zone_from_local(cadence->zone, day * DAY + cadence->at);
+        if (due > time && includes(cadence->days, day))
+            return due;
+    }
+    return NEVER;
+}
