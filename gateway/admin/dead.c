@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "routes.h"
-#include "tfbell/gateway/burial.h"
+#include "tfbell/gateway/dead_letter.h"
 
 struct burial {
     struct call *call;

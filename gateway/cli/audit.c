@@ -4,8 +4,8 @@
 #include "gateway/cli/shared/columns.h"
 #include "gateway/command/command.h"
 #include "tfbell/gateway/clock.h"
-#include "tfbell/gateway/reach.h"
-#include "tfbell/gateway/tour.h"
+#include "tfbell/gateway/coverage.h"
+#include "tfbell/gateway/survey.h"
 #include "tfbell/rules/pattern.h"
 
 #define EXIT_BLIND_SPOTS 2

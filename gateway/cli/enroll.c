@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "gateway/client/post.h"
-#include "tfbell/gateway/tour.h"
+#include "tfbell/gateway/survey.h"
 
 /* After this many failures in a row that no one workspace explains, the rest would fail too. */
 #define MAX_FAILURES_IN_A_ROW 5

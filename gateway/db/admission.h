@@ -1,7 +1,7 @@
 /* An event's first commit in a store. */
 #pragma once
 
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 #include "tfbell/rules/outage.h"
 
 /* Claims the event's id and decides it, or queues it if its source has facts to add first. */

@@ -1,7 +1,7 @@
 /* A sweep runs a transaction for each record under some prefixes, a few at a time. */
 #pragma once
 
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 
 struct sweep_plan {
     struct depot *from;          /* whose records are listed */

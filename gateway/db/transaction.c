@@ -8,12 +8,12 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "commit.h"
 #include "gateway/spool/mirror.h"
 #include "gateway/spool/spool.h"
-#include "posting.h"
 #include "record_cache.h"
 #include "tfbell/gateway/clock.h"
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 
 /* The history gives a verdict for every rule that matches, and for this many that do not. */
 #define MAX_UNMATCHED 50

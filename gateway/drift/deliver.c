@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tfbell/gateway/burial.h"
 #include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/dead_letter.h"
 #include "tfbell/gateway/pipeline.h"
 
 #define LOOK_INTERVAL 25

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "courier.h"
+#include "deliverer.h"
 #include "gateway/db/sweep.h"
 #include "gateway/spool/mirror.h"
 #include "intake_internal.h"

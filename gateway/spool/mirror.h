@@ -2,7 +2,7 @@
  * which it then merges back from the copy. */
 #pragma once
 
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 
 /* Nothing is fetched from Redis while `is_behind` says that the spool knows more. */
 struct mirror *mirror_new(struct depot *local, struct depot *shared, bool (*is_behind)(void *),

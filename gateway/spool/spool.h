@@ -2,7 +2,7 @@
  * their messages, and tells Redis afterwards. This is the I/O around tfbell/rules/outage.h. */
 #pragma once
 
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 #include "tfbell/rules/outage.h"
 
 /* Starts replaying into `shared`, and keeping a copy of it in `local`. */

@@ -1,7 +1,7 @@
 /* The pure parts of enrichment: excerpts and dossiers. */
 #include <string.h>
 
-#include "gateway/tfc/enrich/dossier.h"
+#include "gateway/tfc/enrich/enrichment.h"
 #include "gateway/tfc/enrich/excerpt.h"
 #include "unit.h"
 

@@ -2,7 +2,7 @@
  * It is all kept by server and token, so a new token starts afresh. */
 #pragma once
 
-#include "dossier.h"
+#include "enrichment.h"
 #include "tfbell/gateway/tfc.h"
 
 struct enrich_cache;

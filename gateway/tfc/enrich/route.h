@@ -1,7 +1,7 @@
 /* Deciding a dossier, for the first time or again. Pure, as all decisions are. */
 #pragma once
 
-#include "dossier.h"
+#include "enrichment.h"
 
 /* Decides the event with the facts at hand, unless it was routed with just these already. Gives
  * the dossier as it stands afterwards. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "round_steps.h"
+#include "poll_steps.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
 

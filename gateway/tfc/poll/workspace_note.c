@@ -1,5 +1,5 @@
 /* What is noted of a workspace from one poll to the next. */
-#include "census_internal.h"
+#include "diff_internal.h"
 
 #include "tfbell/gateway/tfc_event.h"
 

@@ -3,7 +3,7 @@
  * again afterwards. */
 #pragma once
 
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 #include "tfbell/gateway/tfc.h"
 
 struct enricher;

@@ -1,7 +1,7 @@
 /* The gateway less its listeners: stores, intake, timers and couriers, wired together. */
 #pragma once
 
-#include "tfbell/gateway/depot.h"
+#include "tfbell/gateway/db.h"
 #include "tfbell/gateway/intake.h"
 
 struct pipeline;

@@ -1,0 +1,28 @@
+/* What follows from an attempt: the delivery's fate, its history and log line, a copy for the
+ * fallback, and word for the shared store. */
+#pragma once
+
+#include "tfbell/gateway/db.h"
+#include "tfbell/gateway/destination.h"
+
+/* One job of a destination's queue, as it was attempted. It lives in the job's arena. */
+struct delivery {
+    struct job *job;
+    struct notice *notices; /* one for each of the job's items */
+    struct attempt attempt;
+    const char *memo_key; /* NULL if the destination remembers nothing */
+    const char *memo;     /* as it was read */
+    int64_t started;      /* by clock_elapsed */
+};
+
+/* What this process last stored of a destination's trouble. */
+struct health {
+    bool known_well;
+    int64_t refresh_due; /* by clock_elapsed */
+};
+
+/* Ends the delivery's job. */
+void receipt_file(struct depot *depot, const struct delivery *delivery,
+                  const struct outcome *outcome, struct health *health);
+/* Ends it unsent, since it is no longer true. */
+void receipt_drop(struct depot *depot, const struct delivery *delivery, const char *reason);

@@ -1,7 +1,0 @@
-/* The order of a round. */
-#pragma once
-
-#include "round.h"
-
-/* Runs the round's `done` exactly once, never from within this call, and leaves the arena to it. */
-void round_start(struct round *round);
