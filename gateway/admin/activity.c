@@ -6,7 +6,7 @@
 #define PAGE 250
 #define LONGEST_READ SECOND
 
-struct reading {
+struct activity_reading {
     struct call *call;
     int64_t first_hour;
     int64_t deadline;
@@ -34,7 +34,7 @@ static void count(struct activity *activity, const struct store_entry *entry)
     arena_free(arena);
 }
 
-static void answer(const struct reading *reading, bool complete)
+static void answer(const struct activity_reading *reading, bool complete)
 {
     struct buffer *out = &reading->call->out;
     json_open(out, NULL, '{');
@@ -55,12 +55,12 @@ static void answer(const struct reading *reading, bool complete)
     call_answer(reading->call);
 }
 
-static void read_on(struct reading *reading);
+static void read_on(struct activity_reading *reading);
 
 /* The last page gives no cursor and so is read again, as is one that two requests both ask for. */
 static void on_entries(const struct store_reply *reply, void *context)
 {
-    struct reading *reading = context;
+    struct activity_reading *reading = context;
     struct activity *activity = &reading->call->admin->activity;
     if (call_failed(reading->call, reply))
         return;
@@ -79,21 +79,21 @@ static void on_entries(const struct store_reply *reply, void *context)
         answer(reading, !reply->cursor);
 }
 
-static void read_on(struct reading *reading)
+static void read_on(struct activity_reading *reading)
 {
     struct admin *admin = reading->call->admin;
     struct store_search search = {.since = reading->first_hour,
                                   .cursor = admin->activity.cursor,
                                   .oldest_first = true,
                                   .limit = PAGE};
-    store_search(pipeline_depot(admin->pipeline)->store, search, on_entries, reading);
+    store_search(pipeline_db(admin->pipeline)->store, search, on_entries, reading);
 }
 
 void activity_show(struct call *call)
 {
-    struct reading *reading = ARENA_NEW(call->arena, struct reading);
-    *reading = (struct reading){call, (clock_now() / HOUR - ACTIVITY_HOURS + 1) * HOUR,
-                                clock_elapsed() + LONGEST_READ};
+    struct activity_reading *reading = ARENA_NEW(call->arena, struct activity_reading);
+    *reading = (struct activity_reading){call, (clock_now() / HOUR - ACTIVITY_HOURS + 1) * HOUR,
+                                         clock_elapsed() + LONGEST_READ};
     struct activity *activity = &call->admin->activity;
     if (activity->last_asked < reading->first_hour)
         activity->cursor = 0; /* nobody has asked for a day: skip what lies between */

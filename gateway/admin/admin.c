@@ -8,13 +8,13 @@
 
 struct admin *admin_new(struct pipeline *pipeline, struct http_client *client, struct error *error)
 {
-    const struct depot *depot = pipeline_depot(pipeline);
-    struct http_server_settings settings = {.address = depot->config->admin.listen,
+    const struct db *db = pipeline_db(pipeline);
+    struct http_server_settings settings = {.address = db->config->admin.listen,
                                             .max_connections = MAX_ADMIN_CONNECTIONS};
     struct admin *admin = xmalloc(sizeof *admin);
     *admin = (struct admin){.pipeline = pipeline, .started = clock_now()};
     if (settings.address) {
-        admin->listener = http_server_open(depot->base, &settings, router_handle, admin, error);
+        admin->listener = http_server_open(db->base, &settings, router_handle, admin, error);
         if (!admin->listener) {
             free(admin);
             error_prefix(error, "admin");

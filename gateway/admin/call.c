@@ -53,7 +53,7 @@ bool call_read_cursor(struct call *call, const char **text)
 bool call_read_spool(struct call *call, bool *in_spool, struct error *error)
 {
     const char *given = text_or(call_parameter(call, "spool"), "false");
-    bool has_spool = admin_depot(call->admin, true) != NULL;
+    bool has_spool = admin_db(call->admin, true) != NULL;
     *in_spool = text_equal(given, "true");
     if (!*in_spool && !text_equal(given, "false"))
         return error_set(error, "\"spool\" must be true or false");

@@ -10,9 +10,9 @@
 
 /* Counting takes a read of each subject with a problem, so the more there are the longer it rests:
  * a few are always fresh, and thousands cost next to nothing for each scrape. */
-#define CENSUS_PAGE 200
-#define CENSUS_REST_EACH 50
-#define CENSUS_LONGEST_REST (2 * MINUTE)
+#define TALLY_PAGE 200
+#define TALLY_REST_EACH 50
+#define TALLY_LONGEST_REST (2 * MINUTE)
 #define POLLS_MISSED 3
 
 struct examiner {
@@ -25,16 +25,16 @@ struct examiner {
 
     bool in_spool;
     struct strings trouble_keys;
-    struct census census;
+    struct tally tally;
     int64_t subjects;
 };
 
 static struct store *store_in_hand(const struct examiner *examiner)
 {
-    return admin_depot(examiner->admin, examiner->in_spool)->store;
+    return admin_db(examiner->admin, examiner->in_spool)->store;
 }
 
-static const char *backlog_trouble(struct arena *arena, const struct backlog *backlog,
+static const char *backlog_trouble(struct arena *arena, const struct queue_totals *backlog,
                                    int64_t patience)
 {
     if (backlog->pending > 0 && backlog->oldest_age > patience)
@@ -76,39 +76,39 @@ static void finish(struct examiner *examiner)
 static void on_subjects(const struct subject_page *page, void *context)
 {
     struct examiner *examiner = context;
-    struct census *census = &examiner->census;
+    struct tally *tally = &examiner->tally;
     for (size_t i = 0; i < page->subjects.count; i++, examiner->subjects++)
         for (size_t j = 0; j < page->subjects.items[i].problems.count; j++)
-            census->open[page->subjects.items[i].problems.items[j].severity]++;
+            tally->open[page->subjects.items[i].problems.items[j].severity]++;
     if (page->next) {
-        subjects_read(examiner->admin, page->next, CENSUS_PAGE, on_subjects, examiner);
+        subjects_read(examiner->admin, page->next, TALLY_PAGE, on_subjects, examiner);
         return;
     }
 
-    int64_t rest = examiner->subjects * CENSUS_REST_EACH;
+    int64_t rest = examiner->subjects * TALLY_REST_EACH;
     if (!page->error) {
-        census->taken = true;
-        census->good_until =
-            clock_elapsed() + (rest < CENSUS_LONGEST_REST ? rest : CENSUS_LONGEST_REST);
-        examiner->admin->census = *census;
-        examiner->checkup.census = census;
+        tally->taken = true;
+        tally->good_until =
+            clock_elapsed() + (rest < TALLY_LONGEST_REST ? rest : TALLY_LONGEST_REST);
+        examiner->admin->tally = *tally;
+        examiner->checkup.tally = tally;
     } else {
-        examiner->admin->census.good_until = 0;
+        examiner->admin->tally.good_until = 0;
     }
     finish(examiner);
 }
 
-static void take_census(struct examiner *examiner)
+static void take_tally(struct examiner *examiner)
 {
-    struct census *last = &examiner->admin->census;
+    struct tally *last = &examiner->admin->tally;
     if (!examiner->count_problems || examiner->checkup.store_error) {
         finish(examiner);
     } else if (last->taken && clock_elapsed() < last->good_until) {
-        examiner->checkup.census = last;
+        examiner->checkup.tally = last;
         finish(examiner);
     } else {
         last->good_until = NEVER; /* those who ask meanwhile make do with it */
-        subjects_read(examiner->admin, NULL, CENSUS_PAGE, on_subjects, examiner);
+        subjects_read(examiner->admin, NULL, TALLY_PAGE, on_subjects, examiner);
     }
 }
 
@@ -126,7 +126,7 @@ static void leave_store(struct examiner *examiner, const struct store_reply *las
     *(examiner->in_spool ? &checkup->spool_error : &checkup->store_error) =
         arena_strdup(examiner->arena, error);
     if (examiner->in_spool || !checkup->has_spool) {
-        take_census(examiner);
+        take_tally(examiner);
         return;
     }
     examiner->in_spool = true;
@@ -137,7 +137,7 @@ static void on_troubles(const struct store_reply *reply, void *context)
 {
     struct examiner *examiner = context;
     for (size_t i = 0; i < reply->records.count; i++) {
-        struct backlog *backlog = &examiner->checkup.backlogs.items[i];
+        struct queue_totals *backlog = &examiner->checkup.backlogs.items[i];
         const cJSON *json = json_parse_stored(examiner->arena, reply->records.items[i].value);
         if (json && !backlog->failure) {
             backlog->failed_at = json_string(json, "time");
@@ -147,13 +147,13 @@ static void on_troubles(const struct store_reply *reply, void *context)
     leave_store(examiner, reply);
 }
 
-static struct backlog *backlog_of(struct examiner *examiner, const char *name)
+static struct queue_totals *backlog_of(struct examiner *examiner, const char *name)
 {
     struct checkup *checkup = &examiner->checkup;
     for (size_t i = 0; i < checkup->backlogs.count; i++)
         if (strcmp(checkup->backlogs.items[i].name, name) == 0)
             return &checkup->backlogs.items[i];
-    struct backlog *backlog = ARRAY_ADD(examiner->arena, &checkup->backlogs);
+    struct queue_totals *backlog = ARRAY_ADD(examiner->arena, &checkup->backlogs);
     backlog->name = arena_strdup(examiner->arena, name);
     return backlog;
 }
@@ -168,7 +168,8 @@ static void on_queues(const struct store_reply *reply, void *context)
             examiner->checkup.spooled += queue->pending;
         if (!text_starts_with(queue->name, QUEUE_OF_DESTINATION))
             continue;
-        struct backlog *backlog = backlog_of(examiner, queue->name + strlen(QUEUE_OF_DESTINATION));
+        struct queue_totals *backlog =
+            backlog_of(examiner, queue->name + strlen(QUEUE_OF_DESTINATION));
         backlog->pending += queue->pending;
         backlog->dead += queue->dead;
         if (backlog->oldest_age < queue->oldest_age)
@@ -244,7 +245,7 @@ void checkup_take(struct admin *admin, bool count_problems, checkup_done *done, 
     for (size_t i = 0; i < config->destinations.count; i++) {
         const struct destination *destination = &config->destinations.items[i];
         *ARRAY_ADD(arena, &examiner->checkup.backlogs) =
-            (struct backlog){.name = destination->name, .destination = destination};
+            (struct queue_totals){.name = destination->name, .destination = destination};
         strings_add(arena, &examiner->trouble_keys, decide_trouble_key(arena, destination->name));
     }
     for (size_t i = 0; i < config->sources.count; i++)

@@ -4,7 +4,7 @@
 #include "state.h"
 
 /* One destination's queues, in the main store and the spool together. */
-struct backlog {
+struct queue_totals {
     const char *name;
     const struct destination *destination; /* NULL if it has left the rule file */
     int64_t pending, dead, oldest_age;
@@ -25,10 +25,10 @@ struct checkup {
     const char *store_error, *spool_error;
     bool has_spool;
     int64_t spooled;
-    ARRAY(struct backlog) backlogs;
+    ARRAY(struct queue_totals) backlogs;
     ARRAY(struct source_health) sources;
-    const struct census *census; /* NULL if the problems could not be counted */
-    const char *trouble;         /* the first thing that does not work, or NULL */
+    const struct tally *tally; /* NULL if the problems could not be counted */
+    const char *trouble;       /* the first thing that does not work, or NULL */
 };
 
 /* Runs exactly once, and never from within checkup_take. The checkup lasts only during it, and is

@@ -4,10 +4,10 @@
 #include "routes.h"
 #include "tfbell/gateway/dead_letter.h"
 
-struct burial {
+struct dead_letter {
     struct call *call;
     bool retry;
-    struct depot *home; /* where the item is */
+    struct db *home; /* where the item is */
     struct store_item item;
     const char *destination;
 
@@ -17,74 +17,75 @@ struct burial {
 
 static void prepare(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    struct burial *burial = context;
-    enum burial_wish wish = !burial->retry           ? BURIAL_DISCARD
-                            : burial->home->is_spool ? BURIAL_RETRY_SPOOLED
-                                                     : BURIAL_RETRY;
+    struct dead_letter *dead_letter = context;
+    enum dead_letter_wish wish = !dead_letter->retry           ? DEAD_LETTER_DISCARD
+                                 : dead_letter->home->is_spool ? DEAD_LETTER_RETRY_SPOOLED
+                                                               : DEAD_LETTER_RETRY;
     /* Problems are in Redis even when the item is not, and then it takes a second commit. */
-    burial->commit = (struct store_commit){0};
-    burial->why_not = burial_prepare(burial->call->arena, ledger, &burial->item, wish,
-                                     wish == BURIAL_RETRY_SPOOLED ? &burial->commit : commit);
+    dead_letter->commit = (struct store_commit){0};
+    dead_letter->why_not =
+        dead_letter_prepare(dead_letter->call->arena, ledger, &dead_letter->item, wish,
+                            wish == DEAD_LETTER_RETRY_SPOOLED ? &dead_letter->commit : commit);
 }
 
 static void on_done(const struct store_reply *reply, void *context)
 {
-    const struct burial *burial = context;
-    struct call *call = burial->call;
+    const struct dead_letter *dead_letter = context;
+    struct call *call = dead_letter->call;
     if (call_failed(call, reply))
         return;
-    depot_notify(burial->home, &burial->commit);
-    const char *outcome = burial->retry && !burial->why_not ? "requeued" : "discarded";
-    log_info(outcome, "delivery", call->operand, "destination", burial->destination, "peer",
-             call->request->peer, "reason", burial->why_not);
+    db_notify(dead_letter->home, &dead_letter->commit);
+    const char *outcome = dead_letter->retry && !dead_letter->why_not ? "requeued" : "discarded";
+    log_info(outcome, "delivery", call->operand, "destination", dead_letter->destination, "peer",
+             call->request->peer, "reason", dead_letter->why_not);
     json_open(&call->out, NULL, '{');
     json_put_string(&call->out, "id", call->operand);
     json_put_string(&call->out, "outcome", outcome);
-    json_put_string(&call->out, "reason", burial->why_not);
+    json_put_string(&call->out, "reason", dead_letter->why_not);
     json_close(&call->out, '}');
     call_answer(call);
 }
 
 static void on_judged(const struct store_reply *reply, void *context)
 {
-    struct burial *burial = context;
-    if (!call_failed(burial->call, reply))
-        store_commit(burial->home->store, &burial->commit, on_done, burial);
+    struct dead_letter *dead_letter = context;
+    if (!call_failed(dead_letter->call, reply))
+        store_commit(dead_letter->home->store, &dead_letter->commit, on_done, dead_letter);
 }
 
 /* Until Redis has learned all that the spool knows, an open problem could pass for a closed one. */
 static void on_spool_queues(const struct store_reply *reply, void *context)
 {
-    struct burial *burial = context;
-    if (call_failed(burial->call, reply))
+    struct dead_letter *dead_letter = context;
+    if (call_failed(dead_letter->call, reply))
         return;
     for (size_t i = 0; i < reply->queues.count; i++) {
         const struct store_queue *queue = &reply->queues.items[i];
         if (text_equal(queue->name, QUEUE_REPLAY) && queue->pending > 0) {
-            call_refuse(burial->call, 503, "Redis has yet to catch up with this replica");
+            call_refuse(dead_letter->call, 503, "Redis has yet to catch up with this replica");
             return;
         }
     }
-    depot_transact(pipeline_depot(burial->call->admin->pipeline), prepare, on_judged, burial);
+    db_transact(pipeline_db(dead_letter->call->admin->pipeline), prepare, on_judged, dead_letter);
 }
 
-static void keep_item(struct burial *burial, const struct store_item *item)
+static void keep_item(struct dead_letter *dead_letter, const struct store_item *item)
 {
-    struct arena *arena = burial->call->arena;
-    burial->item = (struct store_item){
+    struct arena *arena = dead_letter->call->arena;
+    dead_letter->item = (struct store_item){
         .id = item->id,
         .queue = arena_strdup(arena, item->queue),
         .lane = arena_strdup(arena, item->lane),
         .body = arena_strdup(arena, item->body),
         .entry = item->entry,
     };
-    burial->destination = burial->item.queue + strlen(QUEUE_OF_DESTINATION);
+    dead_letter->destination = dead_letter->item.queue + strlen(QUEUE_OF_DESTINATION);
 }
 
 static void on_found(const struct store_reply *reply, void *context)
 {
-    struct burial *burial = context;
-    struct call *call = burial->call;
+    struct dead_letter *dead_letter = context;
+    struct call *call = dead_letter->call;
     if (call_failed(call, reply))
         return;
     const struct store_item *item = reply->items.count ? reply->items.items : NULL;
@@ -93,32 +94,32 @@ static void on_found(const struct store_reply *reply, void *context)
         return;
     }
 
-    keep_item(burial, item);
+    keep_item(dead_letter, item);
     struct notice notice;
     struct error error;
     if (!item->dead)
         call_refuse(call, 409, "the delivery is not dead: it is still being tried");
-    else if (burial->retry && !notice_decode(call->arena, item->body, &notice, &error))
+    else if (dead_letter->retry && !notice_decode(call->arena, item->body, &notice, &error))
         call_refuse(call, 409, "it can only be discarded: %s", error.text);
-    else if (burial->retry && burial->home->is_spool)
-        store_queues(burial->home->store, on_spool_queues, burial);
+    else if (dead_letter->retry && dead_letter->home->is_spool)
+        store_queues(dead_letter->home->store, on_spool_queues, dead_letter);
     else
-        depot_transact(burial->home, prepare, on_done, burial);
+        db_transact(dead_letter->home, prepare, on_done, dead_letter);
 }
 
 static void find(struct call *call, bool retry)
 {
     bool spooled = text_starts_with(call->operand, SPOOL_ID_PREFIX);
-    struct burial *burial = ARENA_NEW(call->arena, struct burial);
-    *burial = (struct burial){
+    struct dead_letter *dead_letter = ARENA_NEW(call->arena, struct dead_letter);
+    *dead_letter = (struct dead_letter){
         .call = call,
         .retry = retry,
-        .home = admin_depot(call->admin, spooled),
+        .home = admin_db(call->admin, spooled),
     };
     int64_t id;
-    if (burial->home &&
+    if (dead_letter->home &&
         call_parse_number(call->operand + (spooled ? strlen(SPOOL_ID_PREFIX) : 0), &id))
-        store_find(burial->home->store, id, on_found, burial);
+        store_find(dead_letter->home->store, id, on_found, dead_letter);
     else
         call_refuse(call, 404, "no delivery has that id");
 }

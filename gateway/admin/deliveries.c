@@ -6,7 +6,7 @@
 #include "routes.h"
 #include "tfbell/gateway/clock.h"
 
-struct listing {
+struct delivery_listing {
     struct call *call;
     bool dead;
     const char *only; /* the one queue that is wanted, or NULL */
@@ -18,9 +18,9 @@ struct listing {
     int64_t after;
 };
 
-static struct store *store_in_hand(const struct listing *listing)
+static struct store *store_in_hand(const struct delivery_listing *listing)
 {
-    return admin_depot(listing->call->admin, listing->in_spool)->store;
+    return admin_db(listing->call->admin, listing->in_spool)->store;
 }
 
 static void write_outline(struct buffer *out, const struct tf_event *event)
@@ -36,7 +36,7 @@ static void write_outline(struct buffer *out, const struct tf_event *event)
     json_close(out, '}');
 }
 
-static void write_item(const struct listing *listing, const struct store_item *item)
+static void write_item(const struct delivery_listing *listing, const struct store_item *item)
 {
     struct buffer *out = &listing->call->out;
     struct arena *arena = arena_new();
@@ -64,12 +64,12 @@ static void write_item(const struct listing *listing, const struct store_item *i
     arena_free(arena);
 }
 
-static void open_next_queue(struct listing *listing);
+static void open_next_queue(struct delivery_listing *listing);
 
 /* One item more than there is room for was asked for, to know whether another page follows. */
 static void on_items(const struct store_reply *reply, void *context)
 {
-    struct listing *listing = context;
+    struct delivery_listing *listing = context;
     struct call *call = listing->call;
     if (call_failed(call, reply))
         return;
@@ -87,7 +87,7 @@ static void on_items(const struct store_reply *reply, void *context)
 
 static void on_queues(const struct store_reply *reply, void *context)
 {
-    struct listing *listing = context;
+    struct delivery_listing *listing = context;
     struct arena *arena = listing->call->arena;
     if (call_failed(listing->call, reply))
         return;
@@ -102,7 +102,7 @@ static void on_queues(const struct store_reply *reply, void *context)
     open_next_queue(listing);
 }
 
-static void open_next_queue(struct listing *listing)
+static void open_next_queue(struct delivery_listing *listing)
 {
     if (listing->queues.count > 0) {
         const char *queue = *listing->queues.items++;
@@ -122,7 +122,7 @@ static void open_next_queue(struct listing *listing)
     }
 }
 
-static bool read_cursor(struct listing *listing)
+static bool read_cursor(struct delivery_listing *listing)
 {
     const char *cursor;
     if (!call_read_cursor(listing->call, &cursor))
@@ -134,15 +134,15 @@ static bool read_cursor(struct listing *listing)
     const char *after = strsep(&rest, " ");
     listing->queue = rest;
     return rest && call_parse_number(after, &listing->after) &&
-           admin_depot(listing->call->admin, listing->in_spool);
+           admin_db(listing->call->admin, listing->in_spool);
 }
 
 void deliveries_list(struct call *call)
 {
     const char *state = text_or(call_parameter(call, "state"), "pending");
     const char *only = call_parameter(call, "destination");
-    struct listing *listing = ARENA_NEW(call->arena, struct listing);
-    *listing = (struct listing){
+    struct delivery_listing *listing = ARENA_NEW(call->arena, struct delivery_listing);
+    *listing = (struct delivery_listing){
         .call = call,
         .dead = text_equal(state, "dead"),
         .only = only ? arena_printf(call->arena, QUEUE_OF_DESTINATION "%s", only) : NULL,

@@ -4,7 +4,7 @@
 #include "tfbell/gateway/log.h"
 #include "tfbell/rules/simulation.h"
 
-struct notes {
+struct attempt_notes {
     const cJSON **items;
     size_t count;
 };
@@ -15,7 +15,7 @@ static const char *state_after(const char *outcome)
 }
 
 /* Gives the state that they leave the delivery in. */
-static const char *write_attempts(struct buffer *out, const char *id, struct notes notes)
+static const char *write_attempts(struct buffer *out, const char *id, struct attempt_notes notes)
 {
     const char *state = "pending";
     json_open(out, "attempts", '[');
@@ -48,7 +48,8 @@ static const char *usual_reason(const char *handling)
     return NULL;
 }
 
-static void write_deliveries(struct buffer *out, const cJSON *deliveries, struct notes notes)
+static void write_deliveries(struct buffer *out, const cJSON *deliveries,
+                             struct attempt_notes notes)
 {
     const cJSON *delivery;
     json_open(out, "deliveries", '[');
@@ -101,7 +102,7 @@ static void try_rules_again(struct arena *arena, struct buffer *out, int64_t tim
 void entry_write(struct arena *arena, struct buffer *out, const struct store_entry *entry,
                  const cJSON *json, const struct ruleset *ruleset)
 {
-    struct notes notes = {arena_alloc(arena, (entry->notes.count + 1) * sizeof(void *)), 0};
+    struct attempt_notes notes = {arena_alloc(arena, (entry->notes.count + 1) * sizeof(void *)), 0};
     for (; notes.count < entry->notes.count; notes.count++)
         notes.items[notes.count] = json_parse_stored(arena, entry->notes.items[notes.count]);
     struct tf_event event = read_event(arena, json_get(json, "event"));

@@ -10,7 +10,7 @@
 #define ROUND_ENTRIES 100
 #define LONGEST_READ SECOND
 
-struct listing {
+struct event_listing {
     struct call *call;
     struct store *store;
     struct store_search search;
@@ -20,7 +20,7 @@ struct listing {
 };
 
 /* A search by id is over at the event's arrival, as all else about it came later. Says if it is. */
-static bool take(struct listing *listing, const struct store_entry *entry)
+static bool take(struct event_listing *listing, const struct store_entry *entry)
 {
     if (listing->id && !strstr(entry->body, listing->id))
         return false;
@@ -40,7 +40,7 @@ static bool take(struct listing *listing, const struct store_entry *entry)
 }
 
 /* How many of them are sure to fit on the page. */
-static size_t fitting(const struct listing *listing, const struct store_reply *reply)
+static size_t fitting(const struct event_listing *listing, const struct store_reply *reply)
 {
     size_t count = 0;
     for (size_t room = listing->room; count < reply->entries.count && room > 0; count++)
@@ -48,11 +48,11 @@ static size_t fitting(const struct listing *listing, const struct store_reply *r
     return count;
 }
 
-static void read_on(struct listing *listing);
+static void read_on(struct event_listing *listing);
 
 static void on_found(const struct store_reply *reply, void *context)
 {
-    struct listing *listing = context;
+    struct event_listing *listing = context;
     struct call *call = listing->call;
     if (call_failed(call, reply))
         return;
@@ -75,21 +75,21 @@ static void on_found(const struct store_reply *reply, void *context)
         read_on(listing);
 }
 
-static void read_on(struct listing *listing)
+static void read_on(struct event_listing *listing)
 {
     listing->search.limit =
         listing->id || listing->room > ROUND_ENTRIES ? ROUND_ENTRIES : listing->room;
     store_search(listing->store, listing->search, on_found, listing);
 }
 
-static void add_term(struct listing *listing, const char *prefix, const char *value)
+static void add_term(struct event_listing *listing, const char *prefix, const char *value)
 {
     struct arena *arena = listing->call->arena;
     if (value)
         strings_add(arena, &listing->search.terms, arena_printf(arena, "%s%s", prefix, value));
 }
 
-static bool read_kind(struct listing *listing, const char *name, struct error *error)
+static bool read_kind(struct event_listing *listing, const char *name, struct error *error)
 {
     enum kind kind;
     if (!name)
@@ -103,7 +103,7 @@ static bool read_kind(struct listing *listing, const char *name, struct error *e
                      text_or(nearest, kind_names[KIND_RUN_FAILED]));
 }
 
-static bool read_since(struct listing *listing, const char *text, struct error *error)
+static bool read_since(struct event_listing *listing, const char *text, struct error *error)
 {
     int64_t span;
     if (text && duration_parse(text, &span))
@@ -118,8 +118,8 @@ static bool read_since(struct listing *listing, const char *text, struct error *
 
 void events_list(struct call *call)
 {
-    struct listing *listing = ARENA_NEW(call->arena, struct listing);
-    *listing = (struct listing){
+    struct event_listing *listing = ARENA_NEW(call->arena, struct event_listing);
+    *listing = (struct event_listing){
         .call = call,
         .id = call_parameter(call, "id"),
         .room = call->limit,
@@ -139,7 +139,7 @@ void events_list(struct call *call)
                !call_read_spool(call, &in_spool, &error)) {
         call_refuse(call, 400, "%s", error.text);
     } else {
-        listing->store = admin_depot(call->admin, in_spool)->store;
+        listing->store = admin_db(call->admin, in_spool)->store;
         call_open_list(call);
         read_on(listing);
     }

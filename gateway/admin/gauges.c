@@ -50,7 +50,7 @@ static void write_health(struct buffer *out, const struct admin *admin,
 
 static void write_queues(struct buffer *out, const struct checkup *checkup)
 {
-    const struct backlog *first = checkup->backlogs.items;
+    const struct queue_totals *first = checkup->backlogs.items;
     size_t count = checkup->backlogs.count;
     struct gauge gauge =
         declare(out, "tfbell_queue_depth", "destination", "Messages that wait to be sent.");
@@ -70,11 +70,11 @@ static void write_queues(struct buffer *out, const struct checkup *checkup)
         set(gauge, first[i].name, !first[i].failure);
 }
 
-static void write_problems(struct buffer *out, const struct census *census)
+static void write_problems(struct buffer *out, const struct tally *tally)
 {
     struct gauge gauge = declare(out, "tfbell_open_problems", "severity", "Open problems.");
-    for (size_t i = 0; census && i < SEVERITIES; i++)
-        set(gauge, severity_names[i], (double)census->open[i]);
+    for (size_t i = 0; tally && i < SEVERITIES; i++)
+        set(gauge, severity_names[i], (double)tally->open[i]);
 }
 
 static void write_sources(struct buffer *out, const struct checkup *checkup)
@@ -118,7 +118,7 @@ static void on_checkup(const struct checkup *checkup, void *context)
     write_health(&call->out, call->admin, checkup);
     write_queues(&call->out, checkup);
     write_sources(&call->out, checkup);
-    write_problems(&call->out, checkup->census);
+    write_problems(&call->out, checkup->tally);
     http_answer(call->request, 200, CONTENT_TYPE, call->out.data, call->out.length);
 }
 

@@ -78,7 +78,7 @@ struct heartbeat *heartbeat_new(struct admin *admin, struct http_client *client)
     *heartbeat = (struct heartbeat){
         .admin = admin,
         .client = client,
-        .timer = evtimer_new(pipeline_depot(admin->pipeline)->base, beat, heartbeat),
+        .timer = evtimer_new(pipeline_db(admin->pipeline)->base, beat, heartbeat),
     };
     return heartbeat;
 }

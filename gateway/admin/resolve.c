@@ -28,7 +28,7 @@ struct resolving {
 
 static void transact(struct resolving *resolving, transaction_step *step, transaction_done *done)
 {
-    depot_transact(pipeline_depot(resolving->call->admin->pipeline), step, done, resolving);
+    db_transact(pipeline_db(resolving->call->admin->pipeline), step, done, resolving);
 }
 
 /* A storm that was resolved by hand keeps its name until the next one breaks out. */

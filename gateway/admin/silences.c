@@ -70,7 +70,7 @@ void silences_list(struct call *call)
 {
     struct strings *keys = ARENA_NEW(call->arena, struct strings);
     strings_add(call->arena, keys, SILENCES_KEY);
-    store_get(pipeline_depot(call->admin->pipeline)->store, keys, on_record, call);
+    store_get(pipeline_db(call->admin->pipeline)->store, keys, on_record, call);
 }
 
 static bool read_silence(struct call *call, struct silence *silence, struct error *error)
@@ -143,7 +143,7 @@ void silences_add(struct call *call)
     struct change *change = ARENA_NEW(call->arena, struct change);
     change->call = call;
     if (read_silence(call, &change->silence, &change->error))
-        depot_transact(pipeline_depot(call->admin->pipeline), add, on_added, change);
+        db_transact(pipeline_db(call->admin->pipeline), add, on_added, change);
     else
         call_refuse(call, 400, "%s", change->error.text);
 }
@@ -176,5 +176,5 @@ void silences_remove(struct call *call)
 {
     struct change *change = ARENA_NEW(call->arena, struct change);
     change->call = call;
-    depot_transact(pipeline_depot(call->admin->pipeline), take_out, on_removed, change);
+    db_transact(pipeline_db(call->admin->pipeline), take_out, on_removed, change);
 }

@@ -8,7 +8,7 @@
 #define ACTIVITY_HOURS 24
 
 /* Open problems as last counted; see checkup.c. */
-struct census {
+struct tally {
     int64_t open[SEVERITIES];
     bool taken;
     int64_t good_until; /* by clock_elapsed */
@@ -34,17 +34,17 @@ struct admin {
     int64_t started, loaded;
     char *reload_fault;
     struct table off_duty; /* by source: when this replica was last seen not to be its poller */
-    struct census census;
+    struct tally tally;
     struct activity activity;
 };
 
 /* NULL for the spool of a gateway without Redis. */
-static inline struct depot *admin_depot(const struct admin *admin, bool spool)
+static inline struct db *admin_db(const struct admin *admin, bool spool)
 {
-    return spool ? pipeline_spool(admin->pipeline) : pipeline_depot(admin->pipeline);
+    return spool ? pipeline_spool(admin->pipeline) : pipeline_db(admin->pipeline);
 }
 
 static inline struct config *admin_rules(const struct admin *admin)
 {
-    return pipeline_depot(admin->pipeline)->config;
+    return pipeline_db(admin->pipeline)->config;
 }

@@ -32,19 +32,19 @@ static void write_rule_file(struct buffer *out, const struct admin *admin,
     json_close(out, '}');
 }
 
-static void write_census(struct buffer *out, const struct census *census)
+static void write_tally(struct buffer *out, const struct tally *tally)
 {
-    if (!census) {
+    if (!tally) {
         json_put_string(out, "problems", NULL);
         return;
     }
     json_open(out, "problems", '{');
     for (size_t i = 0; i < SEVERITIES; i++)
-        json_put_int(out, severity_names[i], census->open[i]);
+        json_put_int(out, severity_names[i], tally->open[i]);
     json_close(out, '}');
 }
 
-static void write_backlog(struct buffer *out, const struct backlog *backlog)
+static void write_backlog(struct buffer *out, const struct queue_totals *backlog)
 {
     json_open(out, NULL, '{');
     json_put_string(out, "name", backlog->name);
@@ -88,7 +88,7 @@ static void on_checkup(const struct checkup *checkup, void *context)
     json_put_string(out, "trouble", checkup->trouble);
     write_stores(out, checkup);
     write_rule_file(out, call->admin, checkup->config);
-    write_census(out, checkup->census);
+    write_tally(out, checkup->tally);
     json_open(out, "destinations", '[');
     for (size_t i = 0; i < checkup->backlogs.count; i++)
         write_backlog(out, &checkup->backlogs.items[i]);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-struct reading {
+struct subject_reading {
     struct admin *admin;
     struct arena *arena;
     size_t limit;
@@ -13,13 +13,13 @@ struct reading {
     struct subject_page page;
 };
 
-static void finish(struct reading *reading)
+static void finish(struct subject_reading *reading)
 {
     reading->done(&reading->page, reading->context);
     arena_free(reading->arena);
 }
 
-static bool failed(struct reading *reading, const struct store_reply *reply)
+static bool failed(struct subject_reading *reading, const struct store_reply *reply)
 {
     if (!reading->admin->stopped && reply->status == STORE_OK)
         return false;
@@ -30,7 +30,7 @@ static bool failed(struct reading *reading, const struct store_reply *reply)
 
 static void on_records(const struct store_reply *reply, void *context)
 {
-    struct reading *reading = context;
+    struct subject_reading *reading = context;
     if (failed(reading, reply))
         return;
     for (size_t i = 0; i < reply->records.count; i++) {
@@ -45,7 +45,7 @@ static void on_records(const struct store_reply *reply, void *context)
 
 static void on_index(const struct store_reply *reply, void *context)
 {
-    struct reading *reading = context;
+    struct subject_reading *reading = context;
     if (failed(reading, reply))
         return;
     for (size_t i = 0; i < reply->records.count; i++)
@@ -55,7 +55,7 @@ static void on_index(const struct store_reply *reply, void *context)
     if (reading->keys.count == 0)
         finish(reading);
     else
-        store_get(pipeline_depot(reading->admin->pipeline)->store, &reading->keys, on_records,
+        store_get(pipeline_db(reading->admin->pipeline)->store, &reading->keys, on_records,
                   reading);
 }
 
@@ -63,10 +63,10 @@ void subjects_read(struct admin *admin, const char *after, size_t limit, subject
                    void *context)
 {
     struct arena *arena = arena_new();
-    struct reading *reading = ARENA_NEW(arena, struct reading);
-    *reading = (struct reading){
+    struct subject_reading *reading = ARENA_NEW(arena, struct subject_reading);
+    *reading = (struct subject_reading){
         .admin = admin, .arena = arena, .limit = limit, .done = done, .context = context};
-    store_list(pipeline_depot(admin->pipeline)->store, PROBLEM_INDEX,
+    store_list(pipeline_db(admin->pipeline)->store, PROBLEM_INDEX,
                after ? arena_printf(arena, PROBLEM_INDEX "%s", after) : NULL, limit, on_index,
                reading);
 }

@@ -21,7 +21,7 @@ enum worth {
     WORTH_FAILURE,
 };
 
-struct entry {
+struct backlog_entry {
     struct hash_text id;
     enum worth worth;
     char *body;
@@ -32,7 +32,7 @@ struct backlog {
     struct http_client *client;
     struct event *timer;
 
-    struct entry entries[BACKLOG_CAPACITY + 1];
+    struct backlog_entry entries[BACKLOG_CAPACITY + 1];
     struct backlog_state state;
     struct arena *attempt; /* while one is in flight */
     int64_t pause;
@@ -60,7 +60,7 @@ static enum worth worth_of(enum kind kind)
 
 static void remove_entry(struct backlog *backlog, size_t index)
 {
-    struct entry *entry = &backlog->entries[index];
+    struct backlog_entry *entry = &backlog->entries[index];
     free(entry->body);
     memmove(entry, entry + 1, (--backlog->state.waiting - index) * sizeof *entry);
 }
@@ -82,7 +82,7 @@ static void log_dropped(struct backlog *backlog)
 /* Never the head, which may be in flight, nor the latest resolve, without which a page stays. */
 static size_t least_important(const struct backlog *backlog)
 {
-    const struct entry *entries = backlog->entries;
+    const struct backlog_entry *entries = backlog->entries;
     size_t least = 0;
     bool resolve_follows = false;
     for (size_t i = backlog->state.waiting - 1; i > 0; i--) {
@@ -151,7 +151,7 @@ static void post_head(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct backlog *backlog = context;
-    const struct entry *head = &backlog->entries[0];
+    const struct backlog_entry *head = &backlog->entries[0];
     struct arena *arena = backlog->attempt = arena_new();
     struct http_call call =
         post_as_webhook(arena, &backlog->target, head->id.text, head->body, clock_now());
@@ -162,7 +162,7 @@ static void post_head(evutil_socket_t fd, short what, void *context)
 void backlog_add(struct backlog *backlog, const struct tf_event *event)
 {
     struct arena *arena = arena_new();
-    backlog->entries[backlog->state.waiting++] = (struct entry){
+    backlog->entries[backlog->state.waiting++] = (struct backlog_entry){
         HASH_OF(event->id), worth_of(event->kind), xstrdup(post_event_body(arena, event))};
     arena_free(arena);
 

@@ -55,14 +55,14 @@ void metrics_observe_delivery(const char *destination, int64_t delay)
     histogram->sum += delay;
 }
 
-struct listing {
+struct metric_listing {
     struct buffer *out;
     const char *name;
 };
 
 static void write_counter(const char *labels, void *value, void *context)
 {
-    const struct listing *listing = context;
+    const struct metric_listing *listing = context;
     buffer_printf(listing->out, "%s%s %" PRId64 "\n", listing->name, labels, *(int64_t *)value);
 }
 
@@ -85,7 +85,7 @@ void metrics_write(struct buffer *out)
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const char *name = families[i].name;
         buffer_printf(out, "# HELP %s %s\n# TYPE %s counter\n", name, families[i].help, name);
-        table_each(&counters[i], write_counter, &(struct listing){out, name});
+        table_each(&counters[i], write_counter, &(struct metric_listing){out, name});
     }
     buffer_add(out, "# HELP " DELAY_METRIC " From being queued to being sent.\n"
                     "# TYPE " DELAY_METRIC " histogram\n");

@@ -29,7 +29,7 @@ static const char *const spot_names[SPOT_NONE] = {
     "local_execution", "assessments_off", "assessments_paused", "unrouted",
 };
 
-struct finding {
+struct audit_finding {
     enum spot spot;
     const char *detail;
     const struct place *workspace;
@@ -37,7 +37,7 @@ struct finding {
 
 struct audit {
     bool ignored[SPOT_NONE];
-    ARRAY(struct finding) findings;
+    ARRAY(struct audit_finding) findings;
     size_t unknown; /* findings of SPOT_HOOK_UNKNOWN */
 };
 
@@ -72,40 +72,40 @@ static const char *vital_omission(const struct notification *hook, const struct 
     return workspace->assessed && !notification_covers(hook, "assessment:drifted") ? "drift" : NULL;
 }
 
-static struct finding judge_hook(const struct place *workspace, const struct place *owner,
-                                 const struct notification *hook)
+static struct audit_finding judge_hook(const struct place *workspace, const struct place *owner,
+                                       const struct notification *hook)
 {
-    struct arena *arena = workspace->tour->arena;
+    struct arena *arena = workspace->survey->arena;
     const char *which = arena_printf(arena, "%s\"%s\"", owner->is_project ? "the project's " : "",
                                      text_one_line(arena, text_or(hook->name, "")));
     if (!hook->enabled)
-        return (struct finding){SPOT_HOOK_DISABLED, arena_printf(arena, "%s is disabled", which),
-                                workspace};
+        return (struct audit_finding){SPOT_HOOK_DISABLED,
+                                      arena_printf(arena, "%s is disabled", which), workspace};
     if (hook->failure)
-        return (struct finding){
+        return (struct audit_finding){
             SPOT_HOOK_FAILING,
             arena_printf(arena, "the latest delivery of %s %s", which, hook->failure), workspace};
 
     const char *unsent = vital_omission(hook, workspace);
     if (unsent)
-        return (struct finding){SPOT_HOOK_PARTIAL,
-                                arena_printf(arena, "%s does not send %s", which, unsent),
-                                workspace};
-    return (struct finding){.spot = SPOT_NONE};
+        return (struct audit_finding){SPOT_HOOK_PARTIAL,
+                                      arena_printf(arena, "%s does not send %s", which, unsent),
+                                      workspace};
+    return (struct audit_finding){.spot = SPOT_NONE};
 }
 
 /* Goes by the best of its own and its project's hooks, as far as they have been read. One that was
  * made by hand is known by its URL. */
-static struct finding judge_hooks(const struct place *workspace)
+static struct audit_finding judge_hooks(const struct place *workspace)
 {
-    struct finding best = {SPOT_HOOK_MISSING, "no notification goes to tfbell", workspace};
+    struct audit_finding best = {SPOT_HOOK_MISSING, "no notification goes to tfbell", workspace};
     for (const struct place *owner = workspace; owner; owner = owner->project) {
         for (size_t i = 0; i < owner->notifications.count; i++) {
             const struct notification *hook = &owner->notifications.items[i];
             if (!hook->generic || !(text_equal(hook->name, NOTIFICATION_NAME) ||
-                                    notification_url_is_of(hook->url, owner->tour->source->name)))
+                                    notification_url_is_of(hook->url, owner->survey->source->name)))
                 continue;
-            struct finding finding = judge_hook(workspace, owner, hook);
+            struct audit_finding finding = judge_hook(workspace, owner, hook);
             if (finding.spot > best.spot)
                 best = finding;
         }
@@ -117,11 +117,11 @@ static struct finding judge_hooks(const struct place *workspace)
 static void finish_reading(const struct tfc_reply *reply, void *context)
 {
     struct place *place = context;
-    struct tour *tour = place->tour;
+    struct survey *survey = place->survey;
     if (reply->error && !tfc_reply_is_denial(reply))
-        tour_stop(tour, arena_printf(tour->arena, "cannot read %s: %s", place->label,
-                                     tour_failure(tour, reply)));
-    tour_done(place);
+        survey_stop(survey, arena_printf(survey->arena, "cannot read %s: %s", place->label,
+                                         survey_failure(survey, reply)));
+    survey_done(place);
 }
 
 static void on_hooks(const struct tfc_reply *reply, void *context)
@@ -134,27 +134,27 @@ static void on_hooks(const struct tfc_reply *reply, void *context)
 static void read_hooks(struct place *place)
 {
     if (place->is_project || (!place->local && judge_hooks(place).spot != SPOT_NONE))
-        tour_read_notifications(place, on_hooks);
+        survey_read_notifications(place, on_hooks);
     else
-        tour_done(place);
+        survey_done(place);
 }
 
 static void on_tags(const struct tfc_reply *reply, void *context)
 {
     struct place *place = context;
     if (!reply->error)
-        tfc_facts_add_bindings(place->tour->arena, &place->facts, reply);
+        tfc_facts_add_bindings(place->survey->arena, &place->facts, reply);
     finish_reading(reply, place);
 }
 
 static void read_tags(struct place *place)
 {
     const char *path =
-        tfc_path(place->tour->arena, "/workspaces/%s/effective-tag-bindings", place->facts.id);
+        tfc_path(place->survey->arena, "/workspaces/%s/effective-tag-bindings", place->facts.id);
     if (place->facts.lacks_bindings)
-        tour_call(place, "GET", path, NULL, on_tags);
+        survey_call(place, "GET", path, NULL, on_tags);
     else
-        tour_done(place);
+        survey_done(place);
 }
 
 static void add(struct audit *audit, const struct place *workspace, enum spot spot,
@@ -162,8 +162,8 @@ static void add(struct audit *audit, const struct place *workspace, enum spot sp
 {
     if (spot == SPOT_NONE || audit->ignored[spot])
         return;
-    *ARRAY_ADD(workspace->tour->arena, &audit->findings) =
-        (struct finding){spot, detail, workspace};
+    *ARRAY_ADD(workspace->survey->arena, &audit->findings) =
+        (struct audit_finding){spot, detail, workspace};
     audit->unknown += spot == SPOT_HOOK_UNKNOWN;
 }
 
@@ -173,14 +173,15 @@ static bool pauses_assessments(const char *run_status)
            text_equal(run_status, "canceled") || text_equal(run_status, "force_canceled");
 }
 
-static void examine(struct audit *audit, const struct reach *reach, const struct place *workspace)
+static void examine(struct audit *audit, const struct coverage *coverage,
+                    const struct place *workspace)
 {
-    struct arena *arena = workspace->tour->arena;
+    struct arena *arena = workspace->survey->arena;
     if (workspace->local) {
         add(audit, workspace, SPOT_LOCAL_EXECUTION, "the server never sees its runs");
         return;
     }
-    struct finding hooks = judge_hooks(workspace);
+    struct audit_finding hooks = judge_hooks(workspace);
     if (workspace->hooks_hidden)
         add(audit, workspace, SPOT_HOOK_UNKNOWN, "only an admin's token can read its hooks");
     else
@@ -193,19 +194,19 @@ static void examine(struct audit *audit, const struct reach *reach, const struct
             arena_printf(arena, "its latest run ended as %s", workspace->run_status));
 
     const char *gap =
-        audit->ignored[SPOT_UNROUTED] ? NULL : reach_gap(arena, reach, &workspace->facts);
+        audit->ignored[SPOT_UNROUTED] ? NULL : coverage_gap(arena, coverage, &workspace->facts);
     if (gap)
         add(audit, workspace, SPOT_UNROUTED, gap);
 }
 
-static void print_json(const struct tour *tour, const struct audit *audit)
+static void print_json(const struct survey *survey, const struct audit *audit)
 {
     struct buffer out = {0};
     json_open(&out, NULL, '{');
-    json_put_int(&out, "workspaces", (int64_t)tour->workspaces.count);
+    json_put_int(&out, "workspaces", (int64_t)survey->workspaces.count);
     json_open(&out, "findings", '[');
     for (size_t i = 0; i < audit->findings.count; i++) {
-        const struct finding *finding = &audit->findings.items[i];
+        const struct audit_finding *finding = &audit->findings.items[i];
         const struct tfc_facts *facts = &finding->workspace->facts;
         json_open(&out, NULL, '{');
         json_put_string(&out, "organization", facts->organization);
@@ -221,11 +222,11 @@ static void print_json(const struct tour *tour, const struct audit *audit)
     buffer_free(&out);
 }
 
-static void print_table(const struct tour *tour, const struct audit *audit)
+static void print_table(const struct survey *survey, const struct audit *audit)
 {
-    const struct finding *findings = audit->findings.items;
+    const struct audit_finding *findings = audit->findings.items;
     size_t count = audit->findings.count, affected = 0;
-    struct columns table = {.arena = tour->arena};
+    struct columns table = {.arena = survey->arena};
     COLUMNS_ADD(&table, "WORKSPACE", "FINDING", "DETAIL");
     for (size_t i = 0; i < count; i++) {
         COLUMNS_ADD(&table, findings[i].workspace->label, spot_names[findings[i].spot],
@@ -235,13 +236,13 @@ static void print_table(const struct tour *tour, const struct audit *audit)
     if (count > 0)
         columns_print(&table);
     printf("%sWorkspaces with a blind spot: %zu of %zu\n", count > 0 ? "\n" : "", affected,
-           tour->workspaces.count);
+           survey->workspaces.count);
 }
 
 /* Also settles that a relay which only polls needs no hooks. */
-static bool hooks_matter(const struct tour *tour, struct audit *audit)
+static bool hooks_matter(const struct survey *survey, struct audit *audit)
 {
-    bool only_polls = !tour->config->listen && tfc_settings_of(tour->source)->poll > 0;
+    bool only_polls = !survey->config->listen && tfc_settings_of(survey->source)->poll > 0;
     bool matter = false;
     for (size_t spot = 0; spot <= SPOT_HOOK_UNKNOWN; spot++) {
         audit->ignored[spot] |= only_polls;
@@ -250,26 +251,26 @@ static bool hooks_matter(const struct tour *tour, struct audit *audit)
     return matter;
 }
 
-static int audit_all(const struct invocation *invocation, struct tour *tour)
+static int audit_all(const struct invocation *invocation, struct survey *survey)
 {
-    struct audit *audit = tour->work;
-    if (hooks_matter(tour, audit)) {
-        tour_visit(tour, &tour->projects, "projects", read_hooks);
-        tour_visit(tour, &tour->workspaces, "workspaces", read_hooks);
+    struct audit *audit = survey->work;
+    if (hooks_matter(survey, audit)) {
+        survey_visit(survey, &survey->projects, "projects", read_hooks);
+        survey_visit(survey, &survey->workspaces, "workspaces", read_hooks);
     }
     if (!audit->ignored[SPOT_UNROUTED])
-        tour_visit(tour, &tour->workspaces, "tags", read_tags);
-    if (tour->stopped)
-        return command_fail(invocation, "%s", tour->stopped);
+        survey_visit(survey, &survey->workspaces, "tags", read_tags);
+    if (survey->stopped)
+        return command_fail(invocation, "%s", survey->stopped);
 
-    const struct reach *reach =
-        reach_new(tour->arena, &tour->config->ruleset, tour->source->name, clock_now());
-    for (size_t i = 0; i < tour->workspaces.count; i++)
-        examine(audit, reach, tour->workspaces.items[i]);
+    const struct coverage *coverage =
+        coverage_new(survey->arena, &survey->config->ruleset, survey->source->name, clock_now());
+    for (size_t i = 0; i < survey->workspaces.count; i++)
+        examine(audit, coverage, survey->workspaces.items[i]);
     if (command_flag(invocation, "json"))
-        print_json(tour, audit);
+        print_json(survey, audit);
     else
-        print_table(tour, audit);
+        print_table(survey, audit);
 
     fflush(stdout);
     if (audit->unknown > 0)
@@ -285,17 +286,17 @@ static int run(const struct invocation *invocation)
     struct audit audit = {0};
     struct error error;
     const struct selection *selection =
-        tour_selection(invocation->arena, &invocation->flags, &error);
+        survey_selection(invocation->arena, &invocation->flags, &error);
     if (!selection || !read_ignored(invocation, &audit, &error))
         return command_misused(invocation, "%s", error.text);
     struct config *config = command_load_config(invocation, CONFIG_TO_INSPECT);
     if (!config)
         return EXIT_FAILED;
-    struct tour tour = {.arena = invocation->arena, .config = config, .work = &audit};
-    int status = tour_begin(&tour, command_flag(invocation, "source"), selection, &error)
-                     ? audit_all(invocation, &tour)
+    struct survey survey = {.arena = invocation->arena, .config = config, .work = &audit};
+    int status = survey_begin(&survey, command_flag(invocation, "source"), selection, &error)
+                     ? audit_all(invocation, &survey)
                      : command_fail(invocation, "%s", error.text);
-    tour_end(&tour);
+    survey_end(&survey);
     config_release(config);
     return status;
 }

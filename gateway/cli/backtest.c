@@ -14,7 +14,7 @@
 #define PAGE 500
 #define LISTED_MISSES 25
 
-struct reading {
+struct history_reading {
     struct store *store;
     struct backtest *backtest;
     int64_t until; /* a busy gateway adds to the history faster than this would end */
@@ -24,7 +24,7 @@ struct reading {
 
 static void on_page(const struct store_reply *reply, void *context)
 {
-    struct reading *reading = context;
+    struct history_reading *reading = context;
     if (reply->status != STORE_OK)
         reading->failed = !error_set(&reading->error, "cannot read the history: %s",
                                      text_or(reply->error, "it failed"));
@@ -52,7 +52,7 @@ static bool is_located(const struct config *config)
     return !option_is_placeholder(config_uses_redis(config) ? config->redis.url : config->data_dir);
 }
 
-static bool read_history(const struct config *config, struct reading *reading)
+static bool read_history(const struct config *config, struct history_reading *reading)
 {
     if (!is_located(config))
         return error_set(&reading->error, "the history cannot be found while \"%s\" is not set",
@@ -195,7 +195,8 @@ static int run_backtest(const struct invocation *invocation)
         return EXIT_FAILED;
 
     log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
-    struct reading reading = {.backtest = backtest_new(&config->ruleset, since), .until = now};
+    struct history_reading reading = {.backtest = backtest_new(&config->ruleset, since),
+                                      .until = now};
     bool was_read = read_history(config, &reading);
     if (was_read) {
         struct backtest_result result = backtest_finish(reading.backtest, now);

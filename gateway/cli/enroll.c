@@ -34,7 +34,7 @@ struct enrolment {
 };
 
 /* The work on one place. */
-struct task {
+struct enroll_task {
     const struct notification *existing;
     enum trigger_set triggers;
     const char *faults; /* of `existing` */
@@ -44,50 +44,50 @@ struct task {
 static void finish(struct place *place, enum result result, const char *detail)
 {
     static const char *const done[] = {"made", "repaired"}, *const due[] = {"make", "repair"};
-    struct tour *tour = place->tour;
-    struct enrolment *enrolment = tour->work;
-    struct task *task = place->work;
+    struct survey *survey = place->survey;
+    struct enrolment *enrolment = survey->work;
+    struct enroll_task *task = place->work;
     enrolment->counts[result]++;
     task->works = result != RESULT_REFUSED;
     if (task->works && enrolment->oldest < task->triggers)
         enrolment->oldest = task->triggers;
 
     const char *line =
-        detail ? arena_printf(tour->arena, "%s: %s", place->label, detail) : place->label;
+        detail ? arena_printf(survey->arena, "%s: %s", place->label, detail) : place->label;
     if (result == RESULT_REFUSED)
-        strings_add(tour->arena, &enrolment->refusals, line);
+        strings_add(survey->arena, &enrolment->refusals, line);
     else if (result <= RESULT_REPAIRED && enrolment->dry_run)
         printf("would %s %s\n", due[result], line);
     else if (result <= RESULT_REPAIRED)
         printf("%s %s\n", done[result], line);
-    tour_done(place);
+    survey_done(place);
 }
 
 /* `writing` tells a failed verification from any other bad request. */
 static void refuse(struct place *place, const struct tfc_reply *reply, bool writing)
 {
-    struct tour *tour = place->tour;
-    struct enrolment *enrolment = tour->work;
-    const char *cause = tour_failure(tour, reply);
+    struct survey *survey = place->survey;
+    struct enrolment *enrolment = survey->work;
+    const char *cause = survey_failure(survey, reply);
     bool unverified = writing && reply->status == 400;
     if (tfc_reply_is_denial(reply))
         cause = "the token is not an admin of it, or it is gone";
     else if (reply->status == 401)
-        tour_stop(tour, "the API refuses the token");
+        survey_stop(survey, "the API refuses the token");
     else if (reply->status != 422 && ++enrolment->failures_in_a_row >= MAX_FAILURES_IN_A_ROW)
-        tour_stop(tour, unverified
-                            ? "verification fails everywhere. The server must be able to reach "
-                              "the URL, and tfbell must be serving there with this secret"
-                            : "the API keeps failing");
+        survey_stop(survey, unverified
+                                ? "verification fails everywhere. The server must be able to reach "
+                                  "the URL, and tfbell must be serving there with this secret"
+                                : "the API keeps failing");
     finish(place, RESULT_REFUSED, cause);
 }
 
 /* What is wrong with the place's hook, or NULL. */
 static const char *find_faults(const struct place *place, enum trigger_set triggers)
 {
-    struct arena *arena = place->tour->arena;
-    const struct enrolment *enrolment = place->tour->work;
-    const struct task *task = place->work;
+    struct arena *arena = place->survey->arena;
+    const struct enrolment *enrolment = place->survey->work;
+    const struct enroll_task *task = place->work;
     const struct notification *hook = task->existing;
     struct strings faults = {0};
     if (!hook->enabled)
@@ -109,7 +109,7 @@ static const char *find_faults(const struct place *place, enum trigger_set trigg
  * case a server refuses those for only some. */
 static void remember_triggers(struct place *place)
 {
-    const struct task *task = place->work;
+    const struct enroll_task *task = place->work;
     enum trigger_set known = task->triggers < TRIGGERS_CHECKS ? task->triggers : TRIGGERS_CHECKS;
     if (place->organization->triggers < known)
         place->organization->triggers = known;
@@ -120,8 +120,8 @@ static void write_hook(struct place *place);
 static void on_written(const struct tfc_reply *reply, void *context)
 {
     struct place *place = context;
-    struct enrolment *enrolment = place->tour->work;
-    struct task *task = place->work;
+    struct enrolment *enrolment = place->survey->work;
+    struct enroll_task *task = place->work;
     if (reply->status == 422 && task->triggers < TRIGGERS_RUNS) {
         task->triggers++;
         write_hook(place);
@@ -136,8 +136,8 @@ static void on_written(const struct tfc_reply *reply, void *context)
 
 static void write_hook(struct place *place)
 {
-    struct enrolment *enrolment = place->tour->work;
-    struct task *task = place->work;
+    struct enrolment *enrolment = place->survey->work;
+    struct enroll_task *task = place->work;
     const struct notification *existing = task->existing;
     task->faults = existing ? find_faults(place, task->triggers) : NULL;
     if (existing && !task->faults) {
@@ -156,7 +156,7 @@ static void write_hook(struct place *place)
                                : notification_list_path(arena, place->is_project, place->facts.id);
         const char *body =
             notification_body(arena, existing, enrolment->url, enrolment->secret, task->triggers);
-        tour_call(place, existing ? "PATCH" : "POST", path, body, on_written);
+        survey_call(place, existing ? "PATCH" : "POST", path, body, on_written);
         arena_free(arena);
     }
 }
@@ -179,24 +179,24 @@ static const struct notification *find_ours(const struct place *place, const cha
 
 static bool is_covered(const struct place *place)
 {
-    const struct task *above = place->project ? place->project->work : NULL;
+    const struct enroll_task *above = place->project ? place->project->work : NULL;
     return above && above->works;
 }
 
 /* A project that is not to be changed still covers its workspaces, if its hook is in order. */
 static void leave_project(struct place *project)
 {
-    struct task *task = project->work;
+    struct enroll_task *task = project->work;
     task->works =
         task->existing && task->existing->generic && !find_faults(project, TRIGGERS_CHECKS);
-    tour_done(project);
+    survey_done(project);
 }
 
 static void on_listed(const struct tfc_reply *reply, void *context)
 {
     struct place *place = context;
-    struct enrolment *enrolment = place->tour->work;
-    struct task *task = place->work;
+    struct enrolment *enrolment = place->survey->work;
+    struct enroll_task *task = place->work;
     task->existing = find_ours(place, enrolment->url);
     task->triggers = place->organization->triggers;
 
@@ -206,7 +206,7 @@ static void on_listed(const struct tfc_reply *reply, void *context)
                     "%s: the server has no project notifications, or the token is not an admin "
                     "of it; enrolling its workspaces instead\n",
                     place->label);
-        tour_done(place);
+        survey_done(place);
     } else if (is_covered(place) && !task->existing &&
                (!reply->error || tfc_reply_is_denial(reply))) {
         finish(place, RESULT_COVERED, NULL);
@@ -227,30 +227,30 @@ static void on_listed(const struct tfc_reply *reply, void *context)
 
 static void start(struct place *place)
 {
-    struct enrolment *enrolment = place->tour->work;
+    struct enrolment *enrolment = place->survey->work;
     enrolment->workspaces_tried += !place->is_project;
-    place->work = ARENA_NEW(place->tour->arena, struct task);
-    tour_read_notifications(place, on_listed);
+    place->work = ARENA_NEW(place->survey->arena, struct enroll_task);
+    survey_read_notifications(place, on_listed);
 }
 
-static void remark_on_triggers(const struct tour *tour, const struct enrolment *enrolment)
+static void remark_on_triggers(const struct survey *survey, const struct enrolment *enrolment)
 {
     struct notification taken = {.triggers =
-                                     notification_lacks(tour->arena, NULL, enrolment->oldest)};
-    struct strings lost = notification_lacks(tour->arena, &taken, TRIGGERS_GRANULAR);
+                                     notification_lacks(survey->arena, NULL, enrolment->oldest)};
+    struct strings lost = notification_lacks(survey->arena, &taken, TRIGGERS_GRANULAR);
     if (lost.count > 0)
         fprintf(stderr, "the server does not take these triggers: %s\n",
-                strings_join(tour->arena, &lost, ", "));
+                strings_join(survey->arena, &lost, ", "));
     if (enrolment->behind > 0)
         fprintf(stderr, "%zu of those unchanged would get newer triggers, if the server has them\n",
                 enrolment->behind);
 }
 
-static int report(const struct invocation *invocation, const struct tour *tour,
+static int report(const struct invocation *invocation, const struct survey *survey,
                   struct enrolment *enrolment)
 {
     const size_t *counts = enrolment->counts;
-    size_t untried = tour->workspaces.count - enrolment->workspaces_tried;
+    size_t untried = survey->workspaces.count - enrolment->workspaces_tried;
     strings_sort(&enrolment->refusals);
     for (size_t i = 0; i < enrolment->refusals.count; i++)
         printf("refused %s\n", enrolment->refusals.items[i]);
@@ -263,16 +263,16 @@ static int report(const struct invocation *invocation, const struct tour *tour,
         printf(", %zu not tried", untried);
     putchar('\n');
 
-    remark_on_triggers(tour, enrolment);
-    if (tour->stopped)
-        return command_fail(invocation, "stopped: %s", tour->stopped);
+    remark_on_triggers(survey, enrolment);
+    if (survey->stopped)
+        return command_fail(invocation, "stopped: %s", survey->stopped);
     return counts[RESULT_REFUSED] > 0 ? EXIT_FAILED : EXIT_DONE;
 }
 
-static int enroll(const struct invocation *invocation, struct tour *tour)
+static int enroll(const struct invocation *invocation, struct survey *survey)
 {
-    struct enrolment *enrolment = tour->work;
-    const struct source *source = tour->source;
+    struct enrolment *enrolment = survey->work;
+    const struct source *source = survey->source;
     if (source->secrets.count > 0)
         enrolment->secret = source->secrets.items[source->secrets.count - 1];
     else if (!source->insecure)
@@ -282,9 +282,9 @@ static int enroll(const struct invocation *invocation, struct tour *tour)
         fprintf(stderr, "warning: the URL does not end in /hooks/%s, where the source is served\n",
                 source->name);
 
-    tour_visit(tour, &tour->projects, "projects", start);
-    tour_visit(tour, &tour->workspaces, "workspaces", start);
-    return report(invocation, tour, enrolment);
+    survey_visit(survey, &survey->projects, "projects", start);
+    survey_visit(survey, &survey->workspaces, "workspaces", start);
+    return report(invocation, survey, enrolment);
 }
 
 static bool is_web_url(const char *text)
@@ -306,7 +306,7 @@ static int run(const struct invocation *invocation)
         return command_misused(invocation, "--url is to be like https://HOST/hooks/SOURCE");
     struct error error;
     const struct selection *selection =
-        tour_selection(invocation->arena, &invocation->flags, &error);
+        survey_selection(invocation->arena, &invocation->flags, &error);
     if (!selection)
         return command_misused(invocation, "%s", error.text);
 
@@ -323,11 +323,11 @@ static int run(const struct invocation *invocation)
     struct config *config = command_load_config(invocation, CONFIG_TO_SURVEY);
     if (!config)
         return EXIT_FAILED;
-    struct tour tour = {.arena = invocation->arena, .config = config, .work = &enrolment};
-    int status = tour_begin(&tour, command_flag(invocation, "source"), selection, &error)
-                     ? enroll(invocation, &tour)
+    struct survey survey = {.arena = invocation->arena, .config = config, .work = &enrolment};
+    int status = survey_begin(&survey, command_flag(invocation, "source"), selection, &error)
+                     ? enroll(invocation, &survey)
                      : command_fail(invocation, "%s", error.text);
-    tour_end(&tour);
+    survey_end(&survey);
     config_release(config);
     return status;
 }

@@ -9,14 +9,14 @@
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/sender.h"
 
-struct session {
+struct try_session {
     struct event_base *base;
     struct sender *sender;
     size_t running;
 };
 
 struct trial {
-    struct session *session;
+    struct try_session *session;
     struct notice notice;
     struct attempt attempt;
     struct outcome outcome;
@@ -48,7 +48,7 @@ static void on_outcome(const struct outcome *outcome, void *context)
         event_base_loopbreak(trial->session->base);
 }
 
-static void start(struct arena *arena, struct session *session, struct trial *trial,
+static void start(struct arena *arena, struct try_session *session, struct trial *trial,
                   const struct destination *destination)
 {
     trial->session = session;
@@ -90,7 +90,7 @@ static int report(const struct invocation *invocation, const struct trial *trial
 static int try_all(const struct invocation *invocation, const struct config *config,
                    const struct strings *names)
 {
-    struct session session = {.base = event_base_new()};
+    struct try_session session = {.base = event_base_new()};
     CHECK(session.base);
     session.sender = sender_new(session.base);
 

@@ -28,7 +28,7 @@ static void prepare_decision(struct arena *arena, const struct decision *decisio
     }
 }
 
-void posting_prepare(const struct ledger *ledger, struct store_commit *commit, int64_t now)
+void commit_prepare(const struct ledger *ledger, struct store_commit *commit, int64_t now)
 {
     struct arena *arena = ledger->arena;
     for (size_t i = 0; i < ledger->writes.count; i++) {
@@ -100,7 +100,7 @@ static void warn_of_stranded(const struct ledger *ledger, const struct decision 
     }
 }
 
-void posting_report(const struct ledger *ledger, bool spooled)
+void commit_report(const struct ledger *ledger, bool spooled)
 {
     for (size_t i = 0; i < ledger->damage.count; i++)
         log_error("stored event is damaged", "record", ledger->damage.items[i].name, "reason",

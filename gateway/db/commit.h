@@ -5,7 +5,7 @@
 #include "tfbell/rules/ledger.h"
 
 /* Adds the ledger's writes, history, notices and wake-ups to a commit. `now` is the wall clock. */
-void posting_prepare(const struct ledger *ledger, struct store_commit *commit, int64_t now);
+void commit_prepare(const struct ledger *ledger, struct store_commit *commit, int64_t now);
 
 /* Logs and counts the decisions of a ledger that was committed. */
-void posting_report(const struct ledger *ledger, bool spooled);
+void commit_report(const struct ledger *ledger, bool spooled);

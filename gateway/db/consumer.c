@@ -13,12 +13,12 @@
 #define SOON (SECOND + SECOND / 10) /* just beyond the pace of Slack */
 
 /* A job, as its consumer sees it. */
-struct task {
+struct consumer_task {
     struct job job;
     struct store_commit commit;
     const struct store_commit *otherwise;
     bool overdue;
-    LIST_ENTRY(task) link;
+    LIST_ENTRY(consumer_task) link;
 };
 
 struct consumer {
@@ -35,7 +35,7 @@ struct consumer {
     size_t working;  /* jobs that take up a place */
     size_t settling; /* jobs whose commit is on its way */
     size_t overdue;  /* jobs whose commit has failed; nothing is leased while there are any */
-    LIST_HEAD(, task) unsettled; /* those of them that wait to try it again */
+    LIST_HEAD(, consumer_task) unsettled; /* those of them that wait to try it again */
 };
 
 static void wake_after(struct consumer *consumer, int64_t delay)
@@ -75,7 +75,7 @@ static void start_job(struct consumer *consumer, const struct store_item *items,
         copies[i].progress = arena_strdup(arena, items[i].progress);
         copies[i].error = arena_strdup(arena, items[i].error);
     }
-    struct task *task = ARENA_NEW(arena, struct task);
+    struct consumer_task *task = ARENA_NEW(arena, struct consumer_task);
     task->job = (struct job){arena, consumer, copies, count, gathered};
 
     consumer->working++;
@@ -108,11 +108,11 @@ static void on_leased(const struct store_reply *reply, void *context)
         wake_after(consumer, POLL_INTERVAL);
 }
 
-static void submit(struct consumer *consumer, struct task *task);
+static void submit(struct consumer *consumer, struct consumer_task *task);
 
 static void on_settled(const struct store_reply *reply, void *context)
 {
-    struct task *task = context;
+    struct consumer_task *task = context;
     struct consumer *consumer = task->job.consumer;
     consumer->settling--;
     if (reply->status == STORE_LEASE_LOST && task->otherwise) {
@@ -134,7 +134,7 @@ static void on_settled(const struct store_reply *reply, void *context)
     wake_after(consumer, REST_AFTER_FAILURE);
 }
 
-static void submit(struct consumer *consumer, struct task *task)
+static void submit(struct consumer *consumer, struct consumer_task *task)
 {
     consumer->settling++;
     store_commit(consumer->store, &task->commit, on_settled, task);
@@ -143,7 +143,7 @@ static void submit(struct consumer *consumer, struct task *task)
 static void settle_again(struct consumer *consumer)
 {
     while (!LIST_EMPTY(&consumer->unsettled)) {
-        struct task *task = LIST_FIRST(&consumer->unsettled);
+        struct consumer_task *task = LIST_FIRST(&consumer->unsettled);
         LIST_REMOVE(task, link);
         submit(consumer, task);
     }
@@ -235,7 +235,7 @@ static void free_place(struct consumer *consumer)
 
 void job_settle(struct job *job, const struct store_commit *commit)
 {
-    struct task *task = (struct task *)job;
+    struct consumer_task *task = (struct consumer_task *)job;
     task->commit = *commit;
     submit(job->consumer, task);
     free_place(job->consumer);
@@ -244,7 +244,7 @@ void job_settle(struct job *job, const struct store_commit *commit)
 void job_settle_or(struct job *job, const struct store_commit *commit,
                    const struct store_commit *otherwise)
 {
-    ((struct task *)job)->otherwise = otherwise;
+    ((struct consumer_task *)job)->otherwise = otherwise;
     job_settle(job, commit);
 }
 

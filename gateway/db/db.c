@@ -5,59 +5,58 @@
 
 #include "record_cache.h"
 
-struct depot *depot_new(struct event_base *base, struct store *store, struct config *config,
-                        struct silence_cache *silences)
+struct db *db_new(struct event_base *base, struct store *store, struct config *config,
+                  struct silence_cache *silences)
 {
-    struct depot *depot = xmalloc(sizeof *depot);
-    *depot = (struct depot){
+    struct db *db = xmalloc(sizeof *db);
+    *db = (struct db){
         .base = base, .store = store, .silences = silences, .cache = record_cache_new()};
-    depot_configure(depot, config);
-    return depot;
+    db_configure(db, config);
+    return db;
 }
 
-void depot_configure(struct depot *depot, struct config *config)
+void db_configure(struct db *db, struct config *config)
 {
     config_retain(config);
-    config_release(depot->config);
-    depot->config = config;
-    store_set_limits(depot->store, config->limits);
+    config_release(db->config);
+    db->config = config;
+    store_set_limits(db->store, config->limits);
 }
 
-struct consumer *depot_consume(struct depot *depot, const char *queue, consumer_work *work,
-                               void *context)
+struct consumer *db_consume(struct db *db, const char *queue, consumer_work *work, void *context)
 {
-    struct consumer *consumer = table_get(&depot->consumers, queue);
+    struct consumer *consumer = table_get(&db->consumers, queue);
     if (!consumer) {
-        consumer = consumer_new(depot->base, depot->store, queue, work, context);
-        table_put(&depot->consumers, queue, consumer);
+        consumer = consumer_new(db->base, db->store, queue, work, context);
+        table_put(&db->consumers, queue, consumer);
     }
     return consumer;
 }
 
-void depot_notify(struct depot *depot, const struct store_commit *commit)
+void db_notify(struct db *db, const struct store_commit *commit)
 {
     for (size_t i = 0; i < commit->pushes.count; i++) {
-        struct consumer *consumer = table_get(&depot->consumers, commit->pushes.items[i].queue);
+        struct consumer *consumer = table_get(&db->consumers, commit->pushes.items[i].queue);
         if (consumer)
             consumer_notify(consumer, commit->pushes.items[i].delay);
     }
 }
 
-struct inquiry {
+struct busy_check {
     const char *except;
     bool busy;
 };
 
 static void note_if_busy(const char *queue, void *consumer, void *context)
 {
-    struct inquiry *inquiry = context;
+    struct busy_check *inquiry = context;
     inquiry->busy |= !text_equal(queue, inquiry->except) && consumer_is_busy(consumer);
 }
 
-bool depot_is_busy(const struct depot *depot, const char *except)
+bool db_is_busy(const struct db *db, const char *except)
 {
-    struct inquiry inquiry = {except, depot->transactions > 0};
-    table_each(&depot->consumers, note_if_busy, &inquiry);
+    struct busy_check inquiry = {except, db->transactions > 0};
+    table_each(&db->consumers, note_if_busy, &inquiry);
     return inquiry.busy;
 }
 
@@ -67,10 +66,10 @@ static void close_consumer(const char *queue, void *consumer, void *context)
     consumer_close(consumer);
 }
 
-void depot_stop(struct depot *depot)
+void db_stop(struct db *db)
 {
-    depot->closing = true;
-    table_each(&depot->consumers, close_consumer, NULL);
+    db->closing = true;
+    table_each(&db->consumers, close_consumer, NULL);
 }
 
 static void free_consumer(void *consumer)
@@ -78,18 +77,18 @@ static void free_consumer(void *consumer)
     consumer_free(consumer);
 }
 
-void depot_free(struct depot *depot)
+void db_free(struct db *db)
 {
-    depot_stop(depot);
-    store_close(depot->store);
-    table_clear(&depot->consumers, free_consumer);
-    table_clear(&depot->locks, NULL);
-    record_cache_free(depot->cache);
-    config_release(depot->config);
-    free(depot);
+    db_stop(db);
+    store_close(db->store);
+    table_clear(&db->consumers, free_consumer);
+    table_clear(&db->locks, NULL);
+    record_cache_free(db->cache);
+    config_release(db->config);
+    free(db);
 }
 
-void depot_end_job(const struct store_reply *reply, void *job)
+void db_end_job(const struct store_reply *reply, void *job)
 {
     if (reply->status == STORE_UNAVAILABLE)
         job_postpone(job);

@@ -62,7 +62,7 @@ static void on_listed(const struct store_reply *reply, void *context)
     for (size_t i = 0; i < sweep->count; i++) {
         sweep->page[i] = (struct visit){sweep, xstrdup(reply->records.items[i].key),
                                         xstrdup(reply->records.items[i].value)};
-        depot_transact(sweep->plan.to, visit_record, on_visited, &sweep->page[i]);
+        db_transact(sweep->plan.to, visit_record, on_visited, &sweep->page[i]);
     }
     if (sweep->count == 0)
         end_page(sweep);

@@ -4,8 +4,8 @@
 #include "tfbell/gateway/db.h"
 
 struct sweep_plan {
-    struct depot *from;          /* whose records are listed */
-    struct depot *to;            /* where the transactions run */
+    struct db *from;             /* whose records are listed */
+    struct db *to;               /* where the transactions run */
     const char *const *prefixes; /* ends in NULL, and must outlive the sweep */
     void (*step)(struct ledger *ledger, const struct pair *record, void *context);
     void (*done)(void *context); /* may be NULL */
@@ -15,5 +15,5 @@ struct sweep_plan {
 struct sweep *sweep_new(struct sweep_plan plan);
 /* Starts from the beginning, even if it is under way. It keeps trying until it gets through. */
 void sweep_start(struct sweep *sweep);
-/* Call it after the depots are freed. */
+/* Call it after the dbs are freed. */
 void sweep_free(struct sweep *sweep);

@@ -9,8 +9,6 @@
 #include <sys/queue.h>
 
 #include "commit.h"
-#include "gateway/spool/mirror.h"
-#include "gateway/spool/spool.h"
 #include "record_cache.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/db.h"
@@ -20,7 +18,7 @@
 #define LONGEST_RACE (10 * SECOND)
 
 struct transaction {
-    struct depot *depot;
+    struct db *db;
     transaction_step *step;
     transaction_done *done;
     void *context;
@@ -59,7 +57,7 @@ static void start_over(struct transaction *transaction)
     arena_free(transaction->arena);
     config_release(transaction->config);
     *transaction = (struct transaction){
-        .depot = transaction->depot,
+        .db = transaction->db,
         .step = transaction->step,
         .done = transaction->done,
         .context = transaction->context,
@@ -76,14 +74,14 @@ static void lock_keys(struct transaction *transaction, const struct strings *key
         struct lock *lock = &transaction->held.items[i];
         lock->key = xstrdup(keys->items[i]);
         TAILQ_INIT(&lock->waiting);
-        table_put(&transaction->depot->locks, lock->key, lock);
+        table_put(&transaction->db->locks, lock->key, lock);
     }
 }
 
-static void wake_waiting(struct depot *depot, struct lock *lock)
+static void wake_waiting(struct db *db, struct lock *lock)
 {
     while (!TAILQ_EMPTY(&lock->waiting)) {
-        struct lock *taken = table_get(&depot->locks, lock->key);
+        struct lock *taken = table_get(&db->locks, lock->key);
         if (taken) {
             TAILQ_CONCAT(&taken->waiting, &lock->waiting, link);
             break;
@@ -98,24 +96,24 @@ static void wake_waiting(struct depot *depot, struct lock *lock)
 /* Releases the transaction's locks, lets it go on first if `resume` is given, and then the rest. */
 static void unlock(struct transaction *transaction, void (*resume)(struct transaction *))
 {
-    struct depot *depot = transaction->depot;
+    struct db *db = transaction->db;
     struct lock *locks = transaction->held.items;
     size_t count = transaction->held.count;
     memset(&transaction->held, 0, sizeof transaction->held);
 
     for (size_t i = 0; i < count; i++)
-        table_remove(&depot->locks, locks[i].key);
+        table_remove(&db->locks, locks[i].key);
     if (resume)
         resume(transaction);
     for (size_t i = 0; i < count; i++)
-        wake_waiting(depot, &locks[i]);
+        wake_waiting(db, &locks[i]);
     free(locks);
 }
 
 static void finish(struct transaction *transaction, const struct store_reply *reply)
 {
     unlock(transaction, NULL);
-    transaction->depot->transactions--;
+    transaction->db->transactions--;
     transaction->done(reply, transaction->context);
     start_over(transaction);
     free(transaction);
@@ -142,12 +140,12 @@ static bool read_record(void *context, const char *key, const char **value)
 {
     struct transaction *transaction = context;
     if (!transaction->blocked_by)
-        transaction->blocked_by = table_get(&transaction->depot->locks, key);
+        transaction->blocked_by = table_get(&transaction->db->locks, key);
     if (transaction->blocked_by)
         return false;
 
     const struct store_record *record = find_read(transaction, key);
-    if (!record && (record = record_cache_get(transaction->depot->cache, key)))
+    if (!record && (record = record_cache_get(transaction->db->cache, key)))
         record = keep_read(transaction, record);
     if (record)
         *value = record->value;
@@ -176,8 +174,7 @@ static void on_read(const struct store_reply *reply, void *context)
         return;
     }
     for (size_t i = 0; i < reply->records.count; i++)
-        record_cache_put(transaction->depot->cache,
-                         keep_read(transaction, &reply->records.items[i]));
+        record_cache_put(transaction->db->cache, keep_read(transaction, &reply->records.items[i]));
     unlock(transaction, run_step);
 }
 
@@ -209,16 +206,16 @@ static void update_cache(struct transaction *transaction, int64_t version)
     for (size_t i = 0; i < transaction->commit.writes.count; i++) {
         const struct store_write *write = &transaction->commit.writes.items[i];
         const struct store_record *read = find_read(transaction, write->key);
-        if (transaction->depot->mirror && !transaction->depot->is_spool)
-            mirror_note(transaction->depot->mirror,
-                        &(struct store_record){write->key, write->value, version},
-                        read ? read->version : version);
+        if (transaction->db->after_write)
+            transaction->db->after_write(transaction->db->mirror,
+                                         &(struct store_record){write->key, write->value, version},
+                                         read ? read->version : version);
         if (read)
             record_cache_put(
-                transaction->depot->cache,
+                transaction->db->cache,
                 &(struct store_record){write->key, write->value, write->value ? version : 0});
         else
-            record_cache_forget(transaction->depot->cache, write->key);
+            record_cache_forget(transaction->db->cache, write->key);
     }
 }
 
@@ -227,7 +224,7 @@ static void on_committed(const struct store_reply *reply, void *context)
     struct transaction *transaction = context;
     if (reply->status == STORE_OK) {
         update_cache(transaction, reply->version);
-        posting_report(&transaction->ledger, transaction->depot->is_spool);
+        commit_report(&transaction->ledger, transaction->db->is_spool);
     }
     if (reply->status != STORE_CONFLICT) {
         finish(transaction, reply);
@@ -235,7 +232,7 @@ static void on_committed(const struct store_reply *reply, void *context)
     }
 
     for (size_t i = 0; i < transaction->reads.count; i++)
-        record_cache_forget(transaction->depot->cache, transaction->reads.items[i].key);
+        record_cache_forget(transaction->db->cache, transaction->reads.items[i].key);
     if (clock_elapsed() - transaction->started < LONGEST_RACE)
         unlock(transaction, run_afresh);
     else
@@ -247,10 +244,10 @@ static void on_committed(const struct store_reply *reply, void *context)
 static void commit(struct transaction *transaction, int64_t now)
 {
     struct arena *arena = transaction->arena;
-    if (transaction->depot->is_spool)
-        spool_confine(&transaction->ledger, &transaction->commit);
+    if (transaction->db->before_commit)
+        transaction->db->before_commit(&transaction->ledger, &transaction->commit);
     decide_finish(&transaction->ledger);
-    posting_prepare(&transaction->ledger, &transaction->commit, now);
+    commit_prepare(&transaction->ledger, &transaction->commit, now);
 
     struct strings rewritten = {0};
     for (size_t i = 0; i < transaction->reads.count; i++)
@@ -258,13 +255,13 @@ static void commit(struct transaction *transaction, int64_t now)
             transaction->reads.items[i].key, transaction->reads.items[i].version};
     for (size_t i = 0; i < transaction->commit.writes.count; i++) {
         const char *key = transaction->commit.writes.items[i].key;
-        if (find_read(transaction, key) && !table_get(&transaction->depot->locks, key))
+        if (find_read(transaction, key) && !table_get(&transaction->db->locks, key))
             strings_add_once(arena, &rewritten, key);
     }
     lock_keys(transaction, &rewritten);
     /* Told now, a consumer's lease follows the commit to the store and shares its sync. */
-    depot_notify(transaction->depot, &transaction->commit);
-    store_commit(transaction->depot->store, &transaction->commit, on_committed, transaction);
+    db_notify(transaction->db, &transaction->commit);
+    store_commit(transaction->db->store, &transaction->commit, on_committed, transaction);
 }
 
 /* Holding what was read while listing keeps this process's own writers from spoiling the list. */
@@ -272,19 +269,19 @@ static void list(struct transaction *transaction)
 {
     struct strings read = {0};
     for (size_t i = 0; i < transaction->reads.count; i++)
-        if (!table_get(&transaction->depot->locks, transaction->reads.items[i].key))
+        if (!table_get(&transaction->db->locks, transaction->reads.items[i].key))
             strings_add(transaction->arena, &read, transaction->reads.items[i].key);
     lock_keys(transaction, &read);
-    store_list(transaction->depot->store, transaction->listing.prefix, transaction->listing.after,
+    store_list(transaction->db->store, transaction->listing.prefix, transaction->listing.after,
                transaction->listing.limit, on_listed, transaction);
 }
 
 static void run_step(struct transaction *transaction)
 {
-    struct depot *depot = transaction->depot;
+    struct db *db = transaction->db;
     if (!transaction->arena) {
         transaction->arena = arena_new();
-        transaction->config = config_retain(depot->config);
+        transaction->config = config_retain(db->config);
     }
     int64_t now = clock_now();
     transaction->missing = (struct strings){0};
@@ -294,7 +291,7 @@ static void run_step(struct transaction *transaction)
         .ruleset = &transaction->config->ruleset,
         .now = now,
         .reader = {read_record, list_records, transaction},
-        .silences = depot->silences,
+        .silences = db->silences,
         .max_unmatched = MAX_UNMATCHED,
     };
     transaction->step(&transaction->ledger, &transaction->commit, transaction->context);
@@ -305,7 +302,7 @@ static void run_step(struct transaction *transaction)
         TAILQ_INSERT_TAIL(&lock->waiting, transaction, link);
     } else if (transaction->missing.count > 0) {
         lock_keys(transaction, &transaction->missing);
-        store_get(depot->store, &transaction->missing, on_read, transaction);
+        store_get(db->store, &transaction->missing, on_read, transaction);
     } else if (transaction->ledger.incomplete) {
         list(transaction);
     } else {
@@ -313,12 +310,11 @@ static void run_step(struct transaction *transaction)
     }
 }
 
-void depot_transact(struct depot *depot, transaction_step *step, transaction_done *done,
-                    void *context)
+void db_transact(struct db *db, transaction_step *step, transaction_done *done, void *context)
 {
     struct transaction *transaction = xmalloc(sizeof *transaction);
     *transaction = (struct transaction){
-        .depot = depot, .step = step, .done = done, .context = context, .started = clock_elapsed()};
-    depot->transactions++;
+        .db = db, .step = step, .done = done, .context = context, .started = clock_elapsed()};
+    db->transactions++;
     run_step(transaction);
 }

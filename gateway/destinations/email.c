@@ -16,7 +16,7 @@ enum tls {
     TLS_OFF,
 };
 
-struct settings {
+struct email_settings {
     const char *url;
     const char *from;
     struct strings to;
@@ -30,16 +30,16 @@ static const char *const schemes[] = {"smtp", "smtps", NULL};
 static const char *const tls_names[] = {"required", "off", NULL};
 
 static const struct option_spec options[] = {
-    {OPTION("url", URL, struct settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
+    {OPTION("url", URL, struct email_settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
      .words = schemes, .help = "The server: smtp:// for STARTTLS, or smtps:// for implicit TLS."},
-    {OPTION("from", STRING, struct settings, from), .flags = OPTION_REQUIRED,
+    {OPTION("from", STRING, struct email_settings, from), .flags = OPTION_REQUIRED,
      .help = "The sender's address, with or without a name."},
-    {OPTION("to", STRINGS, struct settings, to), .flags = OPTION_REQUIRED,
+    {OPTION("to", STRINGS, struct email_settings, to), .flags = OPTION_REQUIRED,
      .help = "The recipients' addresses, with or without names."},
-    {OPTION("username", STRING, struct settings, username), .help = "For SMTP AUTH."},
-    {OPTION("password", STRING, struct settings, password), .flags = OPTION_SECRET,
+    {OPTION("username", STRING, struct email_settings, username), .help = "For SMTP AUTH."},
+    {OPTION("password", STRING, struct email_settings, password), .flags = OPTION_SECRET,
      .help = "For SMTP AUTH."},
-    {OPTION("tls", WORD, struct settings, tls), .words = tls_names, .preset = "required",
+    {OPTION("tls", WORD, struct email_settings, tls), .words = tls_names, .preset = "required",
      .help = "Whether smtp:// must be upgraded with STARTTLS."},
     {0},
 };
@@ -63,7 +63,7 @@ static bool read_addresses(struct option_reader *reader, const struct node *node
 static void validate(struct option_reader *reader, const struct node *map,
                      struct destination *destination)
 {
-    struct settings *settings = destination->settings;
+    struct email_settings *settings = destination->settings;
     struct diagnostics *faults = reader->diagnostics;
     const struct node *from = node_get(map, "from"), *to = node_get(map, "to");
     if (read_addresses(reader, from, &settings->from, 1, &settings->senders) &&
@@ -81,7 +81,7 @@ static void validate(struct option_reader *reader, const struct node *map,
 
 static struct strings unsettled(const struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct email_settings *settings = attempt->destination->settings;
     struct strings addresses = {0};
     for (size_t i = 0; i < settings->recipients.count; i++)
         if (!state_has(attempt->progress, SETTLED, settings->recipients.items[i].address))
@@ -91,7 +91,7 @@ static struct strings unsettled(const struct attempt *attempt)
 
 static struct outbound render(struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct email_settings *settings = attempt->destination->settings;
     struct strings recipients = unsettled(attempt);
     if (recipients.count == 0)
         return (struct outbound){.transport = TRANSPORT_NONE};
@@ -191,7 +191,7 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
 const struct destination_type destination_email = {
     .name = "email",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct email_settings),
     .rate = "off",
     .concurrency = "2",
     .collapse = "off",

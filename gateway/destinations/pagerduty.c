@@ -20,16 +20,16 @@
 
 static const struct room room = {.items = 100, .text = 8000};
 
-struct settings {
+struct pagerduty_settings {
     struct strings keys;
     const char *url;
 };
 
 static const struct option_spec options[] = {
-    {OPTION("routing_key", STRINGS, struct settings, keys),
+    {OPTION("routing_key", STRINGS, struct pagerduty_settings, keys),
      .flags = OPTION_REQUIRED | OPTION_SECRET,
      .help = "The integration key. In a list the first triggers, and the rest still resolve."},
-    {OPTION("url", URL, struct settings, url), .preset = "https://events.pagerduty.com",
+    {OPTION("url", URL, struct pagerduty_settings, url), .preset = "https://events.pagerduty.com",
      .help = "The base of the Events API; https://events.eu.pagerduty.com for EU accounts."},
     {0},
 };
@@ -41,7 +41,7 @@ enum action {
     ACTION_CHANGE,
 };
 
-struct step {
+struct pagerduty_step {
     enum action action;
     const char *alert; /* the dedup_key */
     const char *key;
@@ -62,13 +62,13 @@ static bool remembers(const struct destination *destination)
     return true;
 }
 
-static struct hash_text step_id(struct step step)
+static struct hash_text step_id(struct pagerduty_step step)
 {
     return step.action == ACTION_RESOLVE ? HASH_OF("resolve", step.alert, step.key)
                                          : HASH_OF("tell");
 }
 
-static bool is_due(const struct attempt *attempt, struct step step)
+static bool is_due(const struct attempt *attempt, struct pagerduty_step step)
 {
     return step.action != ACTION_NONE && !state_has(attempt->progress, DONE, step_id(step).text);
 }
@@ -78,18 +78,19 @@ static bool has_triggered(const struct attempt *attempt, const char *problem, co
     return state_has(attempt->memo, problem, HASH_OF(key).text);
 }
 
-static struct step next_resolve(const struct attempt *attempt, const char *problem)
+static struct pagerduty_step next_resolve(const struct attempt *attempt, const char *problem)
 {
-    const struct strings *keys = &((const struct settings *)attempt->destination->settings)->keys;
+    const struct strings *keys =
+        &((const struct pagerduty_settings *)attempt->destination->settings)->keys;
     bool is_known = false;
     for (size_t i = 0; i < keys->count; i++)
         is_known |= has_triggered(attempt, problem, keys->items[i]);
     for (size_t i = 0; i < keys->count; i++) {
-        struct step step = {ACTION_RESOLVE, problem, keys->items[i]};
+        struct pagerduty_step step = {ACTION_RESOLVE, problem, keys->items[i]};
         if ((!is_known || has_triggered(attempt, problem, step.key)) && is_due(attempt, step))
             return step;
     }
-    return (struct step){.action = ACTION_NONE};
+    return (struct pagerduty_step){.action = ACTION_NONE};
 }
 
 /* What the notice has to say for itself, its resolves aside. */
@@ -109,20 +110,20 @@ static enum action own_action(const struct notice *notice)
     return event->severity >= SEVERITY_WARNING ? ACTION_TRIGGER : ACTION_CHANGE;
 }
 
-static struct step next_step(const struct attempt *attempt)
+static struct pagerduty_step next_step(const struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct pagerduty_settings *settings = attempt->destination->settings;
     const struct notice *notice = attempt->notice;
     for (size_t i = 0; i < notice->closes.count; i++) {
-        struct step step = next_resolve(attempt, notice->closes.items[i].key);
+        struct pagerduty_step step = next_resolve(attempt, notice->closes.items[i].key);
         if (step.action != ACTION_NONE)
             return step;
     }
-    struct step step = {own_action(notice), text_or(notice->opens, notice->event.id),
-                        settings->keys.items[0]};
+    struct pagerduty_step step = {own_action(notice), text_or(notice->opens, notice->event.id),
+                                  settings->keys.items[0]};
     if (notice->test && !is_due(attempt, step))
         step.action = ACTION_RESOLVE;
-    return is_due(attempt, step) ? step : (struct step){.action = ACTION_NONE};
+    return is_due(attempt, step) ? step : (struct pagerduty_step){.action = ACTION_NONE};
 }
 
 static void put_list(struct buffer *out, const struct outline_list *list)
@@ -194,8 +195,8 @@ static void put_payload(const struct attempt *attempt, struct buffer *out, enum 
 
 static struct outbound render(struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
-    struct step step = next_step(attempt);
+    const struct pagerduty_settings *settings = attempt->destination->settings;
+    struct pagerduty_step step = next_step(attempt);
     if (step.action == ACTION_NONE)
         return (struct outbound){.transport = TRANSPORT_NONE};
 
@@ -215,7 +216,7 @@ static struct outbound render(struct attempt *attempt)
     return request_json(attempt->arena, request_url(attempt->arena, settings->url, path), &body);
 }
 
-static void remember_trigger(struct attempt *attempt, struct step step)
+static void remember_trigger(struct attempt *attempt, struct pagerduty_step step)
 {
     /* If an earlier trigger's key is unknown, knowing this one would leave that alert open. */
     if (attempt->notice->update && !json_get(attempt->memo, step.alert))
@@ -244,7 +245,7 @@ static struct outcome conclude(struct attempt *attempt)
 
 static struct outcome judge(struct attempt *attempt, union inbound inbound)
 {
-    struct step step = next_step(attempt);
+    struct pagerduty_step step = next_step(attempt);
     struct outcome outcome = outcome_of_http(attempt, inbound);
     /* A trigger that timed out may have arrived all the same. */
     if (step.action == ACTION_TRIGGER && attempt->notice->opens &&
@@ -265,7 +266,7 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
 const struct destination_type destination_pagerduty = {
     .name = "pagerduty",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct pagerduty_settings),
     .pages = true,
     .rate = "120/m", /* for each key, says PagerDuty's documentation */
     .concurrency = "4",

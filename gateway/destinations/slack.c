@@ -11,7 +11,7 @@ enum flavor {
     FLAVOR_MATTERMOST,
 };
 
-struct settings {
+struct slack_settings {
     const char *url;
     enum flavor flavor;
     struct slack_bot bot;
@@ -20,15 +20,15 @@ struct settings {
 static const char *const flavor_names[] = {"slack", "mattermost", NULL};
 
 static const struct option_spec options[] = {
-    {OPTION("url", URL, struct settings, url), .flags = OPTION_SECRET,
+    {OPTION("url", URL, struct slack_settings, url), .flags = OPTION_SECRET,
      .help = "An incoming webhook. Give this, or token and channel."},
-    {OPTION("flavor", WORD, struct settings, flavor), .words = flavor_names, .preset = "slack",
-     .help = "Whose incoming webhook it is."},
-    {OPTION("token", STRING, struct settings, bot.token), .flags = OPTION_SECRET,
+    {OPTION("flavor", WORD, struct slack_settings, flavor), .words = flavor_names,
+     .preset = "slack", .help = "Whose incoming webhook it is."},
+    {OPTION("token", STRING, struct slack_settings, bot.token), .flags = OPTION_SECRET,
      .help = "A bot token with the scope chat:write, for edits and threads."},
-    {OPTION("channel", STRING, struct settings, bot.channel),
+    {OPTION("channel", STRING, struct slack_settings, bot.channel),
      .help = "The id or name of the channel that the bot posts in."},
-    {OPTION("api_url", URL, struct settings, bot.api_url), .preset = "https://slack.com/api",
+    {OPTION("api_url", URL, struct slack_settings, bot.api_url), .preset = "https://slack.com/api",
      .help = "The base of Slack's Web API."},
     {0},
 };
@@ -36,7 +36,7 @@ static const struct option_spec options[] = {
 static void validate(struct option_reader *reader, const struct node *map,
                      struct destination *destination)
 {
-    const struct settings *settings = destination->settings;
+    const struct slack_settings *settings = destination->settings;
     struct diagnostics *faults = reader->diagnostics;
     const struct node *url = node_get(map, "url"), *token = node_get(map, "token"),
                       *channel = node_get(map, "channel");
@@ -59,19 +59,19 @@ static void validate(struct option_reader *reader, const struct node *map,
 
 static bool is_bot(const struct destination *destination)
 {
-    const struct settings *settings = destination->settings;
+    const struct slack_settings *settings = destination->settings;
     return settings->bot.token != NULL;
 }
 
 static bool pings_by_id(const struct destination *destination)
 {
-    const struct settings *settings = destination->settings;
+    const struct slack_settings *settings = destination->settings;
     return settings->flavor == FLAVOR_SLACK;
 }
 
 static enum slack_layout layout_of(const struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct slack_settings *settings = attempt->destination->settings;
     if (settings->flavor == FLAVOR_MATTERMOST)
         return SLACK_MATTERMOST;
     return json_get(attempt->progress, "plain") ? SLACK_PLAIN : SLACK_BLOCKS;
@@ -79,7 +79,7 @@ static enum slack_layout layout_of(const struct attempt *attempt)
 
 static struct outbound render(struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct slack_settings *settings = attempt->destination->settings;
     if (is_bot(attempt->destination))
         return slack_bot_render(attempt, &settings->bot);
 
@@ -93,7 +93,7 @@ static struct outbound render(struct attempt *attempt)
 
 static struct outcome judge(struct attempt *attempt, union inbound inbound)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct slack_settings *settings = attempt->destination->settings;
     if (is_bot(attempt->destination))
         return slack_bot_judge(attempt, &settings->bot, inbound);
 
@@ -108,7 +108,7 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
 const struct destination_type destination_slack = {
     .name = "slack",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct slack_settings),
     .rate = "1/s", /* api.slack.com/apis/rate-limits */
     .concurrency = "4",
     .collapse = "10",

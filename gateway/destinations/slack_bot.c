@@ -22,7 +22,7 @@ enum action {
     ACTION_MARK,  /* mark the thread's message as resolved */
 };
 
-struct step {
+struct slack_step {
     enum action action;
     cJSON *thread;
     const struct closed_problem *closed; /* set if the thread is that problem's */
@@ -105,33 +105,33 @@ static enum action action_at_home(const struct attempt *attempt, const cJSON *ho
 }
 
 /* First the notice's own message, then the threads of the problems that it ends. */
-static struct step next_step(const struct attempt *attempt, const struct slack_bot *bot)
+static struct slack_step next_step(const struct attempt *attempt, const struct slack_bot *bot)
 {
     const struct notice *notice = attempt->notice;
     cJSON *home = find_home(attempt, bot);
     enum action action = home ? action_at_home(attempt, home) : ACTION_NONE;
     if (action != ACTION_NONE)
-        return (struct step){.action = action, .thread = home};
+        return (struct slack_step){.action = action, .thread = home};
 
     bool is_untold = !home && !has_done(attempt, TOLD);
     if (is_untold && (notice->opens || (notice->rule && slack_run_of(&notice->event))))
-        return (struct step){.action = ACTION_POST};
+        return (struct slack_step){.action = ACTION_POST};
 
     for (size_t i = 0; i < notice->closes.count; i++) {
         const struct closed_problem *closed = &notice->closes.items[i];
         cJSON *thread = slack_thread_find(attempt->memo, bot->channel, THREAD_PROBLEM, closed->key);
         if (thread && thread != home && !text_equal(closed->key, notice->opens)) {
             bool has_heard = state_has(attempt->progress, ENDED, closed->key);
-            return (struct step){has_heard ? ACTION_MARK : ACTION_REPLY, thread, closed};
+            return (struct slack_step){has_heard ? ACTION_MARK : ACTION_REPLY, thread, closed};
         }
     }
-    return (struct step){.action = is_untold ? ACTION_POST : ACTION_NONE};
+    return (struct slack_step){.action = is_untold ? ACTION_POST : ACTION_NONE};
 }
 
 struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot *bot)
 {
     struct arena *arena = attempt->arena;
-    struct step step = next_step(attempt, bot);
+    struct slack_step step = next_step(attempt, bot);
     if (step.action == ACTION_NONE)
         return (struct outbound){.transport = TRANSPORT_NONE};
     bool is_edit = step.action == ACTION_EDIT || step.action == ACTION_MARK;
@@ -177,7 +177,7 @@ static void record_post(struct attempt *attempt, const struct slack_bot *bot, co
         slack_threads_assign(attempt->memo, notice->opens, thread);
 }
 
-static void record(struct attempt *attempt, const struct slack_bot *bot, struct step step,
+static void record(struct attempt *attempt, const struct slack_bot *bot, struct slack_step step,
                    const cJSON *answer)
 {
     if (step.action == ACTION_POST || step.action == ACTION_EDIT)
@@ -213,7 +213,7 @@ static struct outcome carry_on(struct attempt *attempt, const struct slack_bot *
 }
 
 static struct outcome judge_error(struct attempt *attempt, const struct slack_bot *bot,
-                                  struct step step, const char *error, int64_t retry_after)
+                                  struct slack_step step, const char *error, int64_t retry_after)
 {
     if (is_passing(error)) {
         struct outcome outcome = outcome_of(attempt, VERDICT_RETRY, "Slack said %s", error);
@@ -253,7 +253,7 @@ struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *
     const struct http_reply *reply = inbound.http;
     struct error unread;
     const cJSON *answer = json_parse(attempt->arena, reply->body, reply->body_length, &unread);
-    struct step step = next_step(attempt, bot);
+    struct slack_step step = next_step(attempt, bot);
     if (json_bool(answer, "ok", false)) {
         record(attempt, bot, step, answer);
         return carry_on(attempt, bot);

@@ -7,15 +7,15 @@ enum format {
     FORMAT_JSON,
 };
 
-struct settings {
+struct stdout_settings {
     enum format format;
 };
 
 static const char *const format_names[] = {"text", "json", NULL};
 
 static const struct option_spec options[] = {
-    {OPTION("format", WORD, struct settings, format), .words = format_names, .preset = "text",
-     .help = "Messages as text, or one event a line as JSON."},
+    {OPTION("format", WORD, struct stdout_settings, format), .words = format_names,
+     .preset = "text", .help = "Messages as text, or one event a line as JSON."},
     {0},
 };
 
@@ -27,7 +27,7 @@ static void add_line(struct buffer *out, const struct tf_event *event)
 
 static struct outbound render(struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct stdout_settings *settings = attempt->destination->settings;
     const struct notice *notice = attempt->notice;
     struct buffer out = {0};
     if (settings->format == FORMAT_TEXT) {
@@ -45,7 +45,7 @@ static struct outbound render(struct attempt *attempt)
 const struct destination_type destination_stdout = {
     .name = "stdout",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct stdout_settings),
     .rate = "off",
     .concurrency = "1",
     .collapse = "off",

@@ -11,17 +11,17 @@
 
 static const struct room full_room = {.items = 40, .text = 3000};
 
-struct settings {
+struct teams_settings {
     const char *url;
 };
 
 static const struct option_spec options[] = {
-    {OPTION("url", URL, struct settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
+    {OPTION("url", URL, struct teams_settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
      .help = "The URL of a workflow that posts a card when it receives a webhook request."},
     {0},
 };
 
-struct run {
+struct text_run {
     const char *text; /* without it the run is left out */
     bool bold, subtle, code;
     const char *size, *color, *url;
@@ -36,7 +36,7 @@ static void put_open_url(struct buffer *out, const char *key, const char *title,
     json_close(out, '}');
 }
 
-static void put_run(struct buffer *out, const struct run *run)
+static void put_run(struct buffer *out, const struct text_run *run)
 {
     if (!run->text)
         return;
@@ -55,7 +55,7 @@ static void put_run(struct buffer *out, const struct run *run)
 }
 
 /* A line of up to two runs; a `tight` one sits right under the one before. */
-static void put_line(struct buffer *out, bool tight, struct run first, struct run second)
+static void put_line(struct buffer *out, bool tight, struct text_run first, struct text_run second)
 {
     if (!first.text)
         return;
@@ -69,21 +69,22 @@ static void put_line(struct buffer *out, bool tight, struct run first, struct ru
     json_close(out, '}');
 }
 
-static void put_paragraph(struct buffer *out, bool tight, struct run run)
+static void put_paragraph(struct buffer *out, bool tight, struct text_run run)
 {
-    put_line(out, tight, run, (struct run){0});
+    put_line(out, tight, run, (struct text_run){0});
 }
 
 static void put_list(struct arena *arena, struct buffer *out, const struct outline_list *list)
 {
-    put_paragraph(out, false, (struct run){.text = list->heading, .bold = true});
+    put_paragraph(out, false, (struct text_run){.text = list->heading, .bold = true});
     for (size_t i = 0; i < list->items.count; i++) {
         const struct outline_item *item = &list->items.items[i];
         const char *detail = item->detail ? arena_printf(arena, " – %s", item->detail) : NULL;
-        put_line(out, true, (struct run){.text = item->text, .code = list->code, .url = item->url},
-                 (struct run){.text = detail, .subtle = true});
+        put_line(out, true,
+                 (struct text_run){.text = item->text, .code = list->code, .url = item->url},
+                 (struct text_run){.text = detail, .subtle = true});
     }
-    put_paragraph(out, true, (struct run){.text = list->more, .subtle = true});
+    put_paragraph(out, true, (struct text_run){.text = list->more, .subtle = true});
 }
 
 static void put_body(struct arena *arena, struct buffer *out, const struct outline *outline)
@@ -95,24 +96,25 @@ static void put_body(struct arena *arena, struct buffer *out, const struct outli
     const char *status =
         arena_printf(arena, "%c%s", toupper(*outline->status), outline->status + 1);
     json_open(out, "body", '[');
-    put_paragraph(out, false, (struct run){.text = outline->title, .bold = true, .size = "Medium"});
+    put_paragraph(out, false,
+                  (struct text_run){.text = outline->title, .bold = true, .size = "Medium"});
     put_paragraph(out, true,
-                  (struct run){.text = status, .bold = true, .color = colors[outline->tone]});
+                  (struct text_run){.text = status, .bold = true, .color = colors[outline->tone]});
     for (size_t i = 0; i < outline->notes.count; i++)
-        put_paragraph(out, i > 0, (struct run){.text = outline->notes.items[i]});
-    put_paragraph(out, false, (struct run){.text = outline->text});
+        put_paragraph(out, i > 0, (struct text_run){.text = outline->notes.items[i]});
+    put_paragraph(out, false, (struct text_run){.text = outline->text});
     for (size_t i = 0; i < outline->facts.count; i++) {
         const struct pair *fact = &outline->facts.items[i];
         put_line(out, i > 0,
-                 (struct run){.text = arena_printf(arena, "%s: ", fact->name), .bold = true},
-                 (struct run){.text = fact->value});
+                 (struct text_run){.text = arena_printf(arena, "%s: ", fact->name), .bold = true},
+                 (struct text_run){.text = fact->value});
     }
-    put_paragraph(out, false, (struct run){.text = outline->excerpt, .code = true});
+    put_paragraph(out, false, (struct text_run){.text = outline->excerpt, .code = true});
     for (size_t i = 0; i < outline->lists.count; i++)
         put_list(arena, out, &outline->lists.items[i]);
-    put_paragraph(out, false, (struct run){.text = outline->total});
+    put_paragraph(out, false, (struct text_run){.text = outline->total});
     put_paragraph(out, false,
-                  (struct run){.text = outline->footer, .subtle = true, .size = "Small"});
+                  (struct text_run){.text = outline->footer, .subtle = true, .size = "Small"});
     json_close(out, ']');
 }
 
@@ -134,7 +136,7 @@ static void put_card(struct arena *arena, struct buffer *out, const struct outli
 
 static struct outbound render(struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct teams_settings *settings = attempt->destination->settings;
     struct buffer body = {0};
     struct room room = full_room;
     do {
@@ -156,7 +158,7 @@ static struct outbound render(struct attempt *attempt)
 const struct destination_type destination_teams = {
     .name = "teams",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct teams_settings),
     /* The flow bot may post 25 times in 300 seconds: ten at once, and fifteen more. */
     .rate = "3/m",
     .burst = 9,

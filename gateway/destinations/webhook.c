@@ -11,18 +11,18 @@
 /* A list of events stays under what another tfbell accepts, 1 MiB. */
 #define MAX_LIST_BYTES 1000000
 
-struct settings {
+struct webhook_settings {
     const char *url;
     struct strings secrets;
     struct pairs headers;
 };
 
 static const struct option_spec options[] = {
-    {OPTION("url", URL, struct settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
+    {OPTION("url", URL, struct webhook_settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
      .help = "Where to post."},
-    {OPTION("secret", STRINGS, struct settings, secrets), .flags = OPTION_SECRET,
+    {OPTION("secret", STRINGS, struct webhook_settings, secrets), .flags = OPTION_SECRET,
      .help = "Signs each request; a list gives one signature for each, for rotation."},
-    {OPTION("headers", PAIRS, struct settings, headers), .flags = OPTION_SECRET,
+    {OPTION("headers", PAIRS, struct webhook_settings, headers), .flags = OPTION_SECRET,
      .help = "More request headers, such as Authorization."},
     {0},
 };
@@ -49,7 +49,7 @@ static bool is_reserved(const char *name)
 static void validate(struct option_reader *reader, const struct node *map,
                      struct destination *destination)
 {
-    const struct settings *settings = destination->settings;
+    const struct webhook_settings *settings = destination->settings;
     const struct node *headers = node_get(map, "headers");
     for (size_t i = 0; i < settings->headers.count; i++) {
         const struct pair *header = &settings->headers.items[i];
@@ -114,7 +114,7 @@ static void put_body(struct arena *arena, struct buffer *out, const struct notic
 
 static struct outbound render(struct attempt *attempt)
 {
-    const struct settings *settings = attempt->destination->settings;
+    const struct webhook_settings *settings = attempt->destination->settings;
     struct arena *arena = attempt->arena;
     struct buffer body = {0};
     put_body(arena, &body, attempt->notice);
@@ -137,7 +137,7 @@ static struct outbound render(struct attempt *attempt)
 const struct destination_type destination_webhook = {
     .name = "webhook",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct webhook_settings),
     .rate = "off",
     .concurrency = "128",
     .collapse = "off",

@@ -41,7 +41,7 @@ struct config *drift_slack_config(struct error *error)
 }
 
 /* What the stores hold for the destinations. */
-struct backlog {
+struct unsent {
     int64_t pending, dead;
     int64_t unreplayed; /* what the spool has yet to tell Redis */
     bool unknown;       /* a store did not answer */
@@ -49,7 +49,7 @@ struct backlog {
     char stuck[256];    /* a destination's queue with something pending */
 };
 
-struct errand {
+struct local_delivery {
     struct arena *arena;
     struct event_base *base;
     struct config *config;
@@ -59,39 +59,39 @@ struct errand {
 
     bool stored;
     struct error refusal;
-    struct backlog backlog;
+    struct unsent backlog;
     ARRAY(struct store_item) dead; /* to be revived */
 };
 
-static void run_for(struct errand *errand, int64_t delay)
+static void run_for(struct local_delivery *delivery, int64_t delay)
 {
     struct timeval time = {.tv_usec = (suseconds_t)delay * 1000};
-    event_base_loopexit(errand->base, &time);
-    event_base_loop(errand->base, EVLOOP_NO_EXIT_ON_EMPTY);
+    event_base_loopexit(delivery->base, &time);
+    event_base_loop(delivery->base, EVLOOP_NO_EXIT_ON_EMPTY);
 }
 
 /* A store always answers, and soon. */
-static void await(struct errand *errand)
+static void await(struct local_delivery *delivery)
 {
-    while (errand->awaited > 0)
-        event_base_loop(errand->base, EVLOOP_ONCE);
+    while (delivery->awaited > 0)
+        event_base_loop(delivery->base, EVLOOP_ONCE);
 }
 
 static void on_oldest(const struct store_reply *reply, void *context)
 {
-    struct errand *errand = context;
+    struct local_delivery *delivery = context;
     const struct store_item *item = reply->items.items;
-    errand->awaited--;
+    delivery->awaited--;
     if (reply->items.count > 0 && item->error)
-        error_set(&errand->backlog.cause, "%s: %s",
-                  errand->backlog.stuck + strlen(QUEUE_OF_DESTINATION), item->error);
+        error_set(&delivery->backlog.cause, "%s: %s",
+                  delivery->backlog.stuck + strlen(QUEUE_OF_DESTINATION), item->error);
 }
 
 static void on_queues(const struct store_reply *reply, void *context)
 {
-    struct errand *errand = context;
-    struct backlog *backlog = &errand->backlog;
-    errand->awaited--;
+    struct local_delivery *delivery = context;
+    struct unsent *backlog = &delivery->backlog;
+    delivery->awaited--;
     if (reply->status != STORE_OK) {
         backlog->unknown = true;
         error_set(&backlog->cause, "%s", text_or(reply->error, "the store does not answer"));
@@ -101,7 +101,7 @@ static void on_queues(const struct store_reply *reply, void *context)
         if (text_equal(queue->name, QUEUE_REPLAY))
             backlog->unreplayed += queue->pending;
         if (!text_starts_with(queue->name, QUEUE_OF_DESTINATION) ||
-            !config_destination(errand->config, queue->name + strlen(QUEUE_OF_DESTINATION)))
+            !config_destination(delivery->config, queue->name + strlen(QUEUE_OF_DESTINATION)))
             continue;
         if (queue->pending > 0)
             snprintf(backlog->stuck, sizeof backlog->stuck, "%s", queue->name);
@@ -110,25 +110,25 @@ static void on_queues(const struct store_reply *reply, void *context)
     }
 }
 
-static void look_at(struct errand *errand, const struct depot *depot)
+static void look_at(struct local_delivery *delivery, const struct db *db)
 {
-    errand->awaited++;
-    store_queues(depot->store, on_queues, errand);
-    await(errand);
-    if (!errand->backlog.stuck[0])
+    delivery->awaited++;
+    store_queues(db->store, on_queues, delivery);
+    await(delivery);
+    if (!delivery->backlog.stuck[0])
         return;
-    errand->awaited++;
-    store_browse(depot->store, errand->backlog.stuck, false, 0, 1, on_oldest, errand);
-    await(errand);
+    delivery->awaited++;
+    store_browse(db->store, delivery->backlog.stuck, false, 0, 1, on_oldest, delivery);
+    await(delivery);
 }
 
 /* The spool comes first, so that what moves from there to Redis meanwhile is not missed. */
-static void look(struct errand *errand)
+static void look(struct local_delivery *delivery)
 {
-    errand->backlog = (struct backlog){0};
-    if (pipeline_spool(errand->pipeline))
-        look_at(errand, pipeline_spool(errand->pipeline));
-    look_at(errand, pipeline_depot(errand->pipeline));
+    delivery->backlog = (struct unsent){0};
+    if (pipeline_spool(delivery->pipeline))
+        look_at(delivery, pipeline_spool(delivery->pipeline));
+    look_at(delivery, pipeline_db(delivery->pipeline));
 }
 
 static bool is_worth_reviving(struct arena *arena, const struct store_item *item)
@@ -145,16 +145,16 @@ static bool is_worth_reviving(struct arena *arena, const struct store_item *item
 
 static void on_dead(const struct store_reply *reply, void *context)
 {
-    struct errand *errand = context;
-    errand->awaited--;
+    struct local_delivery *delivery = context;
+    delivery->awaited--;
     for (size_t i = 0; i < reply->items.count; i++) {
         const struct store_item *item = &reply->items.items[i];
-        if (is_worth_reviving(errand->arena, item))
-            *ARRAY_ADD(errand->arena, &errand->dead) = (struct store_item){
+        if (is_worth_reviving(delivery->arena, item))
+            *ARRAY_ADD(delivery->arena, &delivery->dead) = (struct store_item){
                 .id = item->id,
-                .queue = arena_strdup(errand->arena, item->queue),
-                .lane = arena_strdup(errand->arena, item->lane),
-                .body = arena_strdup(errand->arena, item->body),
+                .queue = arena_strdup(delivery->arena, item->queue),
+                .lane = arena_strdup(delivery->arena, item->lane),
+                .body = arena_strdup(delivery->arena, item->body),
                 .entry = item->entry,
             };
     }
@@ -162,100 +162,102 @@ static void on_dead(const struct store_reply *reply, void *context)
 
 static void requeue(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    const struct errand *errand = context;
-    for (size_t i = 0; i < errand->dead.count; i++)
-        burial_prepare(ledger->arena, ledger, &errand->dead.items[i], BURIAL_RETRY, commit);
+    const struct local_delivery *delivery = context;
+    for (size_t i = 0; i < delivery->dead.count; i++)
+        dead_letter_prepare(ledger->arena, ledger, &delivery->dead.items[i], DEAD_LETTER_RETRY,
+                            commit);
 }
 
 static void on_requeued(const struct store_reply *reply, void *context)
 {
-    struct errand *errand = context;
-    errand->awaited--;
+    struct local_delivery *delivery = context;
+    delivery->awaited--;
     if (reply->status != STORE_OK)
-        errand->dead.count = 0;
+        delivery->dead.count = 0;
 }
 
 /* What a wrong URL or key refused counts as told, and with no gateway nobody can retry it. Mending
  * the fault must not be met with silence. Gives how many are dead no more. */
-static int64_t revive(struct errand *errand)
+static int64_t revive(struct local_delivery *delivery)
 {
-    struct depot *depot = pipeline_depot(errand->pipeline);
-    for (size_t i = 0; i < errand->config->destinations.count; i++) {
-        const char *queue = arena_printf(errand->arena, QUEUE_OF_DESTINATION "%s",
-                                         errand->config->destinations.items[i].name);
-        errand->awaited++;
-        store_browse(depot->store, queue, true, 0, MAX_REVIVED, on_dead, errand);
+    struct db *db = pipeline_db(delivery->pipeline);
+    for (size_t i = 0; i < delivery->config->destinations.count; i++) {
+        const char *queue = arena_printf(delivery->arena, QUEUE_OF_DESTINATION "%s",
+                                         delivery->config->destinations.items[i].name);
+        delivery->awaited++;
+        store_browse(db->store, queue, true, 0, MAX_REVIVED, on_dead, delivery);
     }
-    await(errand);
-    if (errand->dead.count == 0)
+    await(delivery);
+    if (delivery->dead.count == 0)
         return 0;
-    errand->awaited++;
-    depot_transact(depot, requeue, on_requeued, errand);
-    await(errand);
-    return (int64_t)errand->dead.count;
+    delivery->awaited++;
+    db_transact(db, requeue, on_requeued, delivery);
+    await(delivery);
+    return (int64_t)delivery->dead.count;
 }
 
 static void on_submitted(const struct intake_result *result, void *context)
 {
-    struct errand *errand = context;
-    errand->awaited--;
-    errand->stored = !result->error;
+    struct local_delivery *delivery = context;
+    delivery->awaited--;
+    delivery->stored = !result->error;
     if (result->error)
-        error_set(&errand->refusal, "%s", result->error);
+        error_set(&delivery->refusal, "%s", result->error);
 }
 
 /* Whether the store that keeps the problems knows all that has been said. */
-static bool is_current(const struct backlog *backlog)
+static bool is_current(const struct unsent *backlog)
 {
     return backlog->unreplayed == 0 && !backlog->unknown;
 }
 
-static bool is_empty(const struct backlog *backlog)
+static bool is_empty(const struct unsent *backlog)
 {
     return backlog->pending == 0 && is_current(backlog);
 }
 
 /* Until Redis knows what was said in its absence, the same drift would look like news. */
-static void catch_up(struct errand *errand)
+static void catch_up(struct local_delivery *delivery)
 {
-    const struct backlog *backlog = &errand->backlog;
+    const struct unsent *backlog = &delivery->backlog;
     while (backlog->unreplayed > 0 && !backlog->unknown &&
-           clock_elapsed() < errand->deadline - errand->patience / 2) {
-        run_for(errand, LOOK_INTERVAL);
-        look(errand);
+           clock_elapsed() < delivery->deadline - delivery->patience / 2) {
+        run_for(delivery, LOOK_INTERVAL);
+        look(delivery);
     }
 }
 
 /* Being busy covers the timers that fell due since the last run: reminders and digests. */
-static void work_off(struct errand *errand)
+static void work_off(struct local_delivery *delivery)
 {
-    for (bool done = false; !done && clock_elapsed() < errand->deadline;) {
-        run_for(errand, LOOK_INTERVAL);
-        bool was_idle = !pipeline_is_busy(errand->pipeline);
-        look(errand);
-        done = was_idle && is_empty(&errand->backlog);
+    for (bool done = false; !done && clock_elapsed() < delivery->deadline;) {
+        run_for(delivery, LOOK_INTERVAL);
+        bool was_idle = !pipeline_is_busy(delivery->pipeline);
+        look(delivery);
+        done = was_idle && is_empty(&delivery->backlog);
     }
 }
 
-static bool send_all(struct errand *errand, const struct tf_event *event, struct error *error)
+static bool send_all(struct local_delivery *delivery, const struct tf_event *event,
+                     struct error *error)
 {
-    const struct backlog *backlog = &errand->backlog;
-    look(errand);
+    const struct unsent *backlog = &delivery->backlog;
+    look(delivery);
     int64_t dead_before = backlog->dead;
-    catch_up(errand);
+    catch_up(delivery);
     if (dead_before > 0 && is_current(backlog))
-        dead_before -= revive(errand);
+        dead_before -= revive(delivery);
 
-    errand->awaited++;
-    intake_submit(pipeline_intake(errand->pipeline), event, 1, on_submitted, errand);
-    await(errand);
-    work_off(errand);
+    delivery->awaited++;
+    intake_submit(pipeline_intake(delivery->pipeline), event, 1, on_submitted, delivery);
+    await(delivery);
+    work_off(delivery);
 
-    if (!errand->stored)
-        return error_set(error, "the result could not be stored: %s", errand->refusal.text);
+    if (!delivery->stored)
+        return error_set(error, "the result could not be stored: %s", delivery->refusal.text);
     if (!is_empty(backlog))
         return error_set(error, "not all was sent within %s, and the next run will try again: %s",
-                         duration_format(errand->patience).text,
+                         duration_format(delivery->patience).text,
                          text_or(backlog->cause.text, "no answer yet"));
     int64_t dead = backlog->dead - dead_before;
     return dead <= 0 || error_set(error, "%" PRId64 " message%s could not be delivered", dead,
@@ -263,18 +265,18 @@ static bool send_all(struct errand *errand, const struct tf_event *event, struct
 }
 
 /* Runs that overlap take turns. */
-static bool open_pipeline(struct errand *errand, struct error *error)
+static bool open_pipeline(struct local_delivery *delivery, struct error *error)
 {
     for (;;) {
         bool busy = false;
-        errand->pipeline = pipeline_open(errand->base, errand->config, &busy, error);
-        if (errand->pipeline || !busy)
-            return errand->pipeline != NULL;
-        if (clock_elapsed() >= errand->deadline)
+        delivery->pipeline = pipeline_open(delivery->base, delivery->config, &busy, error);
+        if (delivery->pipeline || !busy)
+            return delivery->pipeline != NULL;
+        if (clock_elapsed() >= delivery->deadline)
             return error_set(error,
                              "nothing was sent: another tfbell has kept %s for %s. If that is a "
                              "gateway, post to it with --url",
-                             errand->config->data_dir, duration_format(errand->patience).text);
+                             delivery->config->data_dir, duration_format(delivery->patience).text);
         poll(NULL, 0, 4 * LOOK_INTERVAL);
     }
 }
@@ -282,21 +284,21 @@ static bool open_pipeline(struct errand *errand, struct error *error)
 bool drift_deliver(struct arena *arena, struct config *config, const struct tf_event *event,
                    int64_t patience, struct error *error)
 {
-    struct errand errand = {.arena = arena,
-                            .base = event_base_new(),
-                            .config = config,
-                            .patience = patience,
-                            .deadline = clock_elapsed() + patience};
-    if (!errand.base)
+    struct local_delivery delivery = {.arena = arena,
+                                      .base = event_base_new(),
+                                      .config = config,
+                                      .patience = patience,
+                                      .deadline = clock_elapsed() + patience};
+    if (!delivery.base)
         return error_set(error, "cannot start an event loop");
     /* Cron mails whatever is printed, and a retry that worked is not worth a mail. */
     log_configure(config->log.level == LOG_LEVEL_DEBUG ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
                   config->log.format);
 
-    bool sent = open_pipeline(&errand, error) && send_all(&errand, event, error);
-    if (errand.pipeline)
-        pipeline_close(errand.pipeline);
-    event_base_free(errand.base);
+    bool sent = open_pipeline(&delivery, error) && send_all(&delivery, event, error);
+    if (delivery.pipeline)
+        pipeline_close(delivery.pipeline);
+    event_base_free(delivery.base);
     return sent;
 }
 

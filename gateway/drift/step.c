@@ -24,7 +24,7 @@ enum {
     WATCHED
 };
 
-struct step {
+struct command_step {
     pid_t pid;
     struct pollfd watched[WATCHED];
     const struct step_output *output;
@@ -33,7 +33,7 @@ struct step {
     int signal; /* that came for this process */
 };
 
-static void stop(struct step *step)
+static void stop(struct command_step *step)
 {
     if (step->stopping)
         return;
@@ -44,7 +44,7 @@ static void stop(struct step *step)
 }
 
 /* Whether there was anything to read. */
-static bool read_output(struct step *step, int stream)
+static bool read_output(struct command_step *step, int stream)
 {
     char bytes[65536];
     int *fd = &step->watched[stream].fd;
@@ -62,7 +62,7 @@ static bool read_output(struct step *step, int stream)
     return true;
 }
 
-static void read_signals(struct step *step)
+static void read_signals(struct command_step *step)
 {
     struct signalfd_siginfo info;
     while (read(step->watched[SIGNALS].fd, &info, sizeof info) > 0) {
@@ -74,7 +74,7 @@ static void read_signals(struct step *step)
 }
 
 /* Its end is its exit, and not that of its pipes, which a daemon that it started may hold. */
-static int watch(struct step *step)
+static int watch(struct command_step *step)
 {
     int status = 0;
     while (waitpid(step->pid, &status, WNOHANG) == 0) {
@@ -113,7 +113,7 @@ static sigset_t signals_to_watch(void)
     return set;
 }
 
-static bool start(struct step *step, const char *const *arguments, const char *directory,
+static bool start(struct command_step *step, const char *const *arguments, const char *directory,
                   const sigset_t *signals, struct error *error)
 {
     sigset_t none;
@@ -137,7 +137,7 @@ static bool start(struct step *step, const char *const *arguments, const char *d
 bool drift_step_run(const char *const *arguments, const char *directory, int64_t deadline,
                     const struct step_output *output, int *status, struct error *error)
 {
-    struct step step = {.output = output, .deadline = deadline};
+    struct command_step step = {.output = output, .deadline = deadline};
     sigset_t before, signals = signals_to_watch();
     sigprocmask(SIG_BLOCK, &signals, &before);
     bool started = start(&step, arguments, directory, &signals, error);

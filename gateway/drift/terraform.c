@@ -15,7 +15,7 @@
 
 #define EXIT_HAS_CHANGES 2 /* should TF_CLI_ARGS ask for -detailed-exitcode */
 
-struct session {
+struct terraform_session {
     struct arena *arena;
     const char *directory;
     const char *binary, *plan_file;
@@ -55,7 +55,7 @@ static const char *find_program(struct arena *arena, const char *name)
     return found;
 }
 
-static bool find_binary(struct session *session, const char *name, struct error *error)
+static bool find_binary(struct terraform_session *session, const char *name, struct error *error)
 {
     session->binary = find_program(session->arena, text_or(name, "terraform"));
     if (!session->binary && !name)
@@ -70,7 +70,7 @@ static bool find_binary(struct session *session, const char *name, struct error 
 
 static bool on_stdout(const char *bytes, size_t length, void *context)
 {
-    struct session *session = context;
+    struct terraform_session *session = context;
     if (session->reader)
         session->reader_is_done = !plan_reader_feed(session->reader, bytes, length);
     else
@@ -80,11 +80,12 @@ static bool on_stdout(const char *bytes, size_t length, void *context)
 
 static bool on_stderr(const char *bytes, size_t length, void *context)
 {
-    drift_errors_take_text(&((struct session *)context)->errors, bytes, length);
+    drift_errors_take_text(&((struct terraform_session *)context)->errors, bytes, length);
     return true;
 }
 
-static bool run_step(struct session *session, const char *const *arguments, struct error *error)
+static bool run_step(struct terraform_session *session, const char *const *arguments,
+                     struct error *error)
 {
     const char *step = arguments[1];
     struct step_output output = {on_stdout, on_stderr, session};
@@ -108,18 +109,18 @@ static bool run_step(struct session *session, const char *const *arguments, stru
 #define RUN(session, error, ...) \
     run_step(session, (const char *const[]){(session)->binary, __VA_ARGS__, NULL}, error)
 
-static bool init(struct session *session, struct error *error)
+static bool init(struct terraform_session *session, struct error *error)
 {
     return RUN(session, error, "init", "-input=false", "-lock=false", "-no-color");
 }
 
-static bool plan(struct session *session, struct error *error)
+static bool plan(struct terraform_session *session, struct error *error)
 {
     return RUN(session, error, "plan", "-input=false", "-lock=false", "-no-color", "-json",
                arena_printf(session->arena, "-out=%s", session->plan_file));
 }
 
-static bool was_initialised(const struct session *session)
+static bool was_initialised(const struct terraform_session *session)
 {
     const char *data = text_or(getenv("TF_DATA_DIR"), ".terraform");
     if (data[0] != '/')
@@ -128,7 +129,7 @@ static bool was_initialised(const struct session *session)
 }
 
 /* A folder needs init again whenever its code gains a provider or a module. */
-static bool init_and_plan(struct session *session, struct error *error)
+static bool init_and_plan(struct terraform_session *session, struct error *error)
 {
     if (was_initialised(session)) {
         if (plan(session, error))
@@ -139,7 +140,7 @@ static bool init_and_plan(struct session *session, struct error *error)
     return init(session, error) && plan(session, error);
 }
 
-static bool show(struct session *session, struct plan_reader *reader, struct error *error)
+static bool show(struct terraform_session *session, struct plan_reader *reader, struct error *error)
 {
     session->reader = reader;
     return RUN(session, error, "show", "-no-color", "-json", session->plan_file);
@@ -148,9 +149,9 @@ static bool show(struct session *session, struct plan_reader *reader, struct err
 bool drift_terraform_plan(struct arena *arena, const struct drift_target *target,
                           struct plan_reader *reader, const char **diagnostics, struct error *error)
 {
-    struct session session = {.arena = arena,
-                              .directory = target->directory,
-                              .deadline = clock_elapsed() + target->timeout};
+    struct terraform_session session = {.arena = arena,
+                                        .directory = target->directory,
+                                        .deadline = clock_elapsed() + target->timeout};
     struct stat status;
     *diagnostics = NULL;
     if (stat(target->directory, &status) != 0)

@@ -37,7 +37,7 @@ enum stage {
 };
 
 /* A thread has it to itself until the send is over. */
-struct sending {
+struct mail_task {
     struct mailer *mailer;
     struct arena *arena;
     struct mail mail;
@@ -56,13 +56,13 @@ struct sending {
     void *context;
 };
 
-static const char *copy_words(struct sending *sending)
+static const char *copy_words(struct mail_task *sending)
 {
     const char *words = transfer_text(sending->arena, sending->words.data, sending->words.length);
     return text_shorten(sending->arena, text_one_line(sending->arena, words), MAX_REPLY_TEXT);
 }
 
-static void decide(struct sending *sending, int code, const char *text)
+static void decide(struct mail_task *sending, int code, const char *text)
 {
     sending->reply.code = code;
     sending->reply.text = text;
@@ -70,7 +70,7 @@ static void decide(struct sending *sending, int code, const char *text)
     sending->deadline = clock_elapsed() + QUIT_PATIENCE;
 }
 
-static void judge_recipient(struct sending *sending, int code)
+static void judge_recipient(struct mail_task *sending, int code)
 {
     struct mail_reply *reply = &sending->reply;
     const struct strings *recipients = &sending->mail.recipients;
@@ -92,7 +92,7 @@ static void judge_recipient(struct sending *sending, int code)
     decide(sending, mildest->code, mildest->text);
 }
 
-static void judge_opening(struct sending *sending, int code)
+static void judge_opening(struct mail_task *sending, int code)
 {
     sending->authenticated |= code == SMTP_AUTHENTICATED;
     /* A refusal here stands only if nothing follows it: HELO may work where EHLO did not. */
@@ -103,7 +103,7 @@ static void judge_opening(struct sending *sending, int code)
     sending->reply.text = refused ? copy_words(sending) : NULL;
 }
 
-static void judge(struct sending *sending, int code)
+static void judge(struct mail_task *sending, int code)
 {
     if (sending->stage == STAGE_OVER || code == SMTP_CLOSING)
         return;
@@ -123,7 +123,7 @@ static void judge(struct sending *sending, int code)
 static size_t on_reply_line(char *line, size_t size, size_t length, void *context)
 {
     (void)size;
-    struct sending *sending = context;
+    struct mail_task *sending = context;
     char digits[4] = "";
     if (length >= sizeof digits)
         memcpy(digits, line, 3);
@@ -142,7 +142,7 @@ static size_t on_reply_line(char *line, size_t size, size_t length, void *contex
 static int on_opened(void *context, char *server, char *local, int server_port, int local_port)
 {
     (void)server, (void)local, (void)server_port, (void)local_port;
-    struct sending *sending = context;
+    struct mail_task *sending = context;
     if (sending->mail.username && !sending->authenticated) {
         decide(sending, 0,
                sending->mail.require_tls
@@ -156,7 +156,7 @@ static int on_opened(void *context, char *server, char *local, int server_port, 
 
 static size_t on_read(char *out, size_t size, size_t count, void *context)
 {
-    struct sending *sending = context;
+    struct mail_task *sending = context;
     size_t length = size * count < sending->unsent_length ? size * count : sending->unsent_length;
     memcpy(out, sending->unsent, length);
     sending->unsent += length;
@@ -168,11 +168,11 @@ static size_t on_read(char *out, size_t size, size_t count, void *context)
 static int on_progress(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
     (void)a, (void)b, (void)c, (void)d;
-    const struct sending *sending = context;
+    const struct mail_task *sending = context;
     return sending->mailer->stopping || clock_elapsed() >= sending->deadline;
 }
 
-static const char *describe_failure(const struct sending *sending, CURLcode result,
+static const char *describe_failure(const struct mail_task *sending, CURLcode result,
                                     const char *detail)
 {
     if (sending->mailer->stopping)
@@ -188,7 +188,7 @@ static const char *describe_failure(const struct sending *sending, CURLcode resu
     return "timed out waiting for the server";
 }
 
-static void set_session(CURL *easy, struct sending *sending)
+static void set_session(CURL *easy, struct mail_task *sending)
 {
     const struct mail *mail = &sending->mail;
     curl_easy_setopt(easy, CURLOPT_URL, mail->url);
@@ -215,7 +215,7 @@ static void set_session(CURL *easy, struct sending *sending)
     curl_easy_setopt(easy, CURLOPT_XFERINFODATA, sending);
 }
 
-static void set_message(CURL *easy, struct sending *sending, struct curl_slist *recipients)
+static void set_message(CURL *easy, struct mail_task *sending, struct curl_slist *recipients)
 {
     curl_easy_setopt(easy, CURLOPT_MAIL_FROM, sending->mail.from);
     curl_easy_setopt(easy, CURLOPT_MAIL_RCPT, recipients);
@@ -242,7 +242,7 @@ static bool envelope_is_sound(const struct mail *mail)
 
 static void send_on_thread(void *job)
 {
-    struct sending *sending = job;
+    struct mail_task *sending = job;
     if (!envelope_is_sound(&sending->mail)) {
         decide(sending, 0, "there is no recipient, or an address has a line break");
         return;
@@ -264,7 +264,7 @@ static void send_on_thread(void *job)
 
 static void report(void *job)
 {
-    struct sending *sending = job;
+    struct mail_task *sending = job;
     sending->done(&sending->reply, sending->context);
     trust_free(&sending->trust);
     buffer_free(&sending->words);
@@ -274,8 +274,8 @@ static void report(void *job)
 void mailer_send(struct mailer *mailer, const struct mail *mail, mail_done *done, void *context)
 {
     struct arena *arena = arena_new();
-    struct sending *sending = ARENA_NEW(arena, struct sending);
-    *sending = (struct sending){
+    struct mail_task *sending = ARENA_NEW(arena, struct mail_task);
+    *sending = (struct mail_task){
         .mailer = mailer, .arena = arena, .mail = *mail, .done = done, .context = context};
     sending->mail.username = text_or(mail->username, NULL);
     sending->mail.timeout = transfer_bound_timeout(mail->timeout);

@@ -13,13 +13,13 @@
 /* musl's default is too small for deep JSON. */
 #define STACK_SIZE (2 << 20)
 
-struct task {
+struct worker_task {
     void (*work)(void *job);
     void (*done)(void *job);
     void *job;
-    STAILQ_ENTRY(task) link;
+    STAILQ_ENTRY(worker_task) link;
 };
-STAILQ_HEAD(tasks, task);
+STAILQ_HEAD(tasks, worker_task);
 
 struct worker_pool {
     /* The working threads leave these alone. */
@@ -37,15 +37,15 @@ struct worker_pool {
     bool stopping;
 };
 
-static struct task *take_first(struct tasks *tasks)
+static struct worker_task *take_first(struct tasks *tasks)
 {
-    struct task *task = STAILQ_FIRST(tasks);
+    struct worker_task *task = STAILQ_FIRST(tasks);
     if (task)
         STAILQ_REMOVE_HEAD(tasks, link);
     return task;
 }
 
-static void run_task(struct worker_pool *pool, struct task *task)
+static void run_task(struct worker_pool *pool, struct worker_task *task)
 {
     task->work(task->job);
 
@@ -66,7 +66,7 @@ static void *run_thread(void *argument)
         pthread_mutex_lock(&pool->lock);
         while (STAILQ_EMPTY(&pool->waiting) && !pool->stopping)
             pthread_cond_wait(&pool->has_work, &pool->lock);
-        struct task *task = take_first(&pool->waiting);
+        struct worker_task *task = take_first(&pool->waiting);
         pthread_mutex_unlock(&pool->lock);
         if (!task)
             return NULL;
@@ -102,7 +102,7 @@ static void report_finished(struct worker_pool *pool)
     STAILQ_CONCAT(&finished, &pool->finished);
     pthread_mutex_unlock(&pool->lock);
 
-    for (struct task *task; (task = take_first(&finished));) {
+    for (struct worker_task *task; (task = take_first(&finished));) {
         /* An idle pool must not keep the loop running. */
         if (--pool->outstanding == 0)
             event_del(pool->wakeup);
@@ -139,8 +139,8 @@ struct worker_pool *worker_pool_new(struct event_base *base, size_t max_threads)
 void worker_pool_run(struct worker_pool *pool, void (*work)(void *job), void (*done)(void *job),
                      void *job)
 {
-    struct task *task = xmalloc(sizeof *task);
-    *task = (struct task){.work = work, .done = done, .job = job};
+    struct worker_task *task = xmalloc(sizeof *task);
+    *task = (struct worker_task){.work = work, .done = done, .job = job};
     if (pool->outstanding++ == 0)
         event_add(pool->wakeup, NULL);
     if (pool->thread_count < pool->outstanding && pool->thread_count < pool->max_threads)
@@ -163,7 +163,7 @@ static void *dismantle(void *argument)
     for (size_t i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
 
-    for (struct task *task; (task = take_first(&pool->finished));)
+    for (struct worker_task *task; (task = take_first(&pool->finished));)
         free(task);
     if (pool->dispose)
         pool->dispose(pool->remains);

@@ -9,23 +9,23 @@
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/metrics.h"
 
-struct couriers {
-    struct depot *depot;
+struct deliverers {
+    struct db *db;
     struct sender *sender;
     struct table by_name;
     bool draining;
 };
 
-struct courier {
-    struct couriers *all;
+struct deliverer {
+    struct deliverers *all;
     struct consumer *consumer;
     char *name;
     struct health health;
 };
 
 /* A delivery on its way, in its job's arena. */
-struct trip {
-    struct courier *courier;
+struct delivery_task {
+    struct deliverer *deliverer;
     struct delivery delivery;
     struct notice summary;
     struct strings reads; /* the records that the attempt needs */
@@ -47,84 +47,84 @@ static cJSON *tree_of(struct arena *arena, const char *text)
 
 static void on_outcome(const struct outcome *outcome, void *context)
 {
-    struct trip *trip = context;
-    struct courier *courier = trip->courier;
+    struct delivery_task *task = context;
+    struct deliverer *deliverer = task->deliverer;
     /* A summary is made anew with each lease and keeps no progress, so it must go on now. */
-    if (outcome->verdict == VERDICT_MORE && trip->delivery.job->gathered &&
-        !consumer_is_closed(courier->consumer)) {
-        sender_send(courier->all->sender, &trip->delivery.attempt, on_outcome, trip);
+    if (outcome->verdict == VERDICT_MORE && task->delivery.job->gathered &&
+        !consumer_is_closed(deliverer->consumer)) {
+        sender_send(deliverer->all->sender, &task->delivery.attempt, on_outcome, task);
         return;
     }
-    if (outcome->verdict == VERDICT_RETRY && courier->all->draining)
-        consumer_set_pace(courier->consumer, (struct consumer_pace){0});
-    receipt_file(courier->all->depot, &trip->delivery, outcome, &courier->health);
+    if (outcome->verdict == VERDICT_RETRY && deliverer->all->draining)
+        consumer_set_pace(deliverer->consumer, (struct consumer_pace){0});
+    result_record(deliverer->all->db, &task->delivery, outcome, &deliverer->health);
 }
 
-static void send_now(struct trip *trip)
+static void send_now(struct delivery_task *task)
 {
-    struct delivery *delivery = &trip->delivery;
+    struct delivery *delivery = &task->delivery;
     delivery->attempt.memo = tree_of(delivery->job->arena, delivery->memo);
     delivery->attempt.now = clock_now();
-    sender_send(trip->courier->all->sender, &delivery->attempt, on_outcome, trip);
+    sender_send(task->deliverer->all->sender, &delivery->attempt, on_outcome, task);
 }
 
 static void on_read(const struct store_reply *reply, void *context)
 {
-    struct trip *trip = context;
-    struct delivery *delivery = &trip->delivery;
+    struct delivery_task *task = context;
+    struct delivery *delivery = &task->delivery;
     if (reply->status != STORE_OK || consumer_is_closed(delivery->job->consumer)) {
         job_postpone(delivery->job);
         return;
     }
-    struct depot *depot = trip->courier->all->depot;
+    struct db *db = task->deliverer->all->db;
     struct arena *arena = delivery->job->arena;
-    const struct target *target = ruleset_target(&depot->config->ruleset, trip->courier->name);
+    const struct target *target = ruleset_target(&db->config->ruleset, task->deliverer->name);
     const char *why_not = NULL;
     for (size_t i = 0; i < reply->records.count; i++) {
         const struct store_record *record = &reply->records.items[i];
         if (text_equal(record->key, delivery->memo_key))
             delivery->memo = arena_strdup(delivery->job->arena, record->value);
-        else if (!text_equal(record->key, trip->recheck_key))
+        else if (!text_equal(record->key, task->recheck_key))
             decide_members(arena, delivery->notices, record->value);
         else if (target)
             why_not = decide_recheck(arena, target, delivery->notices, record->value);
     }
     if (why_not)
-        receipt_drop(depot, delivery, why_not);
+        result_drop(db, delivery, why_not);
     else
-        send_now(trip);
+        send_now(task);
 }
 
 /* Whether what the notice says may have ceased to be true while it waited. */
-static bool needs_recheck(const struct trip *trip)
+static bool needs_recheck(const struct delivery_task *task)
 {
-    const struct delivery *delivery = &trip->delivery;
+    const struct delivery *delivery = &task->delivery;
     const struct store_item *item = delivery->job->items;
-    const struct depot *depot = trip->courier->all->depot;
+    const struct db *db = task->deliverer->all->db;
     if (delivery->attempt.destination->type->pages && delivery->notices->opens &&
         (item->attempts > 0 || item->age >= OUTAGE_PROMPT))
         return true;
-    return depot->spool && !depot->is_spool && spool_doubts(depot->spool, delivery->notices);
+    return db->spool && !db->is_spool && spool_doubts(db->spool, delivery->notices);
 }
 
-static void list_reads(struct trip *trip)
+static void list_reads(struct delivery_task *task)
 {
-    struct delivery *delivery = &trip->delivery;
+    struct delivery *delivery = &task->delivery;
     struct arena *arena = delivery->job->arena;
     const struct destination *destination = delivery->attempt.destination;
     const char *members_key = decide_members_key(arena, destination->name, delivery->notices);
     if (members_key)
-        strings_add(arena, &trip->reads, members_key);
-    if (needs_recheck(trip)) {
-        trip->recheck_key = decide_recheck_key(arena, delivery->notices);
-        strings_add(arena, &trip->reads, trip->recheck_key);
+        strings_add(arena, &task->reads, members_key);
+    if (needs_recheck(task)) {
+        task->recheck_key = decide_recheck_key(arena, delivery->notices);
+        strings_add(arena, &task->reads, task->recheck_key);
     }
     if (!destination->type->remembers || !destination->type->remembers(destination))
         return;
     /* The lease holds the lane, so nobody else reads or writes this memo meanwhile. */
     delivery->memo_key = arena_printf(arena, "memo/%s/%s", destination->name,
                                       text_or(delivery->job->items->lane, ""));
-    strings_add(arena, &trip->reads, delivery->memo_key);
+    strings_add(arena, &task->reads, delivery->memo_key);
 }
 
 /* Sets aside what cannot be read, and puts back the rest of its job. */
@@ -141,15 +141,15 @@ static void set_aside(struct job *job, size_t damaged, const char *destination, 
 
 static void deliver(struct job *job, void *context)
 {
-    struct courier *courier = context;
-    struct depot *depot = courier->all->depot;
+    struct deliverer *deliverer = context;
+    struct db *db = deliverer->all->db;
     struct arena *arena = job->arena;
-    const struct destination *destination = config_destination(depot->config, courier->name);
-    config_release_with(arena, config_retain(depot->config));
+    const struct destination *destination = config_destination(db->config, deliverer->name);
+    config_release_with(arena, config_retain(db->config));
 
-    struct trip *trip = ARENA_NEW(arena, struct trip);
-    *trip = (struct trip){.courier = courier};
-    struct delivery *delivery = &trip->delivery;
+    struct delivery_task *task = ARENA_NEW(arena, struct delivery_task);
+    *task = (struct delivery_task){.deliverer = deliverer};
+    struct delivery *delivery = &task->delivery;
     *delivery = (struct delivery){
         .job = job,
         .started = clock_elapsed(),
@@ -158,48 +158,48 @@ static void deliver(struct job *job, void *context)
     for (size_t i = 0; i < job->count; i++) {
         struct error error;
         if (!notice_decode(arena, job->items[i].body, &delivery->notices[i], &error)) {
-            set_aside(job, i, courier->name, error.text);
+            set_aside(job, i, deliverer->name, error.text);
             return;
         }
     }
     if (job->gathered)
-        trip->summary = notice_summarize(arena, delivery->notices, job->count);
+        task->summary = notice_summarize(arena, delivery->notices, job->count);
     delivery->attempt = (struct attempt){
         .arena = arena,
         .destination = destination,
-        .notice = job->gathered ? &trip->summary : delivery->notices,
+        .notice = job->gathered ? &task->summary : delivery->notices,
         .progress = tree_of(arena, job->gathered ? NULL : job->items->progress),
     };
 
     if (!job->gathered)
-        list_reads(trip);
-    if (trip->reads.count > 0)
-        store_get(depot->store, &trip->reads, on_read, trip);
+        list_reads(task);
+    if (task->reads.count > 0)
+        store_get(db->store, &task->reads, on_read, task);
     else
-        send_now(trip);
+        send_now(task);
 }
 
 static void set_pace(const char *name, void *value, void *context)
 {
-    const struct courier *courier = value;
+    const struct deliverer *deliverer = value;
     const struct destination *destination = config_destination(context, name);
     struct consumer_pace pace = {0};
     if (destination)
-        pace = (struct consumer_pace){sender_concurrency(courier->all->sender, destination),
+        pace = (struct consumer_pace){sender_concurrency(deliverer->all->sender, destination),
                                       destination->interval_us, (size_t)destination->collapse,
                                       destination->burst};
-    consumer_set_pace(courier->consumer, pace);
+    consumer_set_pace(deliverer->consumer, pace);
 }
 
-static void hire(struct couriers *couriers, const char *name)
+static void hire(struct deliverers *deliverers, const char *name)
 {
-    struct courier *courier = xmalloc(sizeof *courier);
-    *courier = (struct courier){.all = couriers, .name = xstrdup(name)};
+    struct deliverer *deliverer = xmalloc(sizeof *deliverer);
+    *deliverer = (struct deliverer){.all = deliverers, .name = xstrdup(name)};
     struct buffer queue = {0};
     buffer_printf(&queue, QUEUE_OF_DESTINATION "%s", name);
-    courier->consumer = depot_consume(couriers->depot, queue.data, deliver, courier);
+    deliverer->consumer = db_consume(deliverers->db, queue.data, deliver, deliverer);
     buffer_free(&queue);
-    table_put(&couriers->by_name, name, courier);
+    table_put(&deliverers->by_name, name, deliverer);
 
     /* A counter that is born at 1 shows no increase, so its first failure would go unseen. */
     static const char *const outcomes[] = {"sent", "retry", "dead", "dropped"};
@@ -207,35 +207,35 @@ static void hire(struct couriers *couriers, const char *name)
         metrics_add(METRIC_ATTEMPTS, name, outcomes[i], 0);
 }
 
-void couriers_configure(struct couriers *couriers)
+void deliverers_configure(struct deliverers *deliverers)
 {
-    struct config *config = couriers->depot->config;
+    struct config *config = deliverers->db->config;
     for (size_t i = 0; i < config->destinations.count; i++)
-        if (!table_get(&couriers->by_name, config->destinations.items[i].name))
-            hire(couriers, config->destinations.items[i].name);
-    table_each(&couriers->by_name, set_pace, config);
+        if (!table_get(&deliverers->by_name, config->destinations.items[i].name))
+            hire(deliverers, config->destinations.items[i].name);
+    table_each(&deliverers->by_name, set_pace, config);
 }
 
-struct couriers *couriers_new(struct depot *depot, struct sender *sender)
+struct deliverers *deliverers_new(struct db *db, struct sender *sender)
 {
-    struct couriers *couriers = xmalloc(sizeof *couriers);
-    *couriers = (struct couriers){.depot = depot, .sender = sender};
-    return couriers;
+    struct deliverers *deliverers = xmalloc(sizeof *deliverers);
+    *deliverers = (struct deliverers){.db = db, .sender = sender};
+    return deliverers;
 }
 
-void couriers_drain(struct couriers *couriers)
+void deliverers_drain(struct deliverers *deliverers)
 {
-    couriers->draining = true;
+    deliverers->draining = true;
 }
 
-static void free_courier(void *courier)
+static void free_deliverer(void *deliverer)
 {
-    free(((struct courier *)courier)->name);
-    free(courier);
+    free(((struct deliverer *)deliverer)->name);
+    free(deliverer);
 }
 
-void couriers_free(struct couriers *couriers)
+void deliverers_free(struct deliverers *deliverers)
 {
-    table_clear(&couriers->by_name, free_courier);
-    free(couriers);
+    table_clear(&deliverers->by_name, free_deliverer);
+    free(deliverers);
 }

@@ -65,7 +65,7 @@ static void on_recorded(const struct store_reply *reply, void *context)
     if (intake->spool && !entrant->spooled && reply->status == STORE_UNAVAILABLE) {
         entrant->spooled = true;
         spool_note_outage(intake->spool);
-        depot_transact(intake->local, record, on_recorded, entrant);
+        db_transact(intake->local, record, on_recorded, entrant);
         return;
     }
     tally(submission, entrant, reply);
@@ -76,15 +76,15 @@ static void on_recorded(const struct store_reply *reply, void *context)
 
 static void proceed(struct submission *submission)
 {
-    struct depot *depot = submission->intake->primary;
-    if (!depot && submission->started < submission->count)
+    struct db *db = submission->intake->primary;
+    if (!db && submission->started < submission->count)
         submission->result.error = "shutting down";
     while (!submission->result.error && submission->started < submission->count &&
            submission->outstanding < EVENTS_AT_ONCE) {
         struct entrant *entrant = xmalloc(sizeof *entrant);
         *entrant = (struct entrant){submission, &submission->events[submission->started++], false};
         submission->outstanding++;
-        depot_transact(depot, record, on_recorded, entrant);
+        db_transact(db, record, on_recorded, entrant);
     }
     if (submission->outstanding == 0) {
         submission->done(&submission->result, submission->context);

@@ -5,7 +5,7 @@
 #include "tfbell/gateway/intake.h"
 
 struct intake {
-    struct depot *primary; /* Redis if there is one */
-    struct depot *local;   /* the same as `primary` if there is none */
-    struct spool *spool;   /* NULL if there is none */
+    struct db *primary;  /* Redis if there is one */
+    struct db *local;    /* the same as `primary` if there is none */
+    struct spool *spool; /* NULL if there is none */
 };

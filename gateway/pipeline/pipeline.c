@@ -21,26 +21,26 @@ struct pipeline {
 
     /* The primary first: when it closes, what it could not take still reaches the spool. */
     struct {
-        struct depot *depot;
-        struct couriers *couriers;
+        struct db *db;
+        struct deliverers *deliverers;
     } sites[2];
     size_t site_count;
 };
 
 struct waking {
-    struct depot *depot;
+    struct db *db;
     struct job *job;
 };
 
 static void wake_up(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     const struct waking *waking = context;
-    const struct depot *depot = waking->depot;
+    const struct db *db = waking->db;
     const struct store_item *item = waking->job->items;
-    bool waits = depot->spool && !depot->is_spool && spool_holds_timers(depot->spool, ledger);
+    bool waits = db->spool && !db->is_spool && spool_holds_timers(db->spool, ledger);
     job_add_settlement(ledger->arena, commit, item, waits ? STORE_RELEASE : STORE_DONE)->pause =
         waits ? REPLAY_WAIT : 0;
-    if (depot->is_spool)
+    if (db->is_spool)
         outage_wakeup(ledger, item->body);
     else if (!waits)
         decide_wakeup(ledger, item->body);
@@ -48,14 +48,14 @@ static void wake_up(struct ledger *ledger, struct store_commit *commit, void *co
 
 static void on_woken(const struct store_reply *reply, void *waking)
 {
-    depot_end_job(reply, ((struct waking *)waking)->job);
+    db_end_job(reply, ((struct waking *)waking)->job);
 }
 
-static void start_wakeup(struct job *job, void *depot)
+static void start_wakeup(struct job *job, void *db)
 {
     struct waking *waking = ARENA_NEW(job->arena, struct waking);
-    *waking = (struct waking){depot, job};
-    depot_transact(depot, wake_up, on_woken, waking);
+    *waking = (struct waking){db, job};
+    db_transact(db, wake_up, on_woken, waking);
 }
 
 static void review(struct ledger *ledger, const struct pair *record, void *spool)
@@ -68,38 +68,38 @@ static void review(struct ledger *ledger, const struct pair *record, void *spool
 
 static void warn_of_orphans(const struct store_reply *reply, void *context)
 {
-    const struct depot *depot = context;
+    const struct db *db = context;
     for (size_t i = 0; i < reply->queues.count; i++) {
         const struct store_queue *queue = &reply->queues.items[i];
         if (!text_starts_with(queue->name, QUEUE_OF_DESTINATION) || queue->pending == 0)
             continue;
         const char *name = queue->name + strlen(QUEUE_OF_DESTINATION);
-        if (!config_destination(depot->config, name))
+        if (!config_destination(db->config, name))
             log_warning("messages wait for a destination that the rule file lacks", "destination",
                         name, "waiting", log_number(queue->pending).text, "remedy",
                         "list it again under that name until they have gone");
     }
 }
 
-static struct depot *add_site(struct pipeline *pipeline, struct event_base *base,
-                              struct store *store, struct config *config)
+static struct db *add_site(struct pipeline *pipeline, struct event_base *base, struct store *store,
+                           struct config *config)
 {
-    struct depot *depot = depot_new(base, store, config, pipeline->silences);
-    pipeline->sites[pipeline->site_count].depot = depot;
-    pipeline->sites[pipeline->site_count++].couriers = couriers_new(depot, pipeline->sender);
-    consumer_set_pace(depot_consume(depot, QUEUE_WAKEUPS, start_wakeup, depot),
+    struct db *db = db_new(base, store, config, pipeline->silences);
+    pipeline->sites[pipeline->site_count].db = db;
+    pipeline->sites[pipeline->site_count++].deliverers = deliverers_new(db, pipeline->sender);
+    consumer_set_pace(db_consume(db, QUEUE_WAKEUPS, start_wakeup, db),
                       (struct consumer_pace){.concurrency = WAKEUPS_AT_ONCE});
-    return depot;
+    return db;
 }
 
 static void apply(struct pipeline *pipeline, struct config *config)
 {
     sender_budget(pipeline->sender, config);
     for (size_t i = 0; i < pipeline->site_count; i++) {
-        struct depot *depot = pipeline->sites[i].depot;
-        depot_configure(depot, config);
-        couriers_configure(pipeline->sites[i].couriers);
-        store_queues(depot->store, warn_of_orphans, depot);
+        struct db *db = pipeline->sites[i].db;
+        db_configure(db, config);
+        deliverers_configure(pipeline->sites[i].deliverers);
+        store_queues(db->store, warn_of_orphans, db);
     }
     pipeline_review(pipeline);
 }
@@ -152,12 +152,12 @@ struct intake *pipeline_intake(struct pipeline *pipeline)
     return &pipeline->intake;
 }
 
-struct depot *pipeline_depot(const struct pipeline *pipeline)
+struct db *pipeline_db(const struct pipeline *pipeline)
 {
     return pipeline->intake.primary;
 }
 
-struct depot *pipeline_spool(const struct pipeline *pipeline)
+struct db *pipeline_spool(const struct pipeline *pipeline)
 {
     return pipeline->intake.spool ? pipeline->intake.local : NULL;
 }
@@ -170,9 +170,9 @@ void pipeline_review(struct pipeline *pipeline)
 void pipeline_drain(struct pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->site_count; i++) {
-        couriers_drain(pipeline->sites[i].couriers);
+        deliverers_drain(pipeline->sites[i].deliverers);
         /* Wake-ups keep, and a short reminder would never let the queues run dry. */
-        consumer_set_pace(table_get(&pipeline->sites[i].depot->consumers, QUEUE_WAKEUPS),
+        consumer_set_pace(table_get(&pipeline->sites[i].db->consumers, QUEUE_WAKEUPS),
                           (struct consumer_pace){0});
     }
 }
@@ -182,7 +182,7 @@ void pipeline_stop(struct pipeline *pipeline)
     if (pipeline->intake.spool)
         mirror_flush(pipeline->intake.local->mirror);
     for (size_t i = 0; i < pipeline->site_count; i++)
-        depot_stop(pipeline->sites[i].depot);
+        db_stop(pipeline->sites[i].db);
 }
 
 /* Nothing will come of waiting on a store that is in trouble, or of replaying into one. */
@@ -190,8 +190,8 @@ bool pipeline_is_busy(const struct pipeline *pipeline)
 {
     const struct intake *intake = &pipeline->intake;
     if (!store_trouble(intake->primary->store))
-        return depot_is_busy(intake->primary, NULL) || depot_is_busy(intake->local, NULL);
-    return intake->spool && depot_is_busy(intake->local, QUEUE_REPLAY);
+        return db_is_busy(intake->primary, NULL) || db_is_busy(intake->local, NULL);
+    return intake->spool && db_is_busy(intake->local, QUEUE_REPLAY);
 }
 
 void pipeline_close(struct pipeline *pipeline)
@@ -199,8 +199,8 @@ void pipeline_close(struct pipeline *pipeline)
     pipeline_stop(pipeline);
     sender_free(pipeline->sender);
     for (size_t i = 0; i < pipeline->site_count; i++) {
-        depot_free(pipeline->sites[i].depot);
-        couriers_free(pipeline->sites[i].couriers);
+        db_free(pipeline->sites[i].db);
+        deliverers_free(pipeline->sites[i].deliverers);
         pipeline->intake.primary = NULL;
     }
     if (pipeline->intake.spool)

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "gateway/spool/mirror.h"
 #include "gateway/spool/spool.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/metrics.h"
@@ -15,8 +14,8 @@
 #define TROUBLE_REFRESH (10 * SECOND)
 #define TROUBLE_LIFETIME (7 * DAY)
 
-struct receipt {
-    struct depot *depot;
+struct result {
+    struct db *db;
     const struct delivery *delivery;
     struct job *job;
     const struct destination *destination;
@@ -54,7 +53,7 @@ static int64_t retry_delay(const struct retry_policy *policy, const struct store
     return left > 0 && left < delay ? left : delay;
 }
 
-static enum store_fate fate_of(const struct receipt *receipt, size_t index,
+static enum store_fate fate_of(const struct result *result, size_t index,
                                const struct outcome *outcome)
 {
     if (outcome->verdict == VERDICT_SENT)
@@ -64,80 +63,80 @@ static enum store_fate fate_of(const struct receipt *receipt, size_t index,
     if (outcome->verdict == VERDICT_REJECTED)
         return STORE_DEAD;
     /* An alert that is never resolved cries wolf for ever, so a resolve does not give up. */
-    int64_t give_up = receipt->destination->retry.give_up;
-    bool outlived = give_up > 0 && receipt->job->items[index].age >= give_up;
-    return outlived && receipt->delivery->notices[index].closes.count == 0 ? STORE_DEAD
-                                                                           : STORE_RETRY;
+    int64_t give_up = result->destination->retry.give_up;
+    bool outlived = give_up > 0 && result->job->items[index].age >= give_up;
+    return outlived && result->delivery->notices[index].closes.count == 0 ? STORE_DEAD
+                                                                          : STORE_RETRY;
 }
 
-static void put(struct receipt *receipt, const char *key, const char *value, int64_t lifetime)
+static void put(struct result *result, const char *key, const char *value, int64_t lifetime)
 {
-    *ARRAY_ADD(receipt->job->arena, &receipt->commit.writes) =
+    *ARRAY_ADD(result->job->arena, &result->commit.writes) =
         (struct store_write){key, value, lifetime};
 }
 
-static void record_sent(struct receipt *receipt, size_t index)
+static void record_sent(struct result *result, size_t index)
 {
-    struct arena *arena = receipt->job->arena;
-    const struct store_item *item = &receipt->job->items[index];
-    const struct destination *destination = receipt->destination;
+    struct arena *arena = result->job->arena;
+    const struct store_item *item = &result->job->items[index];
+    const struct destination *destination = result->destination;
     metrics_observe_delivery(destination->name,
-                             item->age + clock_elapsed() - receipt->delivery->started);
+                             item->age + clock_elapsed() - result->delivery->started);
     if (destination->fallback.to)
-        put(receipt, decide_unsent_key(arena, &receipt->delivery->notices[index]), NULL, 0);
+        put(result, decide_unsent_key(arena, &result->delivery->notices[index]), NULL, 0);
 }
 
 /* Tells the shared store of a message that may have gone out of the shared queue's order: from the
  * spool, around an outage, or under a lease that has lapsed. */
-static void record_report(struct receipt *receipt, size_t index, enum store_fate fate)
+static void record_report(struct result *result, size_t index, enum store_fate fate)
 {
-    struct arena *arena = receipt->job->arena;
-    const struct depot *depot = receipt->depot;
-    const struct store_item *item = &receipt->job->items[index];
-    int64_t took = clock_elapsed() - receipt->delivery->started;
+    struct arena *arena = result->job->arena;
+    const struct db *db = result->db;
+    const struct store_item *item = &result->job->items[index];
+    int64_t took = clock_elapsed() - result->delivery->started;
     struct sent_report report = {
-        .destination = receipt->destination->name,
-        .notice = receipt->delivery->notices[index],
+        .destination = result->destination->name,
+        .notice = result->delivery->notices[index],
         .from = clock_now() - took,
         .until = clock_now(),
-        .failed = fate == STORE_DEAD || receipt->is_dropped,
+        .failed = fate == STORE_DEAD || result->is_dropped,
     };
     /* The replay awaits a report of all that the spool queued, also what was taken out since. */
     struct error error;
-    if (depot->is_spool)
+    if (db->is_spool)
         notice_decode(arena, item->body, &report.notice, &error);
-    if (!depot->spool || (!report.notice.opens && report.notice.closes.count == 0))
+    if (!db->spool || (!report.notice.opens && report.notice.closes.count == 0))
         return;
 
     bool has_ended = fate == STORE_DONE || fate == STORE_DEAD;
-    bool pages = receipt->destination->type->pages;
-    if (!depot->is_spool && pages)
-        spool_report(depot, arena, &receipt->if_overtaken, item->lane, &report);
-    report.in_order = !depot->is_spool;
-    if (has_ended && (depot->is_spool || spool_doubts(depot->spool, &report.notice) ||
+    bool pages = result->destination->type->pages;
+    if (!db->is_spool && pages)
+        spool_report(db, arena, &result->if_overtaken, item->lane, &report);
+    report.in_order = !db->is_spool;
+    if (has_ended && (db->is_spool || spool_doubts(db->spool, &report.notice) ||
                       (pages && item->age + took >= OUTAGE_PROMPT)))
-        spool_report(depot, arena, &receipt->commit, item->lane, &report);
+        spool_report(db, arena, &result->commit, item->lane, &report);
 }
 
-static void record_attempt(struct receipt *receipt, size_t index, const struct outcome *outcome,
+static void record_attempt(struct result *result, size_t index, const struct outcome *outcome,
                            long jitter)
 {
-    struct arena *arena = receipt->job->arena;
-    const struct store_item *item = &receipt->job->items[index];
-    const struct notice *notice = &receipt->delivery->notices[index];
-    const struct destination *destination = receipt->destination;
-    enum store_fate fate = fate_of(receipt, index, outcome);
-    struct store_settlement *settlement = job_add_settlement(arena, &receipt->commit, item, fate);
+    struct arena *arena = result->job->arena;
+    const struct store_item *item = &result->job->items[index];
+    const struct notice *notice = &result->delivery->notices[index];
+    const struct destination *destination = result->destination;
+    enum store_fate fate = fate_of(result, index, outcome);
+    struct store_settlement *settlement = job_add_settlement(arena, &result->commit, item, fate);
     settlement->pause = outcome->pause;
-    if (!receipt->job->gathered)
+    if (!result->job->gathered)
         settlement->progress =
-            text_if_changed(arena, receipt->delivery->attempt.progress, item->progress);
-    record_report(receipt, index, fate);
+            text_if_changed(arena, result->delivery->attempt.progress, item->progress);
+    record_report(result, index, fate);
     if (fate == STORE_RELEASE)
         return;
 
     const char *word = fate == STORE_DONE ? "sent" : fate == STORE_RETRY ? "retry" : "dead";
-    const char *reason = receipt->reason;
+    const char *reason = result->reason;
     if (fate == STORE_DEAD && outcome->verdict == VERDICT_RETRY)
         reason = arena_printf(arena, "gave up after %s: %s", duration_format(item->age).text,
                               text_or(reason, ""));
@@ -156,124 +155,123 @@ static void record_attempt(struct receipt *receipt, size_t index, const struct o
                                  : LOG_LEVEL_ERROR,
            word, "event", notice->event.id, "destination", destination->name, "rule", notice->rule,
            "attempt", log_number(item->attempts + 1).text, "age",
-           duration_format(item->age + clock_elapsed() - receipt->delivery->started).text, "next",
+           duration_format(item->age + clock_elapsed() - result->delivery->started).text, "next",
            fate == STORE_RETRY ? arena_strdup(arena, duration_format(wait).text) : NULL,
-           "collapsed", receipt->job->gathered ? "true" : NULL, "instead_of", notice->instead_of,
+           "collapsed", result->job->gathered ? "true" : NULL, "instead_of", notice->instead_of,
            "reason", reason);
     if (fate == STORE_DONE)
-        record_sent(receipt, index);
+        record_sent(result, index);
 }
 
 /* Keeps, for every replica to see, why the destination is failing. */
-static void record_health(struct receipt *receipt, struct health *health, bool failed)
+static void record_health(struct result *result, struct health *health, bool failed)
 {
-    struct arena *arena = receipt->job->arena;
-    const char *name = receipt->destination->name;
+    struct arena *arena = result->job->arena;
+    const char *name = result->destination->name;
     if (!failed && !health->known_well) {
-        put(receipt, decide_trouble_key(arena, name), NULL, 0);
+        put(result, decide_trouble_key(arena, name), NULL, 0);
         *health = (struct health){.known_well = true};
     } else if (failed && clock_elapsed() >= health->refresh_due) {
         struct buffer out = {0};
         json_open(&out, NULL, '{');
         json_put_time(&out, "time", clock_now());
-        json_put_string(&out, "reason", receipt->reason);
+        json_put_string(&out, "reason", result->reason);
         json_close(&out, '}');
-        put(receipt, decide_trouble_key(arena, name), buffer_finish(&out, arena), TROUBLE_LIFETIME);
+        put(result, decide_trouble_key(arena, name), buffer_finish(&out, arena), TROUBLE_LIFETIME);
         *health = (struct health){.refresh_due = clock_elapsed() + TROUBLE_REFRESH};
     }
 }
 
-static void record_memo(struct receipt *receipt)
+static void record_memo(struct result *result)
 {
-    const struct delivery *delivery = receipt->delivery;
-    const char *memo = text_if_changed(receipt->job->arena, delivery->attempt.memo, delivery->memo);
+    const struct delivery *delivery = result->delivery;
+    const char *memo = text_if_changed(result->job->arena, delivery->attempt.memo, delivery->memo);
     if (!memo)
         return;
     struct store_record record = {delivery->memo_key, delivery->attempt.memo->child ? memo : NULL,
                                   0};
-    put(receipt, record.key, record.value, MEMO_LIFETIME);
-    if (receipt->depot->mirror && !receipt->depot->is_spool)
-        mirror_note(receipt->depot->mirror, &record, 0);
+    put(result, record.key, record.value, MEMO_LIFETIME);
+    if (result->db->after_write)
+        result->db->after_write(result->db->mirror, &record, 0);
 }
 
 static void note_death(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
-    const struct receipt *receipt = context;
-    const char *reason = receipt->commit.settlements.items[receipt->looked_at].error;
-    decide_died(ledger, receipt->destination->name, &receipt->delivery->notices[receipt->looked_at],
+    const struct result *result = context;
+    const char *reason = result->commit.settlements.items[result->looked_at].error;
+    decide_died(ledger, result->destination->name, &result->delivery->notices[result->looked_at],
                 text_or(reason, "refused"));
 }
 
-static void settle(struct receipt *receipt);
+static void settle(struct result *result);
 
 /* Should it have failed, the fallback's own wake-up still makes the copy. */
 static void on_death_noted(const struct store_reply *reply, void *context)
 {
     (void)reply;
-    struct receipt *receipt = context;
-    receipt->looked_at++;
-    settle(receipt);
+    struct result *result = context;
+    result->looked_at++;
+    settle(result);
 }
 
-static void settle(struct receipt *receipt)
+static void settle(struct result *result)
 {
-    struct depot *depot = receipt->depot;
-    for (; receipt->looked_at < receipt->job->count; receipt->looked_at++) {
-        if (receipt->commit.settlements.items[receipt->looked_at].fate == STORE_DEAD) {
-            depot_transact(depot, note_death, on_death_noted, receipt);
+    struct db *db = result->db;
+    for (; result->looked_at < result->job->count; result->looked_at++) {
+        if (result->commit.settlements.items[result->looked_at].fate == STORE_DEAD) {
+            db_transact(db, note_death, on_death_noted, result);
             return;
         }
     }
-    depot_notify(depot, &receipt->commit);
-    job_settle_or(receipt->job, &receipt->commit,
-                  receipt->if_overtaken.pushes.count > 0 ? &receipt->if_overtaken : NULL);
+    db_notify(db, &result->commit);
+    job_settle_or(result->job, &result->commit,
+                  result->if_overtaken.pushes.count > 0 ? &result->if_overtaken : NULL);
 }
 
-static struct receipt *receipt_new(struct depot *depot, const struct delivery *delivery,
-                                   const char *reason)
+static struct result *result_new(struct db *db, const struct delivery *delivery, const char *reason)
 {
     struct job *job = delivery->job;
-    struct receipt *receipt = ARENA_NEW(job->arena, struct receipt);
-    *receipt = (struct receipt){
-        .depot = depot,
+    struct result *result = ARENA_NEW(job->arena, struct result);
+    *result = (struct result){
+        .db = db,
         .delivery = delivery,
         .job = job,
         .destination = delivery->attempt.destination,
         .reason = arena_strdup(job->arena, text_or(reason, NULL)),
     };
-    return receipt;
+    return result;
 }
 
-void receipt_file(struct depot *depot, const struct delivery *delivery,
-                  const struct outcome *outcome, struct health *health)
+void result_record(struct db *db, const struct delivery *delivery, const struct outcome *outcome,
+                   struct health *health)
 {
     const struct job *job = delivery->job;
-    struct receipt *receipt = receipt_new(depot, delivery, outcome->reason);
+    struct result *result = result_new(db, delivery, outcome->reason);
     long jitter = random(); // NOLINT(cert-msc30-c,cert-msc50-cpp): it only spreads retries
     for (size_t i = 0; i < job->count; i++)
-        record_attempt(receipt, i, outcome, jitter);
-    record_health(receipt, health,
+        record_attempt(result, i, outcome, jitter);
+    record_health(result, health,
                   outcome->verdict == VERDICT_RETRY || outcome->verdict == VERDICT_REJECTED);
     if (delivery->memo_key)
-        record_memo(receipt);
-    settle(receipt);
+        record_memo(result);
+    settle(result);
 }
 
-void receipt_drop(struct depot *depot, const struct delivery *delivery, const char *reason)
+void result_drop(struct db *db, const struct delivery *delivery, const char *reason)
 {
     struct arena *arena = delivery->job->arena;
     const struct store_item *item = delivery->job->items;
     const struct notice *notice = delivery->notices;
-    struct receipt *receipt = receipt_new(depot, delivery, reason);
-    receipt->is_dropped = true;
-    job_add_settlement(arena, &receipt->commit, item, STORE_DONE)->note =
+    struct result *result = result_new(db, delivery, reason);
+    result->is_dropped = true;
+    job_add_settlement(arena, &result->commit, item, STORE_DONE)->note =
         history_note(arena, notice->id, clock_now(), item->attempts, "dropped", reason);
-    record_report(receipt, 0, STORE_DONE);
-    if (receipt->destination->fallback.to)
-        put(receipt, decide_unsent_key(arena, notice), NULL, 0);
-    metrics_add(METRIC_ATTEMPTS, receipt->destination->name, "dropped", 1);
-    log_info("dropped", "event", notice->event.id, "destination", receipt->destination->name,
-             "rule", notice->rule, "reason", reason);
-    settle(receipt);
+    record_report(result, 0, STORE_DONE);
+    if (result->destination->fallback.to)
+        put(result, decide_unsent_key(arena, notice), NULL, 0);
+    metrics_add(METRIC_ATTEMPTS, result->destination->name, "dropped", 1);
+    log_info("dropped", "event", notice->event.id, "destination", result->destination->name, "rule",
+             notice->rule, "reason", reason);
+    settle(result);
 }

@@ -22,7 +22,7 @@ struct health {
 };
 
 /* Ends the delivery's job. */
-void receipt_file(struct depot *depot, const struct delivery *delivery,
-                  const struct outcome *outcome, struct health *health);
+void result_record(struct db *db, const struct delivery *delivery, const struct outcome *outcome,
+                   struct health *health);
 /* Ends it unsent, since it is no longer true. */
-void receipt_drop(struct depot *depot, const struct delivery *delivery, const char *reason);
+void result_drop(struct db *db, const struct delivery *delivery, const char *reason);

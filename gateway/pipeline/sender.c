@@ -14,11 +14,11 @@
 #include "tfbell/gateway/printer.h"
 
 /* One attempt on its way. It lives in the attempt's arena, so `done` may free it. */
-struct errand {
+struct transfer_task {
     struct attempt *attempt;
     sender_done *done;
     void *context;
-    struct errand *next;
+    struct transfer_task *next;
 };
 
 struct sender {
@@ -27,48 +27,48 @@ struct sender {
     struct printer *printer;
     size_t max_concurrency; /* of any one destination */
 
-    /* Errands with nothing to send, which end when the loop turns. */
-    struct errand *idle;
+    /* Tasks with nothing to send, which end when the loop turns. */
+    struct transfer_task *idle;
     struct event *turn;
 };
 
-static void finish(const struct errand *errand, struct outcome outcome)
+static void finish(const struct transfer_task *task, struct outcome outcome)
 {
-    errand->done(&outcome, errand->context);
+    task->done(&outcome, task->context);
 }
 
-static void judge(const struct errand *errand, union inbound inbound)
+static void judge(const struct transfer_task *task, union inbound inbound)
 {
-    finish(errand, errand->attempt->destination->type->judge(errand->attempt, inbound));
+    finish(task, task->attempt->destination->type->judge(task->attempt, inbound));
 }
 
-static void on_http_reply(const struct http_reply *reply, void *errand)
+static void on_http_reply(const struct http_reply *reply, void *task)
 {
-    judge(errand, (union inbound){.http = reply});
+    judge(task, (union inbound){.http = reply});
 }
 
-static void on_mail_reply(const struct mail_reply *reply, void *errand)
+static void on_mail_reply(const struct mail_reply *reply, void *task)
 {
-    judge(errand, (union inbound){.mail = reply});
+    judge(task, (union inbound){.mail = reply});
 }
 
-static void on_printed(int error, void *errand)
+static void on_printed(int error, void *task)
 {
     struct outcome outcome = {.verdict = error ? VERDICT_RETRY : VERDICT_SENT};
     if (error)
         snprintf(outcome.reason, sizeof outcome.reason, "cannot write to standard output: %s",
                  error == ETIMEDOUT ? "nothing is reading it" : strerror(error));
-    finish(errand, outcome);
+    finish(task, outcome);
 }
 
 static void finish_idle(struct sender *sender)
 {
-    struct errand *errand = sender->idle;
+    struct transfer_task *task = sender->idle;
     sender->idle = NULL;
-    while (errand) {
-        struct errand *next = errand->next;
-        finish(errand, (struct outcome){.verdict = VERDICT_SENT});
-        errand = next;
+    while (task) {
+        struct transfer_task *next = task->next;
+        finish(task, (struct outcome){.verdict = VERDICT_SENT});
+        task = next;
     }
 }
 
@@ -132,8 +132,8 @@ void sender_budget(struct sender *sender, const struct config *config)
 
 void sender_send(struct sender *sender, struct attempt *attempt, sender_done *done, void *context)
 {
-    struct errand *errand = ARENA_NEW(attempt->arena, struct errand);
-    *errand = (struct errand){.attempt = attempt, .done = done, .context = context};
+    struct transfer_task *task = ARENA_NEW(attempt->arena, struct transfer_task);
+    *task = (struct transfer_task){.attempt = attempt, .done = done, .context = context};
 
     int64_t timeout = attempt->destination->timeout;
     struct outbound outbound = attempt->destination->type->render(attempt);
@@ -141,18 +141,18 @@ void sender_send(struct sender *sender, struct attempt *attempt, sender_done *do
     case TRANSPORT_HTTP:
         outbound.http.timeout = timeout;
         outbound.http.status_suffices = !outbound.verdict_in_body;
-        http_client_call(sender->http, &outbound.http, on_http_reply, errand);
+        http_client_call(sender->http, &outbound.http, on_http_reply, task);
         break;
     case TRANSPORT_MAIL:
         outbound.mail.timeout = timeout;
-        mailer_send(sender->mailer, &outbound.mail, on_mail_reply, errand);
+        mailer_send(sender->mailer, &outbound.mail, on_mail_reply, task);
         break;
     case TRANSPORT_STDOUT:
-        printer_print(sender->printer, outbound.text, timeout, on_printed, errand);
+        printer_print(sender->printer, outbound.text, timeout, on_printed, task);
         break;
     case TRANSPORT_NONE:
-        errand->next = sender->idle;
-        sender->idle = errand;
+        task->next = sender->idle;
+        sender->idle = task;
         event_active(sender->turn, 0, 0);
         break;
     }

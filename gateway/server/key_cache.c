@@ -13,11 +13,11 @@
 #define FRESH_FOR HOUR
 #define USABLE_FOR DAY /* while no newer set can be had */
 
-struct waiter {
+struct key_waiter {
     const char *id;
     key_found *done;
     void *context;
-    STAILQ_ENTRY(waiter) link;
+    STAILQ_ENTRY(key_waiter) link;
 };
 
 struct key_set {
@@ -26,8 +26,8 @@ struct key_set {
     const cJSON *keys;
     int64_t fetched_at;
     int64_t next_fetch;
-    struct error trouble;          /* empty if the last fetch worked */
-    STAILQ_HEAD(, waiter) waiters; /* not empty while a fetch is under way */
+    struct error trouble;              /* empty if the last fetch worked */
+    STAILQ_HEAD(, key_waiter) waiters; /* not empty while a fetch is under way */
 };
 
 struct key_cache {
@@ -82,10 +82,10 @@ static void on_fetched(const struct http_reply *reply, void *context)
     else
         error_prefix(&set->trouble, "cannot fetch the signing keys");
 
-    struct waiter *waiter = STAILQ_FIRST(&set->waiters);
+    struct key_waiter *waiter = STAILQ_FIRST(&set->waiters);
     STAILQ_INIT(&set->waiters);
     while (waiter) {
-        struct waiter *next = STAILQ_NEXT(waiter, link);
+        struct key_waiter *next = STAILQ_NEXT(waiter, link);
         answer(set, waiter->id, waiter->done, waiter->context);
         free(waiter);
         waiter = next;
@@ -117,8 +117,8 @@ void key_cache_find(struct key_cache *cache, const struct key_name *name, key_fo
         struct http_call call = {.url = set->url, .timeout = FETCH_TIMEOUT};
         http_client_call(cache->client, &call, on_fetched, set);
     }
-    struct waiter *waiter = xmalloc(sizeof(*waiter));
-    *waiter = (struct waiter){.id = name->id, .done = done, .context = context};
+    struct key_waiter *waiter = xmalloc(sizeof(*waiter));
+    *waiter = (struct key_waiter){.id = name->id, .done = done, .context = context};
     STAILQ_INSERT_TAIL(&set->waiters, waiter, link);
 }
 

@@ -52,7 +52,7 @@ static bool follow_redis(const struct server *server, const struct config *confi
     const struct config *first = server->first;
     if (!config_uses_redis(first))
         return !config_uses_redis(config);
-    return store_update_redis_logins(pipeline_depot(server->pipeline)->store, &config->redis) &&
+    return store_update_redis_logins(pipeline_db(server->pipeline)->store, &config->redis) &&
            text_equal(first->redis.prefix, config->redis.prefix) &&
            text_equal(first->redis.ca_file, config->redis.ca_file);
 }
@@ -200,8 +200,8 @@ static bool start(struct server *server, struct error *error)
         return false;
     server->tfc = tfc_new(server->base, server->pipeline, server->client);
     tfc_configure(server->tfc, config);
-    server->enricher = enricher_new(server->tfc, pipeline_depot(server->pipeline),
-                                    pipeline_spool(server->pipeline));
+    server->enricher =
+        enricher_new(server->tfc, pipeline_db(server->pipeline), pipeline_spool(server->pipeline));
     server->hooks = hooks_new(pipeline_intake(server->pipeline), server->client);
 
     if (config->listen) {

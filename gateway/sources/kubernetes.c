@@ -10,13 +10,13 @@
 
 #define MAX_RECORDS 10000 /* in one body; real Events reach HTTP_MAX_BODY long before */
 
-struct batch {
+struct event_batch {
     struct arena *arena;
     ARRAY(const cJSON *) records; /* NULL for a line that is not JSON */
 };
 
 /* A value is a record, an array of them, or a List as kubectl prints it. */
-static void add_records(struct batch *batch, const cJSON *value)
+static void add_records(struct event_batch *batch, const cJSON *value)
 {
     const cJSON *list = cJSON_IsArray(value) ? value : json_array(value, "items"), *record;
     if (!list)
@@ -26,7 +26,7 @@ static void add_records(struct batch *batch, const cJSON *value)
 }
 
 /* For a body that is not JSON as a whole. Says whether any line is. */
-static bool salvage_lines(struct batch *batch, const struct http_request *request)
+static bool salvage_lines(struct event_batch *batch, const struct http_request *request)
 {
     bool any = false;
     const char *end = request->body + request->body_length;
@@ -44,7 +44,8 @@ static bool salvage_lines(struct batch *batch, const struct http_request *reques
     return any;
 }
 
-static bool read_batch(struct batch *batch, const struct http_request *request, struct error *error)
+static bool read_batch(struct event_batch *batch, const struct http_request *request,
+                       struct error *error)
 {
     if (!body_is_text(request, error))
         return false;
@@ -169,7 +170,7 @@ static enum source_result kubernetes_parse(const struct source *source,
                                            const struct http_request *request, int64_t now,
                                            struct tf_events *events, struct error *error)
 {
-    struct batch batch = {.arena = request->arena};
+    struct event_batch batch = {.arena = request->arena};
     if (!read_batch(&batch, request, error))
         return SOURCE_REFUSED;
 

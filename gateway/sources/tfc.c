@@ -91,7 +91,7 @@ static int64_t time_of(const char *text)
 }
 
 /* One body being read. */
-struct reading {
+struct body_reading {
     struct arena *arena;
     const char *source;
     int64_t now;
@@ -102,14 +102,14 @@ struct reading {
     struct tf_event common; /* what all its notifications share */
 };
 
-static const char *fact(const struct reading *reading, const char *name)
+static const char *fact(const struct body_reading *reading, const char *name)
 {
     return text_or(text_of(reading->details, name), text_of(reading->body, name));
 }
 
 /* The body of workspace:deleted is not documented, so `workspace: {name}` and `workspace: NAME`
  * do as well as `workspace_name`. */
-static const char *name_of(const struct reading *reading, const char *thing)
+static const char *name_of(const struct body_reading *reading, const char *thing)
 {
     const char *name = fact(reading, arena_printf(reading->arena, "%s_name", thing));
     name = text_or(name, text_of(member_of(reading->details, thing), "name"));
@@ -117,7 +117,7 @@ static const char *name_of(const struct reading *reading, const char *thing)
     return text_or(name, fact(reading, thing));
 }
 
-static void read_common(struct reading *reading)
+static void read_common(struct body_reading *reading)
 {
     struct tf_event *common = &reading->common;
     *common = tf_event_of(KIND_OTHER);
@@ -145,7 +145,7 @@ static const char *identity_of(struct arena *arena, const struct tf_event *event
 
 /* Each of these readers completes the event and gives its identity, or NULL if it has none. */
 
-static const char *read_assessment(struct reading *reading, struct tf_event *event)
+static const char *read_assessment(struct body_reading *reading, struct tf_event *event)
 {
     const cJSON *result = member_of(reading->details, "new_assessment_result");
     event->time = time_of(text_of(result, "created_at"));
@@ -169,7 +169,7 @@ static const char *read_assessment(struct reading *reading, struct tf_event *eve
     return id ? tfc_assessment_identity(reading->arena, id, event->kind) : NULL;
 }
 
-static const char *read_destroy_reminder(struct reading *reading, struct tf_event *event)
+static const char *read_destroy_reminder(struct body_reading *reading, struct tf_event *event)
 {
     int64_t due = time_of(fact(reading, "auto_destroy_at"));
     if (due > 0) {
@@ -182,7 +182,7 @@ static const char *read_destroy_reminder(struct reading *reading, struct tf_even
     return NULL;
 }
 
-static const char *read_destroy_result(struct reading *reading, struct tf_event *event)
+static const char *read_destroy_result(struct body_reading *reading, struct tf_event *event)
 {
     const char *trouble = fact(reading, "run_create_error_message");
     event->status = fact(reading, "run_status");
@@ -193,14 +193,14 @@ static const char *read_destroy_result(struct reading *reading, struct tf_event 
     return identity_of(reading->arena, event, event->run_id);
 }
 
-static const char *read_deletion(struct reading *reading, struct tf_event *event)
+static const char *read_deletion(struct body_reading *reading, struct tf_event *event)
 {
     (void)event;
     return reading->workspace_id ? tfc_deletion_identity(reading->arena, reading->workspace_id)
                                  : NULL;
 }
 
-static const char *read_change_request(struct reading *reading, struct tf_event *event)
+static const char *read_change_request(struct body_reading *reading, struct tf_event *event)
 {
     const char *subject = fact(reading, "change_request_subject");
     const char *url = fact(reading, "change_request_url");
@@ -218,7 +218,7 @@ static const char *read_change_request(struct reading *reading, struct tf_event 
 static const struct topic {
     const char *trigger;
     enum kind kind;
-    const char *(*read)(struct reading *, struct tf_event *);
+    const char *(*read)(struct body_reading *, struct tf_event *);
 } topics[] = {
     {"assessment:drifted", KIND_DRIFT_DETECTED, read_assessment},
     {"assessment:check_failure", KIND_CHECK_FAILED, read_assessment},
@@ -251,7 +251,7 @@ static bool is_configuration(const char *key)
 }
 
 /* One happening arrives once for each configuration that covers its workspace. */
-static const char *identity_by_content(struct reading *reading, const cJSON *entry)
+static const char *identity_by_content(struct body_reading *reading, const cJSON *entry)
 {
     if (!reading->digest)
         reading->digest = body_digest(reading->arena, reading->body, is_configuration);
@@ -262,7 +262,7 @@ static const char *identity_by_content(struct reading *reading, const cJSON *ent
 }
 
 /* `entry` is one of `notifications`, or else the body itself. */
-static struct tf_event read_entry(struct reading *reading, const cJSON *entry)
+static struct tf_event read_entry(struct body_reading *reading, const cJSON *entry)
 {
     struct tf_event event = reading->common;
     event.trigger = text_one_line(reading->arena, trigger_of(entry));
@@ -305,7 +305,7 @@ static bool check_entries(const cJSON *entries, struct error *error)
     return true;
 }
 
-static void add_entry(struct reading *reading, const cJSON *entry, struct tf_events *events,
+static void add_entry(struct body_reading *reading, const cJSON *entry, struct tf_events *events,
                       struct error *error)
 {
     if (text_equal(trigger_of(entry), "verification"))
@@ -329,11 +329,11 @@ static enum source_result tfc_parse(const struct source *source, const struct ht
     if (entries && !check_entries(entries, error))
         return SOURCE_REFUSED;
 
-    struct reading reading = {.arena = request->arena,
-                              .source = source->name,
-                              .now = now,
-                              .body = body,
-                              .details = member_of(body, "details")};
+    struct body_reading reading = {.arena = request->arena,
+                                   .source = source->name,
+                                   .now = now,
+                                   .body = body,
+                                   .details = member_of(body, "details")};
     read_common(&reading);
     if (!entries)
         add_entry(&reading, body, events, error);

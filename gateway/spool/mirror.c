@@ -44,7 +44,7 @@ struct noted {
 };
 
 struct mirror {
-    struct depot *local, *shared;
+    struct db *local, *shared;
     bool (*is_behind)(void *);
     void *context;
     struct event *timer;
@@ -464,7 +464,7 @@ static void start_round(evutil_socket_t fd, short events, void *context)
     store_get(mirror->shared->store, &mirror->keys, on_checked, mirror);
 }
 
-struct mirror *mirror_new(struct depot *local, struct depot *shared, bool (*is_behind)(void *),
+struct mirror *mirror_new(struct db *local, struct db *shared, bool (*is_behind)(void *),
                           void *context)
 {
     struct mirror *mirror = xmalloc(sizeof *mirror);
@@ -488,7 +488,7 @@ struct mirror *mirror_new(struct depot *local, struct depot *shared, bool (*is_b
     return mirror;
 }
 
-void mirror_detach(struct depot *local)
+void mirror_detach(struct db *local)
 {
     struct arena *arena;
     struct store_commit *commit = new_commit(&arena);

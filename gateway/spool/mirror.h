@@ -5,13 +5,13 @@
 #include "tfbell/gateway/db.h"
 
 /* Nothing is fetched from Redis while `is_behind` says that the spool knows more. */
-struct mirror *mirror_new(struct depot *local, struct depot *shared, bool (*is_behind)(void *),
+struct mirror *mirror_new(struct db *local, struct db *shared, bool (*is_behind)(void *),
                           void *context);
-/* Call it after both depots are freed. */
+/* Call it after both dbs are freed. */
 void mirror_free(struct mirror *mirror);
 
 /* Without a Redis: the local store is a copy no longer, so a later Redis will get all of it. */
-void mirror_detach(struct depot *local);
+void mirror_detach(struct db *local);
 
 /* This replica has written the record to Redis, over the version `replaced`. */
 void mirror_note(struct mirror *mirror, const struct store_record *record, int64_t replaced);

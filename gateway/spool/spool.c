@@ -18,7 +18,7 @@
 #define GRACE (3 * SECOND)
 
 struct spool {
-    struct depot *local, *shared;
+    struct db *local, *shared;
     struct mirror *mirror;
     int64_t caught_up; /* when this replica was last seen to be behind */
 };
@@ -36,24 +36,24 @@ static void push(struct arena *arena, struct store_commit *commit, const char *q
         (struct store_push){.queue = queue, .lane = lane, .body = body};
 }
 
-void spool_confine(struct ledger *ledger, struct store_commit *commit)
+static void confine(struct ledger *ledger, struct store_commit *commit)
 {
     struct pairs replays = outage_confine(ledger);
     for (size_t i = 0; i < replays.count; i++)
         push(ledger->arena, commit, QUEUE_REPLAY, replays.items[i].name, replays.items[i].value);
 }
 
-void spool_report(const struct depot *depot, struct arena *arena, struct store_commit *commit,
+void spool_report(const struct db *db, struct arena *arena, struct store_commit *commit,
                   const char *lane, const struct sent_report *report)
 {
     /* A replica of release 0.1.0 would answer any report with a page, so it gets no more. */
-    push(arena, commit, depot->is_spool || !report->in_order ? QUEUE_REPLAY : QUEUE_REPORTS, lane,
+    push(arena, commit, db->is_spool || !report->in_order ? QUEUE_REPLAY : QUEUE_REPORTS, lane,
          sent_report_encode(arena, report));
 }
 
-static bool is_busy(const struct depot *depot, const char *queue)
+static bool is_busy(const struct db *db, const char *queue)
 {
-    const struct consumer *consumer = table_get(&depot->consumers, queue);
+    const struct consumer *consumer = table_get(&db->consumers, queue);
     return consumer && consumer_is_busy(consumer);
 }
 
@@ -136,7 +136,7 @@ static void start_replay(struct job *job, void *spool)
 {
     struct replaying *replaying = open_replay(job, spool);
     if (replaying)
-        depot_transact(replaying->spool->shared, replay_step, on_replayed, replaying);
+        db_transact(replaying->spool->shared, replay_step, on_replayed, replaying);
 }
 
 static void take_back(struct ledger *ledger, struct store_commit *commit, void *context)
@@ -148,34 +148,36 @@ static void take_back(struct ledger *ledger, struct store_commit *commit, void *
 
 static void on_taken_back(const struct store_reply *reply, void *replaying)
 {
-    depot_end_job(reply, ((struct replaying *)replaying)->job);
+    db_end_job(reply, ((struct replaying *)replaying)->job);
 }
 
-static void start_taking_back(struct job *job, void *depot)
+static void start_taking_back(struct job *job, void *db)
 {
     struct replaying *replaying = open_replay(job, NULL);
     if (replaying)
-        depot_transact(depot, take_back, on_taken_back, replaying);
+        db_transact(db, take_back, on_taken_back, replaying);
 }
 
-static void consume(struct depot *depot, const char *queue, consumer_work *work, void *context)
+static void consume(struct db *db, const char *queue, consumer_work *work, void *context)
 {
-    consumer_set_pace(depot_consume(depot, queue, work, context),
+    consumer_set_pace(db_consume(db, queue, work, context),
                       (struct consumer_pace){.concurrency = REPLAYS_AT_ONCE});
 }
 
-void spool_wind_up(struct depot *local)
+void spool_wind_up(struct db *local)
 {
     mirror_detach(local);
     consume(local, QUEUE_REPLAY, start_taking_back, local);
 }
 
-struct spool *spool_new(struct depot *local, struct depot *shared)
+struct spool *spool_new(struct db *local, struct db *shared)
 {
     struct spool *spool = xmalloc(sizeof *spool);
     *spool =
         (struct spool){local, shared, mirror_new(local, shared, is_behind, spool), clock_now()};
     local->is_spool = true;
+    local->before_commit = confine;
+    shared->after_write = mirror_note;
     local->spool = shared->spool = spool;
     local->mirror = shared->mirror = spool->mirror;
     consume(local, QUEUE_REPLAY, start_replay, spool);

@@ -6,18 +6,15 @@
 #include "tfbell/rules/outage.h"
 
 /* Starts replaying into `shared`, and keeping a copy of it in `local`. */
-struct spool *spool_new(struct depot *local, struct depot *shared);
-/* Call it after both depots are freed. */
+struct spool *spool_new(struct db *local, struct db *shared);
+/* Call it after both dbs are freed. */
 void spool_free(struct spool *spool);
 
 /* Without a Redis: decides in `local` whatever it was still to tell one. */
-void spool_wind_up(struct depot *local);
+void spool_wind_up(struct db *local);
 
 /* Call it before giving the spool an event. */
 void spool_note_outage(struct spool *spool);
-
-/* Follows every step in a spool: see outage_confine. */
-void spool_confine(struct ledger *ledger, struct store_commit *commit);
 
 /* Whether a timer of the shared store must wait, since a spool may hold the end of its problem. */
 bool spool_holds_timers(struct spool *spool, struct ledger *ledger);
@@ -25,6 +22,6 @@ bool spool_holds_timers(struct spool *spool, struct ledger *ledger);
 /* outage_doubts, for a notice of the shared queue. */
 bool spool_doubts(struct spool *spool, const struct notice *notice);
 
-/* Queues a report in the commit that settles a delivery of that depot. */
-void spool_report(const struct depot *depot, struct arena *arena, struct store_commit *commit,
+/* Queues a report in the commit that settles a delivery of that db. */
+void spool_report(const struct db *db, struct arena *arena, struct store_commit *commit,
                   const char *lane, const struct sent_report *report);

@@ -10,14 +10,14 @@
 #include "tfbell/base/hash.h"
 
 /* Where in the log something happened. */
-struct mark {
+struct log_mark {
     struct hash_text identity;
     int64_t time;
 };
 
-struct job {
+struct agent_job {
     char *run_id, *type, *organization, *workspace;
-    struct mark start;
+    struct log_mark start;
     bool start_is_held;
     bool awaits_handling; /* it was received, and "Handling run" has yet to come */
     bool failed;
@@ -26,7 +26,7 @@ struct job {
 struct agent_log {
     struct agent_log_options options;
     char *name, *id, *pool; /* as logged */
-    struct job job;
+    struct agent_job job;
     bool is_starting;
     bool is_presumed_up; /* a start was reported that the log has yet to show */
     char *in_trouble;    /* the key under which an error stands */
@@ -53,13 +53,13 @@ static void forget(char **field)
     *field = NULL;
 }
 
-static void forget_job(struct job *job)
+static void forget_job(struct agent_job *job)
 {
     free(job->run_id);
     free(job->type);
     free(job->organization);
     free(job->workspace);
-    *job = (struct job){0};
+    *job = (struct agent_job){0};
 }
 
 static const char *agent_name(const struct agent_log *log)
@@ -76,9 +76,9 @@ static const char *agent_key(const struct agent_log *log)
 }
 
 static struct tf_event event_at(const struct agent_log *log, struct arena *arena, enum kind kind,
-                                const struct mark *mark)
+                                const struct log_mark *mark)
 {
-    const struct job *job = &log->job;
+    const struct agent_job *job = &log->job;
     struct tf_event event = tf_event_of(kind);
     event.id = arena_strdup(arena, HASH_OF(kind_names[kind], mark->identity.text).text);
     event.time = mark->time;
@@ -115,7 +115,7 @@ void agent_log_settle(struct agent_log *log)
 
 /* For the kinds that end an agent's problem. */
 static void report_health(struct agent_log *log, struct arena *arena, enum kind kind,
-                          struct mark mark)
+                          struct log_mark mark)
 {
     /* A failure wins a tie, but here the order of the lines is known. */
     if (mark.time == log->failed)
@@ -133,7 +133,7 @@ static void report_health(struct agent_log *log, struct arena *arena, enum kind 
 }
 
 static void report_failure(struct agent_log *log, struct arena *arena, enum kind kind,
-                           const struct agent_line *line, struct mark mark)
+                           const struct agent_line *line, struct log_mark mark)
 {
     /* Nor may the millisecond that report_health added make the next error late. */
     if (mark.time == log->latest - 1)
@@ -160,7 +160,7 @@ static void learn_agent(struct agent_log *log, const struct agent_line *line,
     learn(&log->pool, agent_line_name(line, "agent_pool_id"));
 }
 
-static void learn_job(struct job *job, const struct agent_line *line)
+static void learn_job(struct agent_job *job, const struct agent_line *line)
 {
     const char *job_id = agent_line_name(line, "job_id");
     learn(&job->run_id, text_starts_with(job_id, "run-") ? job_id : NULL);
@@ -171,7 +171,7 @@ static void learn_job(struct job *job, const struct agent_line *line)
     learn(&job->workspace, agent_line_name(line, "workspace_name"));
 }
 
-static bool leaves_the_job(const struct job *job, enum agent_meaning meaning)
+static bool leaves_the_job(const struct agent_job *job, enum agent_meaning meaning)
 {
     return meaning == MEANS_STARTING || meaning == MEANS_REGISTERED || meaning == MEANS_IDLE ||
            meaning == MEANS_JOB_RECEIVED || (meaning == MEANS_JOB_HANDLED && !job->awaits_handling);
@@ -186,9 +186,9 @@ static bool completes_a_start(const struct agent_log *log, enum agent_meaning me
 }
 
 static void follow_job(struct agent_log *log, struct arena *arena, const struct agent_line *line,
-                       enum agent_meaning meaning, struct mark mark)
+                       enum agent_meaning meaning, struct log_mark mark)
 {
-    struct job *job = &log->job;
+    struct agent_job *job = &log->job;
     if (meaning == MEANS_JOB_RECEIVED || meaning == MEANS_JOB_HANDLED) {
         if (!job->awaits_handling) {
             job->start = mark;
@@ -211,7 +211,7 @@ static void follow_job(struct agent_log *log, struct arena *arena, const struct 
 }
 
 static void follow(struct agent_log *log, struct arena *arena, const struct agent_line *line,
-                   enum agent_meaning meaning, struct mark mark)
+                   enum agent_meaning meaning, struct log_mark mark)
 {
     if (leaves_the_job(&log->job, meaning)) {
         agent_log_settle(log);
@@ -238,20 +238,20 @@ static void follow(struct agent_log *log, struct arena *arena, const struct agen
 
 /* A line without a time is known by how far it is from the last that had one. In a stored log it
  * also takes that time, so that an old error does not pass for a new one. */
-static struct mark mark_of(struct agent_log *log, struct arena *arena,
-                           const struct agent_line *line, int64_t now)
+static struct log_mark mark_of(struct agent_log *log, struct arena *arena,
+                               const struct agent_line *line, int64_t now)
 {
     const struct agent_log_options *options = &log->options;
     const char *who = text_or(options->name, options->host);
     if (line->time) {
         log->dated = line->time;
         log->undated = 0;
-        return (struct mark){HASH_OF(who, line->text), line->time};
+        return (struct log_mark){HASH_OF(who, line->text), line->time};
     }
     const char *place = arena_printf(arena, "%" PRId64 "+%" PRId64, log->dated, ++log->undated);
     int64_t time = log->dated && !options->life ? log->dated : now;
-    return (struct mark){HASH_OF(who, line->text, place, options->life),
-                         time > log->latest ? time : log->latest};
+    return (struct log_mark){HASH_OF(who, line->text, place, options->life),
+                             time > log->latest ? time : log->latest};
 }
 
 static void take_line(struct agent_log *log, struct buffer *bytes, int64_t now)
@@ -288,10 +288,10 @@ void agent_log_end_stream(struct agent_log *log, struct agent_stream *stream, in
 }
 
 /* Never before the event that it follows, whatever the clock did meanwhile. */
-static struct mark mark_of_life(const struct agent_log *log, int64_t now)
+static struct log_mark mark_of_life(const struct agent_log *log, int64_t now)
 {
-    return (struct mark){HASH_OF(log->options.host, log->options.life),
-                         now > log->latest ? now : log->latest};
+    return (struct log_mark){HASH_OF(log->options.host, log->options.life),
+                             now > log->latest ? now : log->latest};
 }
 
 void agent_log_presume_start(struct agent_log *log, int64_t now)
@@ -307,7 +307,7 @@ void agent_log_presume_start(struct agent_log *log, int64_t now)
 void agent_log_exit(struct agent_log *log, bool crashed, const char *how, int64_t now)
 {
     agent_log_settle(log);
-    struct mark mark = mark_of_life(log, now);
+    struct log_mark mark = mark_of_life(log, now);
     struct arena *arena = arena_new();
     struct tf_event event =
         event_at(log, arena, crashed ? KIND_AGENT_CRASHED : KIND_AGENT_STOPPED, &mark);

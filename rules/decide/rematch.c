@@ -230,7 +230,7 @@ static void add_cause(struct arena *arena, struct causes *causes, const struct t
     for (size_t i = 0; i < causes->count; i++)
         if (causes->items[i] == cause)
             return;
-    *ARRAY_ADD(arena, causes) = cause; // NOLINT(bugprone-sizeof-expression)
+    *ARRAY_ADD(arena, causes) = cause;
 }
 
 struct causes rematch_problem(struct ledger *ledger, struct problem *problem)

@@ -4,7 +4,7 @@
 
 #include "tfbell/rules/template.h"
 
-struct walk {
+struct rule_walk {
     struct ledger *ledger;
     struct decision *decision;
     struct routing routing;
@@ -38,7 +38,7 @@ static enum match_result test_conditions(const struct rule *rule, const struct t
     return excepted == MATCH_YES ? MATCH_NO : MATCH_UNSURE;
 }
 
-static enum match_result test_rule(const struct walk *walk, const struct rule *rule,
+static enum match_result test_rule(const struct rule_walk *walk, const struct rule *rule,
                                    struct buffer *why)
 {
     const struct tf_event *event = &walk->decision->event;
@@ -63,7 +63,7 @@ static enum match_result test_rule(const struct walk *walk, const struct rule *r
     return MATCH_NO;
 }
 
-static void mark_event(struct walk *walk, const struct rule *rule, bool sure)
+static void mark_event(struct rule_walk *walk, const struct rule *rule, bool sure)
 {
     struct arena *arena = walk->ledger->arena;
     struct tf_event *event = &walk->decision->event;
@@ -82,14 +82,14 @@ static void mark_event(struct walk *walk, const struct rule *rule, bool sure)
     }
 }
 
-static void warn(struct walk *walk, const struct rule *rule, const char *what)
+static void warn(struct rule_walk *walk, const struct rule *rule, const char *what)
 {
     struct arena *arena = walk->ledger->arena;
     strings_add(arena, &walk->decision->warnings,
                 arena_printf(arena, "rule \"%s\": %s", rule->name, what));
 }
 
-static struct choice choose(struct walk *walk, const struct rule *rule, struct buffer *why)
+static struct choice choose(struct rule_walk *walk, const struct rule *rule, struct buffer *why)
 {
     struct arena *arena = walk->ledger->arena;
     struct choice choice = {.rule = rule};
@@ -110,7 +110,7 @@ static struct choice choose(struct walk *walk, const struct rule *rule, struct b
     return choice;
 }
 
-static void apply(struct walk *walk, const struct rule *rule, bool sure, struct buffer *why)
+static void apply(struct rule_walk *walk, const struct rule *rule, bool sure, struct buffer *why)
 {
     if (!sure)
         warn(walk, rule, "a pattern ran past its limits, so the rule was taken to apply");
@@ -131,7 +131,7 @@ static void add_verdict(struct ledger *ledger, struct decision *decision,
     *ARRAY_ADD(ledger->arena, &decision->verdicts) = verdict;
 }
 
-static void try_rule(struct walk *walk, const struct rule *rule)
+static void try_rule(struct rule_walk *walk, const struct rule *rule)
 {
     /* Words cost far more than matching does, so a long file gets them only where they count. */
     if (walk->unmatched >= walk->ledger->max_unmatched && test_rule(walk, rule, NULL) == MATCH_NO) {
@@ -151,7 +151,7 @@ static void try_rule(struct walk *walk, const struct rule *rule)
 
 struct routing route_event(struct ledger *ledger, struct decision *decision)
 {
-    struct walk walk = {.ledger = ledger, .decision = decision};
+    struct rule_walk walk = {.ledger = ledger, .decision = decision};
     for (size_t i = 0; i < ledger->ruleset->rules.count; i++)
         try_rule(&walk, &ledger->ruleset->rules.items[i]);
     return walk.routing;

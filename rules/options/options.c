@@ -11,7 +11,7 @@
 static const char key_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-. ";
 
-struct reading {
+struct option_reading {
     struct option_reader *reader;
     const struct node *map; /* NULL for presets alone */
     const struct option_group *groups;
@@ -20,7 +20,7 @@ struct reading {
     struct strings misspelt; /* keys that were meant, so they need no error for being missing */
 };
 
-static bool is_known(const struct reading *reading, const char *key)
+static bool is_known(const struct option_reading *reading, const char *key)
 {
     for (size_t i = 0; i < reading->group_count; i++)
         for (const struct option_spec *row = reading->groups[i].table; row && row->name; row++)
@@ -29,7 +29,7 @@ static bool is_known(const struct reading *reading, const char *key)
     return false;
 }
 
-static void list_known(struct reading *reading)
+static void list_known(struct option_reading *reading)
 {
     for (size_t i = 0; i < reading->group_count; i++)
         for (const struct option_spec *row = reading->groups[i].table; row && row->name; row++)
@@ -38,7 +38,7 @@ static void list_known(struct reading *reading)
 
 /* A slip of punctuation turns a value, or part of one, into a key: {password:x}, {password: a,b}.
  * Such a key may be a secret, and is not shown. */
-static void report_unknown(struct reading *reading, const struct node *key,
+static void report_unknown(struct option_reading *reading, const struct node *key,
                            const struct node *value)
 {
     struct option_reader *reader = reading->reader;
@@ -92,7 +92,8 @@ bool option_read_value(struct option_reader *reader, const struct node *node,
                                           : option->read(reader, node, field);
 }
 
-static void apply_preset(const struct reading *reading, const struct option_spec *row, void *field)
+static void apply_preset(const struct option_reading *reading, const struct option_spec *row,
+                         void *field)
 {
     struct option_reader *reader = reading->reader;
     const struct node *node = &(struct node){
@@ -111,7 +112,8 @@ static bool is_left_out(const struct node *node)
     return !node || (node->is_null && *node->text);
 }
 
-static bool read_row(const struct reading *reading, const struct option_spec *row, void *target)
+static bool read_row(const struct option_reading *reading, const struct option_spec *row,
+                     void *target)
 {
     struct option_reader *reader = reading->reader;
     const struct node *node = node_get(reading->map, row->name);
@@ -133,7 +135,8 @@ bool options_read_groups(struct option_reader *reader, const struct node *map,
                          const struct option_group *groups, size_t count)
 {
     size_t errors_before = reader->diagnostics->errors;
-    struct reading reading = {.reader = reader, .map = map, .groups = groups, .group_count = count};
+    struct option_reading reading = {
+        .reader = reader, .map = map, .groups = groups, .group_count = count};
     if (map && map->type != NODE_MAP && !map->is_null) {
         if (map->faulty)
             reader->diagnostics->errors++;

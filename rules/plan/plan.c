@@ -13,7 +13,7 @@
 
 #define HOW_TO_MAKE_ONE "give the output of `terraform show -json PLANFILE`"
 
-struct finding {
+struct plan_finding {
     struct resource resource;
     uint64_t identity;
 };
@@ -22,7 +22,7 @@ struct finding {
 struct findings {
     bool present;
     int64_t counts[COUNT_KINDS];
-    ARRAY(struct finding) listed;
+    ARRAY(struct plan_finding) listed;
     size_t listed_bytes;
 };
 
@@ -62,7 +62,7 @@ static void list_entry(struct plan_reader *reader, struct findings *findings)
         return;
     struct resource resource = plan_entry_resource(reader->arena, &reader->entry);
     *ARRAY_ADD(reader->arena, &findings->listed) =
-        (struct finding){resource, reader->entry.identity};
+        (struct plan_finding){resource, reader->entry.identity};
     findings->listed_bytes += strlen(resource.address);
     for (size_t i = 0; i < resource.attributes.count; i++)
         findings->listed_bytes += strlen(resource.attributes.items[i]) + sizeof(char *);
@@ -209,7 +209,7 @@ static struct resources resources_of(struct plan_reader *reader, const struct fi
 
     struct resources resources = {0};
     for (size_t i = 0; i < findings->listed.count; i++) {
-        const struct finding *finding = &findings->listed.items[i];
+        const struct plan_finding *finding = &findings->listed.items[i];
         struct resource *resource = ARRAY_ADD(reader->arena, &resources);
         *resource = finding->resource;
         resource->outside = count > 0 && bsearch(&finding->identity, outside, count,

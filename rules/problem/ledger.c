@@ -62,7 +62,7 @@ struct decision *ledger_decide(struct ledger *ledger, enum occasion occasion,
     decision->occasion = occasion;
     decision->event = tf_event_fork(ledger->arena, event);
     decision->lane = lane;
-    *ARRAY_ADD(ledger->arena, &ledger->decisions) = decision; // NOLINT(bugprone-sizeof-expression)
+    *ARRAY_ADD(ledger->arena, &ledger->decisions) = decision;
     return decision;
 }
 

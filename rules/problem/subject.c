@@ -20,7 +20,7 @@ struct subject *subject_load(struct ledger *ledger, const char *key)
     const char *record_key = subject_record_key(ledger->arena, key);
     struct subject *subject = subject_decode(ledger->arena, key, ledger_get(ledger, record_key));
     pairs_set(ledger->arena, &ledger->damage, record_key, subject->damage);
-    *ARRAY_ADD(ledger->arena, &ledger->subjects) = subject; // NOLINT(bugprone-sizeof-expression)
+    *ARRAY_ADD(ledger->arena, &ledger->subjects) = subject;
     return subject;
 }
 
@@ -135,5 +135,5 @@ struct waits problem_waits(struct arena *arena, const struct problem *problem)
 
 void obligations_add(struct arena *arena, struct obligations *list, struct obligation *obligation)
 {
-    *ARRAY_ADD(arena, list) = obligation; // NOLINT(bugprone-sizeof-expression)
+    *ARRAY_ADD(arena, list) = obligation;
 }

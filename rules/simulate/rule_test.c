@@ -13,7 +13,7 @@
 /* How many of a step's decisions a failure explains. */
 #define EXPLAINED 3
 
-struct run {
+struct test_run {
     const struct rule_test_setup *setup;
     struct arena *arena;
     struct simulation *simulation;
@@ -30,7 +30,7 @@ struct run {
     struct tf_event latest; /* the last event, after the rules */
 };
 
-static void account_for(struct run *run, const struct decision *decision, int64_t now)
+static void account_for(struct test_run *run, const struct decision *decision, int64_t now)
 {
     struct buffer *out = &run->account;
     buffer_printf(out, "  at %s, %s: %s\n", timestamp_format(now - now % SECOND).text,
@@ -53,7 +53,7 @@ static void account_for(struct run *run, const struct decision *decision, int64_
     }
 }
 
-static void count_message(struct run *run, const struct disposition *queued)
+static void count_message(struct test_run *run, const struct disposition *queued)
 {
     const char *destination = arena_strdup(run->arena, queued->destination);
     strings_add(run->arena, &run->queued, destination);
@@ -65,7 +65,7 @@ static void count_message(struct run *run, const struct disposition *queued)
 
 static void observe(const struct decision *decision, int64_t now, void *context)
 {
-    struct run *run = context;
+    struct test_run *run = context;
     for (size_t i = 0; i < decision->dispositions.count; i++)
         if (decision->dispositions.items[i].notice && decision->occasion != OCCASION_UPDATE)
             count_message(run, &decision->dispositions.items[i]);
@@ -85,8 +85,8 @@ static const char *numbered(struct arena *arena, const char *text, int64_t numbe
                 : text;
 }
 
-static struct tf_event make_event(struct run *run, const struct tf_event *model, const char *source,
-                                  int64_t number)
+static struct tf_event make_event(struct test_run *run, const struct tf_event *model,
+                                  const char *source, int64_t number)
 {
     struct tf_event event = tf_event_fork(run->arena, model);
     event.workspace = numbered(run->arena, event.workspace, number);
@@ -96,14 +96,14 @@ static struct tf_event make_event(struct run *run, const struct tf_event *model,
     return event;
 }
 
-static void submit(struct run *run, const struct tf_event *event)
+static void submit(struct test_run *run, const struct tf_event *event)
 {
     if (!simulation_submit(run->simulation, &(struct arrival){.event = *event}) &&
         run->decisions++ < EXPLAINED)
         buffer_add(&run->account, "  the event is a duplicate of an earlier one\n");
 }
 
-static bool deliver(struct run *run, const struct step *step, struct error *error)
+static bool deliver(struct test_run *run, const struct test_step *step, struct error *error)
 {
     const struct rule_test_setup *setup = run->setup;
     const char *source =
@@ -126,7 +126,7 @@ static bool deliver(struct run *run, const struct step *step, struct error *erro
 
 /* What an operator does, as a function of a ledger. */
 struct action {
-    const struct step *step;
+    const struct test_step *step;
     const char *problem;
     bool done;
     struct error *error;
@@ -142,7 +142,7 @@ static void add_silence(struct ledger *ledger, void *context)
     action->done = silence_add(ledger, &silence, action->error);
 }
 
-static bool silence(struct run *run, const struct step *step, struct error *error)
+static bool silence(struct test_run *run, const struct test_step *step, struct error *error)
 {
     if (!step->silence.conditions)
         return true;
@@ -161,7 +161,7 @@ static void resolve_if_named(struct ledger *ledger, void *context)
         action->done |= decide_resolve(ledger, key, "an operator");
 }
 
-static bool resolve(struct run *run, const struct step *step, struct error *error)
+static bool resolve(struct test_run *run, const struct test_step *step, struct error *error)
 {
     if (!step->resolve)
         return true;
@@ -176,7 +176,7 @@ static bool resolve(struct run *run, const struct step *step, struct error *erro
                      text_or(strings_join(run->arena, &open, ", "), "none"));
 }
 
-static bool advance(struct run *run, const struct step *step, struct error *error)
+static bool advance(struct test_run *run, const struct test_step *step, struct error *error)
 {
     if (step->moment.kind == MOMENT_UNSET)
         return true;
@@ -206,7 +206,7 @@ static const char *as_list(struct arena *arena, const struct strings *names)
     return arena_printf(arena, "[%s]", strings_join(arena, &unique, ", "));
 }
 
-static void judge(struct run *run, const struct expectation *expect, struct buffer *faults)
+static void judge(struct test_run *run, const struct expectation *expect, struct buffer *faults)
 {
     struct arena *arena = run->arena;
     if (node_get(expect->node, "to"))
@@ -237,7 +237,7 @@ static void judge(struct run *run, const struct expectation *expect, struct buff
                 arena_printf(arena, "%zu", simulation_problems(arena, run->simulation).count));
 }
 
-static bool run_step(struct run *run, const struct step *step, struct buffer *faults)
+static bool run_step(struct test_run *run, const struct test_step *step, struct buffer *faults)
 {
     run->queued = run->opens = run->resolves = (struct strings){0};
     run->decisions = 0;
@@ -262,7 +262,7 @@ static bool run_script(const struct rule_test_setup *setup, const struct script 
                        const char *file, struct buffer *report)
 {
     const struct moment *first = &script->steps.items[0].moment;
-    struct run run = {.setup = setup, .arena = arena_new()};
+    struct test_run run = {.setup = setup, .arena = arena_new()};
     run.now = run.start = first->kind == MOMENT_ABSOLUTE ? first->time : DEFAULT_START;
     run.simulation = simulation_new(setup->ruleset, run.start, true, observe, &run);
 

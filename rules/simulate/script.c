@@ -259,9 +259,10 @@ static bool read_expectation(struct option_reader *reader, const struct node *no
                                                     .help = "What must be so afterwards."        \
     }
 
-static const struct option_spec step_options[] = {STEP_OPTIONS(struct step, ), {0}};
+static const struct option_spec step_options[] = {STEP_OPTIONS(struct test_step, ), {0}};
 
-static bool check_step(struct option_reader *reader, const struct node *node, struct step *step)
+static bool check_step(struct option_reader *reader, const struct node *node,
+                       struct test_step *step)
 {
     step->at = node->at;
     if (step->event && step->payload)
@@ -275,7 +276,7 @@ static bool read_steps(struct option_reader *reader, const struct node *node, vo
     struct steps *steps = field;
     bool ok = true;
     for (size_t i = 0; i < node_length(node); i++) {
-        struct step *step = ARRAY_ADD(reader->arena, steps);
+        struct test_step *step = ARRAY_ADD(reader->arena, steps);
         ok &= options_read(reader, node_item(node, i), step_options, step) &&
               check_step(reader, node_item(node, i), step);
     }
@@ -295,7 +296,7 @@ bool script_read(struct option_reader *reader, const struct node *node, struct s
     if (!options_read(reader, node, rule_test_options, script) ||
         !check_step(reader, node, &script->only))
         return false;
-    const struct step *only = &script->only;
+    const struct test_step *only = &script->only;
     if (script->steps.count == 0)
         *ARRAY_ADD(reader->arena, &script->steps) = *only;
     else if (only->event || only->payload || only->silence.conditions || only->resolve ||

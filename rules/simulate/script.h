@@ -26,7 +26,7 @@ struct planned_silence {
     int64_t span;
 };
 
-struct step {
+struct test_step {
     struct position at;
     struct moment moment;
     struct planned_silence silence;
@@ -38,14 +38,14 @@ struct step {
 };
 
 struct steps {
-    struct step *items;
+    struct test_step *items;
     size_t count;
     size_t capacity;
 };
 
 struct script {
     const char *name;
-    struct step only; /* the keys of a test that has no `steps` */
+    struct test_step only; /* the keys of a test that has no `steps` */
     struct steps steps;
 };
 

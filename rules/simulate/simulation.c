@@ -195,7 +195,7 @@ void simulation_advance(struct simulation *simulation, int64_t time)
         simulation->now = time;
 }
 
-struct submission {
+struct simulated_arrival {
     struct simulation *simulation;
     const struct arrival *arrival;
     bool is_new;
@@ -203,7 +203,7 @@ struct submission {
 
 static void arrive(struct ledger *ledger, void *context)
 {
-    struct submission *submission = context;
+    struct simulated_arrival *submission = context;
     struct table *claims = &submission->simulation->claims;
     struct claim claim = decide_claim(ledger, &submission->arrival->event);
     submission->is_new = !claim.key || !get(claims, claim.key, ledger->now);
@@ -218,7 +218,7 @@ static void arrive(struct ledger *ledger, void *context)
 
 bool simulation_submit(struct simulation *simulation, const struct arrival *arrival)
 {
-    struct submission submission = {simulation, arrival, false};
+    struct simulated_arrival submission = {simulation, arrival, false};
     simulation_run(simulation, arrive, &submission);
     return submission.is_new;
 }

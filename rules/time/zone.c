@@ -160,14 +160,14 @@ static uint64_t big_endian(const unsigned char *bytes, size_t size)
 }
 
 /* A header and its data. A file has two: one with times of four bytes, then one of eight. */
-struct block {
+struct zone_block {
     const unsigned char *data;
     uint64_t leaps, times, types;
     uint64_t size;
 };
 
 static bool find_block(const unsigned char *bytes, uint64_t length, uint64_t time_size,
-                       struct block *block)
+                       struct zone_block *block)
 {
     if (length < HEADER_SIZE || memcmp(bytes, "TZif", 4) != 0 || bytes[4] < '2')
         return false;
@@ -183,7 +183,7 @@ static bool find_block(const unsigned char *bytes, uint64_t length, uint64_t tim
     return block->size <= length;
 }
 
-static bool offset_of_type(const struct block *block, size_t type, int64_t *offset)
+static bool offset_of_type(const struct zone_block *block, size_t type, int64_t *offset)
 {
     if (type >= block->types)
         return false;
@@ -194,7 +194,7 @@ static bool offset_of_type(const struct block *block, size_t type, int64_t *offs
 const struct zone *zone_parse(struct arena *arena, const char *bytes, size_t length)
 {
     const unsigned char *file = (const unsigned char *)bytes;
-    struct block old, block;
+    struct zone_block old, block;
 
     /* The "right/" zones count leap seconds, which the system's clock does not. */
     if (!find_block(file, length, 4, &old) ||

@@ -54,9 +54,7 @@ def test_the_readme_lists_every_page():
 def test_every_file_and_folder_that_is_named_exists():
     named = {path for page in PAGES for path in re.findall(
         r"(?<![\w/.-])(?:conf|gateway|include|rules|tests)/[\w./*-]*[\w/*]", page.read_text())}
-    named |= {"gateway/" + path for path in re.findall(
-        r"`((?:net|pipeline|sources|destinations)/\w+\.c)`", page_text("architecture.md"))}
-    assert "gateway/net/http_server.c" in named
+    assert "gateway/pipeline/intake.c" in named
     assert [path for path in named if not any(ROOT.glob(path.rstrip("/")))] == []
 
 
@@ -128,7 +126,7 @@ def test_the_example_of_a_destination_compiles():
     flags = subprocess.check_output(["pkg-config", "--cflags", "libcjson", "libevent"], text=True)
     subprocess.run(["cc", "-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
                     "-Wno-missing-field-initializers", "-fsyntax-only", *shlex.split(flags),
-                    "-Iinclude", "-Igateway/destinations", "-xc", "-"], cwd=ROOT, check=True,
+                    "-Iinclude", "-I.", "-Igateway/destinations", "-xc", "-"], cwd=ROOT, check=True,
                    text=True, input=example("architecture.md", "c", "destination_type"))
 
 

@@ -1,6 +1,9 @@
 """The shape that docs/architecture.md describes, read from the objects that were built."""
 
+import collections
 import graphlib
+import os
+import re
 import subprocess
 
 import pytest
@@ -9,8 +12,8 @@ from harness import BINARY, ROOT
 
 # Bottom first. A file may use its own folder and those before it.
 LAYERS = ["rules/base/", "rules/", "gateway/base/", "gateway/net/", "gateway/store/",
-          "gateway/destinations/", "gateway/sources/", "gateway/config/", "gateway/pipeline/",
-          "gateway/tfc/", "gateway/admin/", "gateway/"]
+          "gateway/destinations/", "gateway/sources/", "gateway/config/", "gateway/db/",
+          "gateway/spool/", "gateway/pipeline/", "gateway/tfc/", "gateway/admin/", "gateway/"]
 IMPURE = {"open", "fopen", "read", "write", "socket", "time", "clock_gettime", "gettimeofday",
           "getenv", "localtime_r", "random", "rand", "printf", "puts"}
 
@@ -40,8 +43,22 @@ def layer_of(name):
     return LAYERS.index(max((layer for layer in LAYERS if name.startswith(layer)), key=len))
 
 
-def test_no_files_call_each_other_in_a_circle(calls):
-    assert len(list(graphlib.TopologicalSorter(calls).static_order())) == len(calls) > 100
+def test_no_folders_call_or_include_each_other_in_a_circle(calls):
+    uses = collections.defaultdict(set)
+    for path in [*ROOT.glob("rules/**/*.[ch]"), *ROOT.glob("gateway/**/*.[ch]")]:
+        name = str(path.relative_to(ROOT))
+        included = re.findall(r'#include "((?:rules|gateway)/.*)"', path.read_text())
+        folders = {os.path.dirname(used) for used in [*included, *calls.get(name, ())]}
+        uses[os.path.dirname(name)] |= folders - {os.path.dirname(name)}
+    assert len(list(graphlib.TopologicalSorter(uses).static_order())) == len(uses) > 30
+
+
+def test_each_struct_is_defined_once():
+    tags = collections.Counter(
+        tag for top in ("include", "rules", "gateway") for path in (ROOT / top).rglob("*.[ch]")
+        for tag in re.findall(r"\bstruct (\w+) \{", path.read_text()))
+    assert len(tags) > 200
+    assert [tag for tag, count in tags.items() if count > 1] == []
 
 
 def test_no_file_calls_up_the_layers(calls):

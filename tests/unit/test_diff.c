@@ -12,7 +12,7 @@ struct rig {
     struct arena *arena;
     struct notes notes;
     struct tfc_settings settings;
-    struct census *census;
+    struct diff *diff;
     struct tf_events events;
     size_t writes;
 };
@@ -55,14 +55,14 @@ static const struct tfc_reply *reply_of(struct rig *rig, char *text)
 
 static void begin(struct rig *rig, int64_t minute)
 {
-    rig->census = census_begin(rig->arena, &rig->notes, "tfc", "acme", &rig->settings,
-                               START + minute * MINUTE);
+    rig->diff =
+        diff_begin(rig->arena, &rig->notes, "tfc", "acme", &rig->settings, START + minute * MINUTE);
 }
 
 /* Gives the kinds of the events. */
 static const char *finish(struct rig *rig)
 {
-    rig->events = census_finish(rig->census, true);
+    rig->events = diff_finish(rig->diff, true);
     rig->writes = notes_take_changes(rig->arena, &rig->notes).count;
     struct strings kinds = {0};
     for (size_t i = 0; i < rig->events.count; i++)
@@ -81,10 +81,10 @@ static void see_named(struct rig *rig, const char *id, const char *name, int64_t
                                    "'current-assessment-result':{'data':null},"
                                    "'current-run':{'data':{'id':'run-0'}}}}}",
                                    id, name, at(rig, created), assessed ? "true" : "false"));
-    census_workspace(rig->census, reply, reply->data);
+    diff_workspace(rig->diff, reply, reply->data);
 }
 
-/* Begins a census that has seen the one workspace. */
+/* Begins a diff that has seen the one workspace. */
 static void poll_at(struct rig *rig, int64_t minute)
 {
     begin(rig, minute);
@@ -100,27 +100,26 @@ static void see_run(struct rig *rig, const char *id, const char *status, int64_t
                                    "'created-at':'%s'%s},"
                                    "'relationships':{'workspace':{'data':{'id':'ws-1'}}}}}",
                                    id, status, at(rig, created), more));
-    census_run(rig->census, reply, reply->data);
+    diff_run(rig->diff, reply, reply->data);
 }
 
 static void see_assessment(struct rig *rig, const char *id, int64_t created, bool drifted)
 {
-    census_assessment(
-        rig->census, "ws-1",
-        reply_of(rig, arena_printf(rig->arena,
-                                   "{'data':{'id':'%s','attributes':{'succeeded':true,"
-                                   "'drifted':%s,'created-at':'%s'}}}",
-                                   id, drifted ? "true" : "false", at(rig, created)))
-            ->data);
+    diff_assessment(rig->diff, "ws-1",
+                    reply_of(rig, arena_printf(rig->arena,
+                                               "{'data':{'id':'%s','attributes':{'succeeded':true,"
+                                               "'drifted':%s,'created-at':'%s'}}}",
+                                               id, drifted ? "true" : "false", at(rig, created)))
+                        ->data);
 }
 
-static void see_agents(struct rig *rig, const struct census_agent *agents, size_t count)
+static void see_agents(struct rig *rig, const struct diff_agent *agents, size_t count)
 {
-    struct census_pool pool = census_pool(
-        rig->census, reply_of(rig, arena_strdup(rig->arena, "{'data':{'id':'apool-1'}}"))->data);
+    struct diff_pool pool = diff_pool(
+        rig->diff, reply_of(rig, arena_strdup(rig->arena, "{'data':{'id':'apool-1'}}"))->data);
     for (size_t i = 0; i < count; i++)
         *ARRAY_ADD(rig->arena, &pool.agents) = agents[i];
-    census_judge_pool(rig->census, &pool);
+    diff_judge_pool(rig->diff, &pool);
 }
 
 static struct rig *after_first_poll(void **state)
@@ -164,7 +163,7 @@ static void a_run_that_shows_late_is_not_skipped(void **state)
     finish(rig);
     poll_at(rig, 101);
     see_run(rig, "run-1", "errored", 98, "");
-    assert_string_equal(census_missing_runs(rig->census).items[0], "run-2");
+    assert_string_equal(diff_missing_runs(rig->diff).items[0], "run-2");
     assert_string_equal(finish(rig), "run.created run.failed");
 }
 
@@ -198,15 +197,15 @@ static void an_old_assessment_does_not_clear_newer_drift(void **state)
                               .event = {.workspace = "db", .time = START + 5 * MINUTE}};
     poll_at(rig, 6);
     see_assessment(rig, "asmtres-1", 1, false);
-    census_problem(rig->census, &problem);
+    diff_problem(rig->diff, &problem);
     assert_string_equal(finish(rig), "");
 
     poll_at(rig, 8);
     see_assessment(rig, "asmtres-3", 7, false);
-    census_problem(rig->census, &problem);
+    diff_problem(rig->diff, &problem);
     assert_string_equal(finish(rig), "drift.cleared");
     poll_at(rig, 9);
-    census_problem(rig->census, &problem);
+    diff_problem(rig->diff, &problem);
     assert_string_equal(finish(rig), "");
 }
 
@@ -231,7 +230,7 @@ static void a_deletion_precedes_a_successor_of_the_same_name(void **state)
     size_t hidden;
     begin(rig, 10);
     see_named(rig, "ws-2", "db", 5, true);
-    census_workspace_gone(rig->census, census_missing_workspaces(rig->census, &hidden).items[0]);
+    diff_workspace_gone(rig->diff, diff_missing_workspaces(rig->diff, &hidden).items[0]);
     assert_string_equal(finish(rig), "workspace.deleted");
     assert_true(rig->events.items[0].time < START + 5 * MINUTE);
 }
@@ -247,14 +246,14 @@ static void most_workspaces_vanishing_is_no_deletion(void **state)
     finish(rig);
     poll_at(rig, 1);
     size_t hidden;
-    assert_int_equal(census_missing_workspaces(rig->census, &hidden).count, 0);
+    assert_int_equal(diff_missing_workspaces(rig->diff, &hidden).count, 0);
     assert_int_equal(hidden, 29);
 }
 
 static void a_pool_starves_from_when_its_last_agent_left(void **state)
 {
     struct rig *rig = after_first_poll(state);
-    struct census_agent agent = {"agent-1", "a", "exited", START + 30 * MINUTE};
+    struct diff_agent agent = {"agent-1", "a", "exited", START + 30 * MINUTE};
     poll_at(rig, 39);
     see_run(rig, "run-1", "plan_queued", 1, "");
     see_agents(rig, &agent, 1);
@@ -272,8 +271,8 @@ static void a_pool_starves_from_when_its_last_agent_left(void **state)
 static void an_agent_that_was_replaced_in_time_is_not_lost(void **state)
 {
     struct rig *rig = after_first_poll(state);
-    struct census_agent agents[] = {{"agent-1", "a", "errored", START},
-                                    {"agent-2", "a", "idle", START + 9 * MINUTE}};
+    struct diff_agent agents[] = {{"agent-1", "a", "errored", START},
+                                  {"agent-2", "a", "idle", START + 9 * MINUTE}};
     poll_at(rig, 9);
     see_agents(rig, agents, 2);
     assert_string_equal(finish(rig), "");

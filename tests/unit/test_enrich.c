@@ -1,4 +1,4 @@
-/* The pure parts of enrichment: excerpts and dossiers. */
+/* The pure parts of enrichment: excerpts and enrichments. */
 #include <string.h>
 
 #include "gateway/tfc/enrich/enrichment.h"
@@ -111,20 +111,20 @@ static struct tf_event event_of(enum kind kind)
     return event;
 }
 
-static struct dossier dossier_of(struct arena *arena, struct tf_event event, bool excerpts)
+static struct enrichment enrichment_of(struct arena *arena, struct tf_event event, bool excerpts)
 {
-    struct dossier dossier;
+    struct enrichment enrichment;
     struct error error;
-    assert_true(dossier_decode(arena, arrival_encode(arena, &(struct arrival){.event = event}),
-                               &dossier, &error));
-    dossier_heed(&dossier, &(struct tfc_settings){.excerpts = excerpts});
-    return dossier;
+    assert_true(enrichment_decode(arena, arrival_encode(arena, &(struct arrival){.event = event}),
+                                  &enrichment, &error));
+    enrichment_heed(&enrichment, &(struct tfc_settings){.excerpts = excerpts});
+    return enrichment;
 }
 
 static void assert_awaits(struct arena *arena, struct tf_event event, bool excerpts, unsigned parts)
 {
-    struct dossier dossier = dossier_of(arena, event, excerpts);
-    assert_int_equal(dossier_awaited(&dossier), parts);
+    struct enrichment enrichment = enrichment_of(arena, event, excerpts);
+    assert_int_equal(enrichment_awaited(&enrichment), parts);
 }
 
 enum {
@@ -156,17 +156,17 @@ static void what_a_poll_brought_is_not_asked_for_again(void **state)
 
 static void gaps_survive_a_queue_and_are_put_into_words(void **state)
 {
-    struct dossier dossier = dossier_of(*state, event_of(KIND_RUN_FAILED), true), read;
-    dossier.gaps[PART_RUN] = dossier.gaps[PART_ERROR] =
+    struct enrichment enrichment = enrichment_of(*state, event_of(KIND_RUN_FAILED), true), read;
+    enrichment.gaps[PART_RUN] = enrichment.gaps[PART_ERROR] =
         gap_after(&(struct tfc_reply){.status = 404});
-    dossier.gaps[PART_WORKSPACE] = gap_after(&(struct tfc_reply){.status = 503});
+    enrichment.gaps[PART_WORKSPACE] = gap_after(&(struct tfc_reply){.status = 503});
     struct error error;
-    assert_true(dossier_decode(*state, dossier_encode(*state, &dossier), &read, &error));
-    assert_int_equal(dossier_awaited(&read), WORKSPACE);
-    assert_string_equal(dossier_describe_gaps(*state, &read),
+    assert_true(enrichment_decode(*state, enrichment_encode(*state, &enrichment), &read, &error));
+    assert_int_equal(enrichment_awaited(&read), WORKSPACE);
+    assert_string_equal(enrichment_describe_gaps(*state, &read),
                         "no workspace facts: the API failed; "
                         "no run facts, error text: not found, or the token may not read it");
-    assert_false(dossier_decode(*state, "{\"arrival\":", &read, &error));
+    assert_false(enrichment_decode(*state, "{\"arrival\":", &read, &error));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_arena, free_arena)

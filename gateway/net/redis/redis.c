@@ -31,7 +31,7 @@ enum awaited {
     AWAIT_REPLICA,
 };
 
-struct run {
+struct script_run {
     const struct buffer *packed;
     const struct strings *texts;
     redis_done *done;
@@ -66,7 +66,7 @@ struct redis {
     const char *frailty;
     int64_t max_memory;
 
-    struct run run;
+    struct script_run run;
     struct event *detour_timer;
 };
 
@@ -80,8 +80,8 @@ static void hang_up(struct redis *redis)
 
 static void finish(struct redis *redis, const redisReply *reply, const char *cause)
 {
-    struct run run = redis->run;
-    redis->run = (struct run){0};
+    struct script_run run = redis->run;
+    redis->run = (struct script_run){0};
     event_del(redis->detour_timer);
     run.done(reply, cause, run.context);
     freeReplyObject(run.answer);
@@ -99,7 +99,7 @@ static void look_elsewhere(struct redis *redis)
 
 static bool take_detour(struct redis *redis)
 {
-    struct run *run = &redis->run;
+    struct script_run *run = &redis->run;
     bool quick = ++run->detours <= QUICK_DETOURS;
     if (!quick && clock_elapsed() - run->started >= PATIENCE)
         return false;
@@ -117,7 +117,7 @@ static void on_detour(evutil_socket_t unused, short what, void *context)
 static void on_failed(const char *cause, void *context)
 {
     struct redis *redis = context;
-    struct run *run = &redis->run;
+    struct script_run *run = &redis->run;
     if (run->awaited == AWAIT_NOTHING) {
         hang_up(redis);
         return;
@@ -134,7 +134,7 @@ static void on_failed(const char *cause, void *context)
 static void send_script(struct redis *redis)
 {
     const struct strings *keys = &redis->script->keys;
-    struct run *run = &redis->run;
+    struct script_run *run = &redis->run;
     struct log_number key_count = log_number((int64_t)keys->count);
     size_t most = 4 + keys->count + run->texts->count, count = 0;
     const char **words = xcalloc(most, sizeof *words);
@@ -231,7 +231,7 @@ static void on_waited(struct redis *redis, const redisReply *reply)
 static void on_reply(const redisReply *reply, void *context)
 {
     struct redis *redis = context;
-    struct run *run = &redis->run;
+    struct script_run *run = &redis->run;
     switch (run->awaited) {
     case AWAIT_INFO:
         if (reply->type == REDIS_REPLY_ERROR && text_starts_with(reply->str, "NOAUTH")) {
@@ -280,7 +280,7 @@ static void connect_to_master(struct redis *redis)
 /* Takes the run's next step. */
 static void proceed(struct redis *redis)
 {
-    struct run *run = &redis->run;
+    struct script_run *run = &redis->run;
     if (redis->master.port == 0) {
         run->awaited = AWAIT_SENTINEL;
         return;
@@ -303,11 +303,11 @@ void redis_run(struct redis *redis, const struct buffer *packed, const struct st
                redis_done *done, void *context)
 {
     CHECK(!redis->run.done);
-    redis->run = (struct run){.packed = packed,
-                              .texts = texts,
-                              .done = done,
-                              .context = context,
-                              .started = clock_elapsed()};
+    redis->run = (struct script_run){.packed = packed,
+                                     .texts = texts,
+                                     .done = done,
+                                     .context = context,
+                                     .started = clock_elapsed()};
     proceed(redis);
 }
 
@@ -416,7 +416,7 @@ static void attach(struct redis *redis, struct event_base *base)
 static void detach(struct redis *redis)
 {
     freeReplyObject(redis->run.answer);
-    redis->run = (struct run){0};
+    redis->run = (struct script_run){0};
     hang_up(redis);
     redis_watch_stop(redis->watch);
     event_free(redis->detour_timer);

@@ -13,7 +13,7 @@
 
 #define MAX_THREADS 4
 
-struct lookup {
+struct name_lookup {
     char host[256];
     struct redis_addresses addresses; /* the thread's while it is running */
     bool running;
@@ -28,7 +28,7 @@ struct redis_resolver {
 
 static void look_up(void *job)
 {
-    struct lookup *lookup = job;
+    struct name_lookup *lookup = job;
     struct redis_addresses *out = &lookup->addresses;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found = NULL;
     int status = getaddrinfo(lookup->host, NULL, &hints, &found);
@@ -44,7 +44,7 @@ static void look_up(void *job)
 
 static void on_looked_up(void *job)
 {
-    struct lookup *lookup = job;
+    struct name_lookup *lookup = job;
     lookup->running = false;
     lookup->unclaimed = LIST_EMPTY(&lookup->questions) && lookup->addresses.count > 0;
     while (!LIST_EMPTY(&lookup->questions)) {
@@ -69,7 +69,7 @@ void redis_resolver_ask(struct redis_resolver *resolver, const char *host,
         question->answer(&itself, question->context);
         return;
     }
-    struct lookup *lookup = table_get(&resolver->lookups, host);
+    struct name_lookup *lookup = table_get(&resolver->lookups, host);
     if (!lookup) {
         lookup = xcalloc(1, sizeof *lookup);
         snprintf(lookup->host, sizeof lookup->host, "%s", host);

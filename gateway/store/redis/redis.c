@@ -39,11 +39,11 @@ enum state {
     OUT_OF_REACH,
 };
 
-struct job {
+struct redis_job {
     struct store_request request;
-    STAILQ_ENTRY(job) next;
+    STAILQ_ENTRY(redis_job) next;
 };
-STAILQ_HEAD(jobs, job);
+STAILQ_HEAD(jobs, redis_job);
 
 struct redis_store {
     struct store store;
@@ -114,7 +114,7 @@ static void add_renewal(struct redis_store *self, int64_t term)
 static void answer_first(struct redis_store *self, struct jobs *jobs,
                          const struct store_reply *reply)
 {
-    struct job *job = STAILQ_FIRST(jobs);
+    struct redis_job *job = STAILQ_FIRST(jobs);
     STAILQ_REMOVE_HEAD(jobs, next);
     const struct store_request *request = &job->request;
     /* After a conflict or a duplicate the holder tries again. After a failure it may not, so the
@@ -176,7 +176,7 @@ static void advance_early(struct redis_store *self)
     if (self->run.words > 0 || self->state != REACHABLE || self->closing)
         return;
     size_t count = 0;
-    for (struct job *job = STAILQ_FIRST(&self->waiting); job && count < EARLY_JOBS;
+    for (struct redis_job *job = STAILQ_FIRST(&self->waiting); job && count < EARLY_JOBS;
          job = STAILQ_NEXT(job, next))
         count++;
     if (count == EARLY_JOBS)
@@ -236,7 +236,7 @@ static void begin_run(struct redis_store *self, struct jobs *jobs)
                         redis_server(self->redis).max_memory);
     size_t weight = 0;
     while (!STAILQ_EMPTY(jobs) && weight < RUN_WEIGHT && redis_wire_size(&self->run) < RUN_BYTES) {
-        struct job *job = STAILQ_FIRST(jobs);
+        struct redis_job *job = STAILQ_FIRST(jobs);
         STAILQ_REMOVE_HEAD(jobs, next);
         STAILQ_INSERT_TAIL(&self->running, job, next);
         redis_wire_request(&self->run, &job->request);
@@ -281,7 +281,7 @@ static void on_probe(evutil_socket_t unused, short what, void *context)
 static void submit(struct store *store, const struct store_request *request)
 {
     struct redis_store *self = (struct redis_store *)store;
-    struct job *job = xmalloc(sizeof *job);
+    struct redis_job *job = xmalloc(sizeof *job);
     job->request = *request;
     /* A timer, so that a caller who retries at once cannot keep the loop from its sockets. */
     if (STAILQ_EMPTY(&self->waiting))

@@ -114,19 +114,19 @@ static void put_strings(struct redis_wire *out, const struct strings *strings)
         put_text(out, strings->items[i]);
 }
 
-struct mark {
+struct wire_mark {
     size_t offset, words;
 };
 
-static struct mark begin_request(struct redis_wire *out)
+static struct wire_mark begin_request(struct redis_wire *out)
 {
     size_t offset = out->packed.length;
     put_tagged(out, MSGPACK_UINT32, 0, 4);
-    return (struct mark){offset, out->words};
+    return (struct wire_mark){offset, out->words};
 }
 
 /* Fills in the length of the request, and that of the whole array. */
-static void end_request(struct redis_wire *out, struct mark start)
+static void end_request(struct redis_wire *out, struct wire_mark start)
 {
     fill_in(out, start.offset, out->words - start.words, 4);
     fill_in(out, 0, out->words - 1, 4);
@@ -260,7 +260,7 @@ static void put_search(struct redis_wire *out, const struct store_search *search
 
 void redis_wire_request(struct redis_wire *out, const struct store_request *request)
 {
-    struct mark start = begin_request(out);
+    struct wire_mark start = begin_request(out);
     switch (request->operation) {
     case STORE_OP_COMMIT:
         put_commit(out, request->commit);
@@ -309,7 +309,7 @@ void redis_wire_settings(struct redis_wire *out, int64_t highest_id, struct stor
 void redis_wire_renewal(struct redis_wire *out, int64_t term, const struct redis_lease *leases,
                         size_t count)
 {
-    struct mark start = begin_request(out);
+    struct wire_mark start = begin_request(out);
     put_text(out, "renew");
     put_int(out, term);
     put_count(out, count);
@@ -322,7 +322,7 @@ void redis_wire_renewal(struct redis_wire *out, int64_t term, const struct redis
 
 void redis_wire_tidy(struct redis_wire *out)
 {
-    struct mark start = begin_request(out);
+    struct wire_mark start = begin_request(out);
     put_text(out, "tidy");
     end_request(out, start);
 }

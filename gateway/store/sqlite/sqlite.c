@@ -70,7 +70,7 @@ static struct batch *take_batch(struct jobs *waiting)
     batch->arena = arena;
     STAILQ_INIT(&batch->jobs);
     for (size_t count = 0; count < BATCH_JOBS && !STAILQ_EMPTY(waiting); count++) {
-        struct job *job = STAILQ_FIRST(waiting);
+        struct sqlite_job *job = STAILQ_FIRST(waiting);
         STAILQ_REMOVE_HEAD(waiting, link);
         STAILQ_INSERT_TAIL(&batch->jobs, job, link);
     }
@@ -128,7 +128,7 @@ static void *run_writer(void *context)
 static void answer(struct jobs *jobs)
 {
     while (!STAILQ_EMPTY(jobs)) {
-        struct job *job = STAILQ_FIRST(jobs);
+        struct sqlite_job *job = STAILQ_FIRST(jobs);
         STAILQ_REMOVE_HEAD(jobs, link);
         job->request.done(&job->reply, job->request.context);
         free(job);
@@ -188,7 +188,7 @@ static void on_end_of_turn(evutil_socket_t descriptor, short what, void *self)
 static void submit(struct store *store, const struct store_request *request)
 {
     struct sqlite_store *self = (struct sqlite_store *)store;
-    struct job *job = xmalloc(sizeof *job);
+    struct sqlite_job *job = xmalloc(sizeof *job);
     job->request = *request;
     job->reply = (struct store_reply){
         .status = STORE_UNAVAILABLE, .error = "the store is closed", .wait = NEVER};

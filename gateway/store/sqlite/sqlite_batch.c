@@ -77,7 +77,7 @@ static void run_commit(struct database *db, const struct store_commit *commit,
     apply_commit(db, commit, reply->version);
 }
 
-static void run_job(struct database *db, struct job *job)
+static void run_job(struct database *db, struct sqlite_job *job)
 {
     const struct store_request *request = &job->request;
     struct store_reply *reply = &job->reply;
@@ -160,7 +160,7 @@ static bool run_together(struct database *db, struct jobs *jobs, bool tidy)
 {
     struct counters before = db->counters;
     int mark = begin_transaction(db);
-    struct job *job;
+    struct sqlite_job *job;
     STAILQ_FOREACH (job, jobs, link)
         run_job(db, job);
     trim_step(db, tidy);
@@ -174,7 +174,7 @@ static bool run_together(struct database *db, struct jobs *jobs, bool tidy)
 /* Nothing is written here, and a read that fails takes no other with it. */
 static void run_apart(struct database *db, struct jobs *jobs)
 {
-    struct job *job;
+    struct sqlite_job *job;
     STAILQ_FOREACH (job, jobs, link) {
         int mark = begin_transaction(db);
         run_job(db, job);

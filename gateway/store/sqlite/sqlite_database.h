@@ -20,12 +20,12 @@ struct counters {
 };
 
 /* How far the search for expired rows of one table has come. */
-struct sweep {
+struct expiry_sweep {
     struct buffer from;
     size_t added; /* rows written since the last step */
 };
 
-SLIST_HEAD(leases, lease);
+SLIST_HEAD(leases, sqlite_lease);
 
 struct database {
     struct sql sql;
@@ -44,7 +44,7 @@ struct database {
     struct table new_claims[CLAIM_SHARDS]; /* key to when it expires */
     bool claims_loaded;
 
-    struct sweep claims, records;
+    struct expiry_sweep claims, records;
     size_t logged; /* entries added to the log since it was last trimmed */
     bool untidy;   /* there is more to remove right now */
     bool full;     /* pending items and records alone fill the size limit */
@@ -76,12 +76,12 @@ void database_close(struct database *db); /* also after a failure to open */
 
 /* ---- sqlite_batch.c */
 
-struct job {
-    STAILQ_ENTRY(job) link;
+struct sqlite_job {
+    STAILQ_ENTRY(sqlite_job) link;
     struct store_request request;
     struct store_reply reply;
 };
-STAILQ_HEAD(jobs, job);
+STAILQ_HEAD(jobs, sqlite_job);
 
 /* Runs the jobs in one transaction and fills in their replies, from `arena`. */
 void batch_run(struct database *db, struct jobs *jobs, struct arena *arena, bool tidy);
@@ -111,12 +111,12 @@ struct queue {
     int64_t pending, dead, paused_until; /* a copy of its row, if `loaded` */
     bool loaded, changed;
     int64_t last_slot_us; /* when the rate last let an item go */
-    struct table leases;  /* item id to struct lease */
+    struct table leases;  /* item id to struct sqlite_lease */
     struct table lanes;   /* those with items out, to how many */
 };
 
-struct lease {
-    SLIST_ENTRY(lease) link;
+struct sqlite_lease {
+    SLIST_ENTRY(sqlite_lease) link;
     struct queue *queue;
     int64_t id, proof, entry;
     char *lane;
@@ -125,11 +125,11 @@ struct lease {
 struct queue *queues_get(struct database *db, const char *name);
 void queues_list(struct database *db, struct store_reply *reply);
 
-struct lease *queues_find_lease(const struct queue *queue, int64_t id);
+struct sqlite_lease *queues_find_lease(const struct queue *queue, int64_t id);
 /* Whether the item, or another of its lane, is leased. */
 bool queues_is_out(const struct queue *queue, int64_t id, const char *lane);
 void queues_grant(struct database *db, struct queue *queue, struct store_item *item);
-void queues_settle(struct database *db, struct lease *lease);
+void queues_settle(struct database *db, struct sqlite_lease *lease);
 
 /* Memory follows the transaction: save before it commits, then keep or undo. */
 void queues_save(struct database *db);

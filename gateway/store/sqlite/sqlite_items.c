@@ -20,9 +20,10 @@ void items_push(struct database *db, const struct store_push *push, int64_t entr
     queue->changed = true;
 }
 
-static struct lease *lease_of(struct database *db, const struct store_settlement *settlement)
+static struct sqlite_lease *lease_of(struct database *db, const struct store_settlement *settlement)
 {
-    struct lease *lease = queues_find_lease(queues_get(db, settlement->queue), settlement->id);
+    struct sqlite_lease *lease =
+        queues_find_lease(queues_get(db, settlement->queue), settlement->id);
     bool proven = lease && lease->proof == settlement->lease && lease->proof <= db->last_kept_lease;
     return proven ? lease : NULL;
 }
@@ -52,7 +53,7 @@ static void update_item(struct database *db, const struct store_settlement *sett
         TEXT(settlement->error));
 }
 
-static void mark_next_head(struct database *db, const struct lease *lease)
+static void mark_next_head(struct database *db, const struct sqlite_lease *lease)
 {
     int64_t next = lease->lane ? SQL_NUMBER(&db->sql, "SELECT id FROM " IN_LANE " ORDER BY id",
                                             TEXT(lease->queue->name), TEXT(lease->lane))
@@ -71,7 +72,7 @@ static int64_t discard(struct database *db, struct queue *queue, int64_t id)
 
 static int64_t end_lease(struct database *db, const struct store_settlement *settlement)
 {
-    struct lease *lease = lease_of(db, settlement);
+    struct sqlite_lease *lease = lease_of(db, settlement);
     if (!lease)
         return 0;
     if (settlement->fate == STORE_DONE)

@@ -62,7 +62,7 @@ static struct id_key key_of(int64_t id)
     return key;
 }
 
-struct lease *queues_find_lease(const struct queue *queue, int64_t id)
+struct sqlite_lease *queues_find_lease(const struct queue *queue, int64_t id)
 {
     return table_get(&queue->leases, key_of(id).text);
 }
@@ -72,7 +72,7 @@ bool queues_is_out(const struct queue *queue, int64_t id, const char *lane)
     return lane ? table_get(&queue->lanes, lane) != NULL : queues_find_lease(queue, id) != NULL;
 }
 
-static void hold(struct lease *lease)
+static void hold(struct sqlite_lease *lease)
 {
     struct queue *queue = lease->queue;
     table_put(&queue->leases, key_of(lease->id).text, lease);
@@ -86,7 +86,7 @@ static void hold(struct lease *lease)
     ++*out;
 }
 
-static void let_go(struct lease *lease)
+static void let_go(struct sqlite_lease *lease)
 {
     struct queue *queue = lease->queue;
     table_remove(&queue->leases, key_of(lease->id).text);
@@ -97,7 +97,7 @@ static void let_go(struct lease *lease)
 
 static void free_lease(void *value)
 {
-    struct lease *lease = value;
+    struct sqlite_lease *lease = value;
     free(lease->lane);
     free(lease);
 }
@@ -105,17 +105,17 @@ static void free_lease(void *value)
 void queues_grant(struct database *db, struct queue *queue, struct store_item *item)
 {
     item->lease = ++db->last_lease;
-    struct lease *lease = xmalloc(sizeof *lease);
-    *lease = (struct lease){.queue = queue,
-                            .id = item->id,
-                            .proof = item->lease,
-                            .entry = item->entry,
-                            .lane = xstrdup(item->lane)};
+    struct sqlite_lease *lease = xmalloc(sizeof *lease);
+    *lease = (struct sqlite_lease){.queue = queue,
+                                   .id = item->id,
+                                   .proof = item->lease,
+                                   .entry = item->entry,
+                                   .lane = xstrdup(item->lane)};
     hold(lease);
     SLIST_INSERT_HEAD(&db->granted, lease, link);
 }
 
-void queues_settle(struct database *db, struct lease *lease)
+void queues_settle(struct database *db, struct sqlite_lease *lease)
 {
     let_go(lease);
     SLIST_INSERT_HEAD(&db->settled, lease, link);
@@ -139,9 +139,9 @@ void queues_save(struct database *db)
     table_each(&db->queues, save_queue, db);
 }
 
-static struct lease *take_first(struct leases *leases)
+static struct sqlite_lease *take_first(struct leases *leases)
 {
-    struct lease *lease = SLIST_FIRST(leases);
+    struct sqlite_lease *lease = SLIST_FIRST(leases);
     if (lease)
         SLIST_REMOVE_HEAD(leases, link);
     return lease;
@@ -150,7 +150,7 @@ static struct lease *take_first(struct leases *leases)
 void queues_keep(struct database *db)
 {
     SLIST_INIT(&db->granted);
-    for (struct lease *lease; (lease = take_first(&db->settled));)
+    for (struct sqlite_lease *lease; (lease = take_first(&db->settled));)
         free_lease(lease);
     db->last_kept_lease = db->last_lease;
 }
@@ -165,11 +165,11 @@ static void forget_counts(const char *name, void *value, void *context)
 
 void queues_undo(struct database *db)
 {
-    for (struct lease *lease; (lease = take_first(&db->granted));) {
+    for (struct sqlite_lease *lease; (lease = take_first(&db->granted));) {
         let_go(lease);
         free_lease(lease);
     }
-    for (struct lease *lease; (lease = take_first(&db->settled));)
+    for (struct sqlite_lease *lease; (lease = take_first(&db->settled));)
         hold(lease);
     table_each(&db->queues, forget_counts, NULL);
 }

@@ -18,7 +18,7 @@ struct sweep_queries {
 static const struct sweep_queries claim_queries = SWEEP_QUERIES("claims");
 static const struct sweep_queries record_queries = SWEEP_QUERIES("records");
 
-static void sweep_step(struct database *db, struct sweep *sweep,
+static void sweep_step(struct database *db, struct expiry_sweep *sweep,
                        const struct sweep_queries *queries)
 {
     const char *from = buffer_text(&sweep->from);
@@ -35,7 +35,7 @@ static void sweep_step(struct database *db, struct sweep *sweep,
     buffer_add(&sweep->from, end ? end : "");
 }
 
-static void sweep_table(struct database *db, struct sweep *sweep,
+static void sweep_table(struct database *db, struct expiry_sweep *sweep,
                         const struct sweep_queries *queries, bool tidy)
 {
     if (tidy)

@@ -20,33 +20,33 @@
 #define PATIENCE (5 * SECOND)
 #define TIMEOUT (10 * SECOND)
 
-struct waiter {
+struct cache_waiter {
     enrich_cache_done *done;
     void *context;
-    STAILQ_ENTRY(waiter) link;
+    STAILQ_ENTRY(cache_waiter) link;
 };
-STAILQ_HEAD(waiters, waiter);
+STAILQ_HEAD(waiters, cache_waiter);
 
-struct tally {
+struct cache_tally {
     int count;
     int64_t until;
 };
 
-struct entry {
+struct cache_entry {
     struct hash_text key;
     char *facts;         /* NULL if the workspace was not found */
     int64_t fresh_until; /* of an organization: until it may be listed again */
-    struct tally denials[PARTS];
-    struct tally misses; /* of an organization */
+    struct cache_tally denials[PARTS];
+    struct cache_tally misses; /* of an organization */
     bool asking;
     struct waiters waiters;
-    TAILQ_ENTRY(entry) link;
+    TAILQ_ENTRY(cache_entry) link;
 };
 
 struct enrich_cache {
     struct tfc *tfc;
     struct table entries;
-    TAILQ_HEAD(, entry) by_use;
+    TAILQ_HEAD(, cache_entry) by_use;
     size_t bytes;
 };
 
@@ -54,26 +54,26 @@ struct enrich_cache {
 struct inquiry {
     struct arena *arena;
     struct enrich_cache *cache;
-    struct place place;
+    struct cached_workspace place;
     struct tfc_facts facts;
 };
 
-static size_t size_of(const struct entry *entry)
+static size_t size_of(const struct cache_entry *entry)
 {
     return sizeof *entry + (entry->facts ? strlen(entry->facts) : 0);
 }
 
 static void free_entry(void *memory)
 {
-    struct entry *entry = memory;
+    struct cache_entry *entry = memory;
     free(entry->facts);
     free(entry);
 }
 
 static void make_room(struct enrich_cache *cache)
 {
-    struct entry *next = TAILQ_FIRST(&cache->by_use);
-    for (struct entry *entry; cache->bytes > MAX_BYTES && (entry = next);) {
+    struct cache_entry *next = TAILQ_FIRST(&cache->by_use);
+    for (struct cache_entry *entry; cache->bytes > MAX_BYTES && (entry = next);) {
         next = TAILQ_NEXT(entry, link);
         if (entry->asking)
             continue;
@@ -84,12 +84,12 @@ static void make_room(struct enrich_cache *cache)
 }
 
 /* The organization's if `workspace` is NULL. Unless it is `asking`, the next call may free it. */
-static struct entry *entry_of(struct enrich_cache *cache, const struct place *place,
-                              const char *workspace)
+static struct cache_entry *entry_of(struct enrich_cache *cache,
+                                    const struct cached_workspace *place, const char *workspace)
 {
     make_room(cache);
     struct hash_text key = HASH_OF(place->scope, place->organization, workspace);
-    struct entry *entry = table_get(&cache->entries, key.text);
+    struct cache_entry *entry = table_get(&cache->entries, key.text);
     if (entry) {
         TAILQ_REMOVE(&cache->by_use, entry, link);
     } else {
@@ -103,19 +103,19 @@ static struct entry *entry_of(struct enrich_cache *cache, const struct place *pl
     return entry;
 }
 
-static int tally_now(const struct tally *tally)
+static int tally_now(const struct cache_tally *tally)
 {
     return clock_elapsed() < tally->until ? tally->count : 0;
 }
 
-static void tally_add(struct tally *tally, int64_t period)
+static void tally_add(struct cache_tally *tally, int64_t period)
 {
     if (tally_now(tally) == 0)
-        *tally = (struct tally){.until = clock_elapsed() + period};
+        *tally = (struct cache_tally){.until = clock_elapsed() + period};
     tally->count++;
 }
 
-static void note(struct entry *entry, enum part part, int status)
+static void note(struct cache_entry *entry, enum part part, int status)
 {
     if (status == 403 || status == 404)
         tally_add(&entry->denials[part], FRESH_FOR);
@@ -123,13 +123,14 @@ static void note(struct entry *entry, enum part part, int status)
         entry->denials[part].count = 0;
 }
 
-void enrich_cache_note(struct enrich_cache *cache, const struct place *place, enum part part,
-                       int status)
+void enrich_cache_note(struct enrich_cache *cache, const struct cached_workspace *place,
+                       enum part part, int status)
 {
     note(entry_of(cache, place, place->workspace), part, status);
 }
 
-bool enrich_cache_denies(struct enrich_cache *cache, const struct place *place, enum part part)
+bool enrich_cache_denies(struct enrich_cache *cache, const struct cached_workspace *place,
+                         enum part part)
 {
     return tally_now(&entry_of(cache, place, place->workspace)->denials[part]) >=
            DENIALS_TO_BELIEVE;
@@ -138,7 +139,7 @@ bool enrich_cache_denies(struct enrich_cache *cache, const struct place *place, 
 static void learn(struct inquiry *inquiry, const char *workspace, const char *facts, struct gap gap)
 {
     struct enrich_cache *cache = inquiry->cache;
-    struct entry *entry = entry_of(cache, &inquiry->place, workspace);
+    struct cache_entry *entry = entry_of(cache, &inquiry->place, workspace);
     if (facts || gap.lasting) {
         cache->bytes -= size_of(entry);
         free(entry->facts);
@@ -146,10 +147,10 @@ static void learn(struct inquiry *inquiry, const char *workspace, const char *fa
         entry->fresh_until = clock_elapsed() + FRESH_FOR;
         cache->bytes += size_of(entry);
     }
-    struct waiter *next = STAILQ_FIRST(&entry->waiters);
+    struct cache_waiter *next = STAILQ_FIRST(&entry->waiters);
     STAILQ_INIT(&entry->waiters);
     entry->asking = false;
-    for (struct waiter *waiter; (waiter = next);) {
+    for (struct cache_waiter *waiter; (waiter = next);) {
         next = STAILQ_NEXT(waiter, link);
         waiter->done(facts, gap, waiter->context);
         free(waiter);
@@ -209,7 +210,7 @@ static void on_workspace(const struct tfc_reply *reply, void *context)
         conclude(inquiry, NULL);
 }
 
-static struct inquiry *inquiry_new(struct enrich_cache *cache, const struct place *place)
+static struct inquiry *inquiry_new(struct enrich_cache *cache, const struct cached_workspace *place)
 {
     struct arena *arena = arena_new();
     struct inquiry *inquiry = ARENA_NEW(arena, struct inquiry);
@@ -242,9 +243,9 @@ static void on_listed(const struct tfc_reply *reply, void *context)
     arena_free(((struct inquiry *)context)->arena);
 }
 
-static void list_if_in_burst(struct enrich_cache *cache, const struct place *place)
+static void list_if_in_burst(struct enrich_cache *cache, const struct cached_workspace *place)
 {
-    struct entry *organization = entry_of(cache, place, NULL);
+    struct cache_entry *organization = entry_of(cache, place, NULL);
     tally_add(&organization->misses, BURST_WITHIN);
     if (organization->misses.count < BURST_MISSES || clock_elapsed() < organization->fresh_until)
         return;
@@ -256,10 +257,10 @@ static void list_if_in_burst(struct enrich_cache *cache, const struct place *pla
     tfc_api_list(tfc_client(cache->tfc, place->source), &call, on_page, on_listed, inquiry);
 }
 
-void enrich_cache_get(struct enrich_cache *cache, const struct place *place, bool may_ask,
-                      enrich_cache_done *done, void *context)
+void enrich_cache_get(struct enrich_cache *cache, const struct cached_workspace *place,
+                      bool may_ask, enrich_cache_done *done, void *context)
 {
-    struct entry *entry = entry_of(cache, place, place->workspace);
+    struct cache_entry *entry = entry_of(cache, place, place->workspace);
     if (clock_elapsed() < entry->fresh_until) {
         done(entry->facts, entry->facts ? (struct gap){0} : GAP_DENIED, context);
         return;
@@ -268,8 +269,8 @@ void enrich_cache_get(struct enrich_cache *cache, const struct place *place, boo
         done(NULL, GAP_SLOW, context);
         return;
     }
-    struct waiter *waiter = xmalloc(sizeof *waiter);
-    *waiter = (struct waiter){.done = done, .context = context};
+    struct cache_waiter *waiter = xmalloc(sizeof *waiter);
+    *waiter = (struct cache_waiter){.done = done, .context = context};
     STAILQ_INSERT_TAIL(&entry->waiters, waiter, link);
     if (entry->asking)
         return;
@@ -282,13 +283,13 @@ void enrich_cache_get(struct enrich_cache *cache, const struct place *place, boo
         TFC_FACTS_INCLUDE, on_workspace);
 }
 
-struct place enrich_cache_place(struct arena *arena, const struct tfc_settings *settings,
-                                const struct tf_event *event)
+struct cached_workspace enrich_cache_place(struct arena *arena, const struct tfc_settings *settings,
+                                           const struct tf_event *event)
 {
-    return (struct place){arena_strdup(arena, event->source),
-                          arena_strdup(arena, event->organization),
-                          arena_strdup(arena, event->workspace),
-                          arena_strdup(arena, HASH_OF(settings->url, settings->token).text)};
+    return (struct cached_workspace){
+        arena_strdup(arena, event->source), arena_strdup(arena, event->organization),
+        arena_strdup(arena, event->workspace),
+        arena_strdup(arena, HASH_OF(settings->url, settings->token).text)};
 }
 
 struct enrich_cache *enrich_cache_new(struct tfc *tfc)

@@ -37,40 +37,40 @@ static const struct {
     [STAGE_AGAIN] = {QUEUE_ENRICH "/again", 8, 0, 2 * MINUTE},
 };
 
-struct desk {
+struct stage_queue {
     struct enricher *enricher;
-    struct depot *depot;
+    struct db *db;
     enum stage stage;
     struct consumer *consumer;
-    LIST_HEAD(, task) asking;
+    LIST_HEAD(, enrich_task) asking;
 };
 
 struct enricher {
     struct tfc *tfc;
-    struct depot *primary, *spool;
+    struct db *primary, *spool;
     struct enrich_cache *cache;
-    struct desk desks[2 * STAGES];
-    size_t desk_count;
+    struct stage_queue stage_queues[2 * STAGES];
+    size_t stage_queue_count;
 };
 
-struct task {
-    struct desk *desk;
+struct enrich_task {
+    struct stage_queue *stage_queue;
     struct job *job;
-    struct dossier dossier;
+    struct enrichment enrichment;
     unsigned awaited; /* when the job began */
     bool gives_up;
 
     struct lookup *lookup;
     struct event *timer;
-    LIST_ENTRY(task) link;
+    LIST_ENTRY(enrich_task) link;
 };
 
 static void pass_on(struct ledger *ledger, struct store_commit *commit, enum stage stage,
-                    const struct dossier *dossier)
+                    const struct enrichment *enrichment)
 {
     *ARRAY_ADD(ledger->arena, &commit->pushes) = (struct store_push){
         .queue = stages[stage].queue,
-        .body = dossier_encode(ledger->arena, dossier),
+        .body = enrichment_encode(ledger->arena, enrichment),
         .delay = FIRST_PAUSE,
     };
 }
@@ -85,20 +85,21 @@ static int64_t pause_after(int64_t attempts)
 
 static void decide(struct ledger *ledger, struct store_commit *commit, void *context)
 {
-    struct task *task = context;
+    struct enrich_task *task = context;
     const struct store_item *item = task->job->items;
     struct store_settlement *settlement =
         job_add_settlement(ledger->arena, commit, item, STORE_DONE);
-    if (task->desk->stage == STAGE_FIRST && enrich_needs_proof(ledger, &task->dossier)) {
-        pass_on(ledger, commit, STAGE_PROOF, &task->dossier);
+    if (task->stage_queue->stage == STAGE_FIRST && enrich_needs_proof(ledger, &task->enrichment)) {
+        pass_on(ledger, commit, STAGE_PROOF, &task->enrichment);
         return;
     }
 
-    struct dossier after = enrich_route(ledger, &task->dossier, task->desk->depot->is_spool);
-    if (!dossier_awaited(&after) || task->gives_up)
+    struct enrichment after =
+        enrich_route(ledger, &task->enrichment, task->stage_queue->db->is_spool);
+    if (!enrichment_awaited(&after) || task->gives_up)
         return;
-    if (dossier_awaited(&after) != task->awaited ||
-        !text_equal(after.routed_with, task->dossier.routed_with)) {
+    if (enrichment_awaited(&after) != task->awaited ||
+        !text_equal(after.routed_with, task->enrichment.routed_with)) {
         pass_on(ledger, commit, STAGE_AGAIN, &after);
         return;
     }
@@ -124,28 +125,28 @@ static void on_copied(const struct store_reply *reply, void *copy)
     arena_free(((struct copy *)copy)->arena);
 }
 
-static void copy_facts(struct depot *spool, const struct tf_event *event)
+static void copy_facts(struct db *spool, const struct tf_event *event)
 {
     struct arena *arena = arena_new();
     struct copy *copy = ARENA_NEW(arena, struct copy);
     *copy = (struct copy){arena, tf_event_copy(arena, event)};
-    depot_transact(spool, write_copy, on_copied, copy);
+    db_transact(spool, write_copy, on_copied, copy);
 }
 
 static void on_decided(const struct store_reply *reply, void *context)
 {
-    const struct task *task = context;
-    const struct tf_event *event = &task->dossier.arrival.event;
-    if (reply->status == STORE_OK && task->gives_up && dossier_awaited(&task->dossier))
+    const struct enrich_task *task = context;
+    const struct tf_event *event = &task->enrichment.arrival.event;
+    if (reply->status == STORE_OK && task->gives_up && enrichment_awaited(&task->enrichment))
         log_warning("gave up on facts", "event", event->id, "workspace", event->workspace, "reason",
-                    dossier_describe_gaps(task->job->arena, &task->dossier));
-    struct depot *spool = task->desk->enricher->spool;
-    if (reply->status == STORE_OK && event->described && spool && spool != task->desk->depot)
+                    enrichment_describe_gaps(task->job->arena, &task->enrichment));
+    struct db *spool = task->stage_queue->enricher->spool;
+    if (reply->status == STORE_OK && event->described && spool && spool != task->stage_queue->db)
         copy_facts(spool, event);
-    depot_end_job(reply, task->job);
+    db_end_job(reply, task->job);
 }
 
-static void stop_asking(struct task *task)
+static void stop_asking(struct enrich_task *task)
 {
     LIST_REMOVE(task, link);
     event_free(task->timer);
@@ -154,10 +155,10 @@ static void stop_asking(struct task *task)
 
 static void conclude(void *context)
 {
-    struct task *task = context;
+    struct enrich_task *task = context;
     if (task->lookup)
         stop_asking(task);
-    depot_transact(task->desk->depot, decide, on_decided, task);
+    db_transact(task->stage_queue->db, decide, on_decided, task);
 }
 
 static void on_deadline(evutil_socket_t fd, short events, void *task)
@@ -166,28 +167,28 @@ static void on_deadline(evutil_socket_t fd, short events, void *task)
     conclude(task);
 }
 
-static void look_up(struct task *task)
+static void look_up(struct enrich_task *task)
 {
-    struct desk *desk = task->desk;
-    struct depot *depot = desk->depot;
+    struct stage_queue *stage_queue = task->stage_queue;
+    struct db *db = stage_queue->db;
     int64_t age = task->job->items->age;
-    int64_t time = stages[desk->stage].time - age;
-    if (time < stages[desk->stage].least_time)
-        time = stages[desk->stage].least_time;
-    const struct source *source = config_source(depot->config, task->dossier.arrival.event.source);
+    int64_t time = stages[stage_queue->stage].time - age;
+    if (time < stages[stage_queue->stage].least_time)
+        time = stages[stage_queue->stage].least_time;
+    const struct source *source = config_source(db->config, task->enrichment.arrival.event.source);
 
-    task->awaited = dossier_awaited(&task->dossier);
-    task->gives_up = desk->stage == STAGE_AGAIN && age >= GIVE_UP_AFTER;
-    dossier_heed(&task->dossier, source ? tfc_settings_of(source) : NULL);
-    if (dossier_awaited(&task->dossier))
+    task->awaited = enrichment_awaited(&task->enrichment);
+    task->gives_up = stage_queue->stage == STAGE_AGAIN && age >= GIVE_UP_AFTER;
+    enrichment_heed(&task->enrichment, source ? tfc_settings_of(source) : NULL);
+    if (enrichment_awaited(&task->enrichment))
         task->lookup = lookup_start(&(struct lookup_order){
-            .tfc = desk->enricher->tfc,
-            .cache = desk->enricher->cache,
-            .config = depot->config,
-            .dossier = &task->dossier,
+            .tfc = stage_queue->enricher->tfc,
+            .cache = stage_queue->enricher->cache,
+            .config = db->config,
+            .enrichment = &task->enrichment,
             .arena = task->job->arena,
             .time = time < TOO_SHORT_TO_ASK ? 0 : time,
-            .background = desk->stage == STAGE_AGAIN,
+            .background = stage_queue->stage == STAGE_AGAIN,
             .done = conclude,
             .context = task,
         });
@@ -195,8 +196,8 @@ static void look_up(struct task *task)
         conclude(task);
         return;
     }
-    LIST_INSERT_HEAD(&desk->asking, task, link);
-    task->timer = evtimer_new(depot->base, on_deadline, task);
+    LIST_INSERT_HEAD(&stage_queue->asking, task, link);
+    task->timer = evtimer_new(db->base, on_deadline, task);
     clock_arm(task->timer, time);
 }
 
@@ -229,21 +230,21 @@ static void reconcile(struct ledger *ledger, struct store_commit *commit, void *
 
 static void on_reconciled(const struct store_reply *reply, void *reporting)
 {
-    depot_end_job(reply, ((struct reporting *)reporting)->job);
+    db_end_job(reply, ((struct reporting *)reporting)->job);
 }
 
 /* Once Redis is back, it asks for what the replayed event lacks. */
-static bool is_relieved(const struct desk *desk)
+static bool is_relieved(const struct stage_queue *stage_queue)
 {
-    const struct enricher *enricher = desk->enricher;
-    return desk->stage == STAGE_AGAIN && desk->depot == enricher->spool &&
+    const struct enricher *enricher = stage_queue->enricher;
+    return stage_queue->stage == STAGE_AGAIN && stage_queue->db == enricher->spool &&
            !store_trouble(enricher->primary->store);
 }
 
 static void start(struct job *job, void *context)
 {
-    struct desk *desk = context;
-    if (is_relieved(desk)) {
+    struct stage_queue *stage_queue = context;
+    if (is_relieved(stage_queue)) {
         settle(job, STORE_DONE, NULL);
         return;
     }
@@ -252,48 +253,48 @@ static void start(struct job *job, void *context)
     reporting->job = job;
     if (replay_decode(job->arena, job->items->body, &reporting->replay, &error) &&
         reporting->replay.report.destination) {
-        depot_transact(desk->depot, reconcile, on_reconciled, reporting);
+        db_transact(stage_queue->db, reconcile, on_reconciled, reporting);
         return;
     }
-    struct task *task = ARENA_NEW(job->arena, struct task);
-    *task = (struct task){.desk = desk, .job = job};
-    if (dossier_decode(job->arena, job->items->body, &task->dossier, &error))
+    struct enrich_task *task = ARENA_NEW(job->arena, struct enrich_task);
+    *task = (struct enrich_task){.stage_queue = stage_queue, .job = job};
+    if (enrichment_decode(job->arena, job->items->body, &task->enrichment, &error))
         look_up(task);
     else
         set_aside(job, &error);
 }
 
-static void open_desks(struct enricher *enricher, struct depot *depot)
+static void open_stage_queues(struct enricher *enricher, struct db *db)
 {
     for (enum stage stage = 0; stage < STAGES; stage++) {
-        struct desk *desk = &enricher->desks[enricher->desk_count++];
-        *desk = (struct desk){.enricher = enricher, .depot = depot, .stage = stage};
-        desk->consumer = depot_consume(depot, stages[stage].queue, start, desk);
-        consumer_set_pace(desk->consumer,
+        struct stage_queue *stage_queue = &enricher->stage_queues[enricher->stage_queue_count++];
+        *stage_queue = (struct stage_queue){.enricher = enricher, .db = db, .stage = stage};
+        stage_queue->consumer = db_consume(db, stages[stage].queue, start, stage_queue);
+        consumer_set_pace(stage_queue->consumer,
                           (struct consumer_pace){.concurrency = stages[stage].concurrency});
     }
 }
 
-struct enricher *enricher_new(struct tfc *tfc, struct depot *primary, struct depot *spool)
+struct enricher *enricher_new(struct tfc *tfc, struct db *primary, struct db *spool)
 {
     struct enricher *enricher = xmalloc(sizeof *enricher);
     *enricher = (struct enricher){
         .tfc = tfc, .primary = primary, .spool = spool, .cache = enrich_cache_new(tfc)};
-    open_desks(enricher, primary);
+    open_stage_queues(enricher, primary);
     if (spool)
-        open_desks(enricher, spool);
+        open_stage_queues(enricher, spool);
     return enricher;
 }
 
 void enricher_drain(struct enricher *enricher)
 {
-    for (size_t i = 0; i < enricher->desk_count; i++) {
-        struct desk *desk = &enricher->desks[i];
-        if (desk->stage == STAGE_FIRST)
+    for (size_t i = 0; i < enricher->stage_queue_count; i++) {
+        struct stage_queue *stage_queue = &enricher->stage_queues[i];
+        if (stage_queue->stage == STAGE_FIRST)
             continue;
-        consumer_set_pace(desk->consumer, (struct consumer_pace){0});
-        while (!LIST_EMPTY(&desk->asking)) {
-            struct task *task = LIST_FIRST(&desk->asking);
+        consumer_set_pace(stage_queue->consumer, (struct consumer_pace){0});
+        while (!LIST_EMPTY(&stage_queue->asking)) {
+            struct enrich_task *task = LIST_FIRST(&stage_queue->asking);
             stop_asking(task);
             job_postpone(task->job);
         }

@@ -1,4 +1,4 @@
-/* What each kind of event calls for, and how a dossier waits in a queue. */
+/* What each kind of event calls for, and how an enrichment waits in a queue. */
 #include "enrichment.h"
 
 static const char *const part_names[PARTS] = {"workspace facts", "run facts", "error text",
@@ -26,9 +26,9 @@ static bool lacks_error(const struct tf_event *event)
             (event->kind == KIND_ASSESSMENT_FAILED && event->assessment_id));
 }
 
-static void find_gaps(struct dossier *dossier)
+static void find_gaps(struct enrichment *enrichment)
 {
-    const struct tf_event *event = &dossier->arrival.event;
+    const struct tf_event *event = &enrichment->arrival.event;
     const bool lacks[PARTS] = {
         [PART_WORKSPACE] = event->organization && event->workspace && !event->described &&
                            event->kind != KIND_WORKSPACE_DELETED,
@@ -39,80 +39,80 @@ static void find_gaps(struct dossier *dossier)
     };
     for (enum part part = 0; part < PARTS; part++)
         if (lacks[part])
-            dossier->gaps[part] = GAP_SLOW;
+            enrichment->gaps[part] = GAP_SLOW;
 }
 
-const char *dossier_encode(struct arena *arena, const struct dossier *dossier)
+const char *enrichment_encode(struct arena *arena, const struct enrichment *enrichment)
 {
     struct buffer out = {0};
     json_open(&out, NULL, '{');
-    json_put_string(&out, "arrival", arrival_encode(arena, &dossier->arrival));
-    json_put_optional(&out, "routed_with", dossier->routed_with);
-    json_put_optional(&out, "problem", dossier->problem);
+    json_put_string(&out, "arrival", arrival_encode(arena, &enrichment->arrival));
+    json_put_optional(&out, "routed_with", enrichment->routed_with);
+    json_put_optional(&out, "problem", enrichment->problem);
     for (enum part part = 0; part < PARTS; part++) {
-        if (!dossier->gaps[part].cause)
+        if (!enrichment->gaps[part].cause)
             continue;
         json_open(&out, part_names[part], '{');
-        json_put_string(&out, "cause", dossier->gaps[part].cause);
-        json_put_bool(&out, "lasting", dossier->gaps[part].lasting);
+        json_put_string(&out, "cause", enrichment->gaps[part].cause);
+        json_put_bool(&out, "lasting", enrichment->gaps[part].lasting);
         json_close(&out, '}');
     }
     json_close(&out, '}');
     return buffer_finish(&out, arena);
 }
 
-bool dossier_decode(struct arena *arena, const char *text, struct dossier *dossier,
-                    struct error *error)
+bool enrichment_decode(struct arena *arena, const char *text, struct enrichment *enrichment,
+                       struct error *error)
 {
     const cJSON *json = json_parse_stored(arena, text);
-    *dossier = (struct dossier){.routed_with = json_string(json, "routed_with"),
-                                .problem = json_string(json, "problem")};
-    if (!arrival_decode(arena, text_or(json_string(json, "arrival"), text), &dossier->arrival,
+    *enrichment = (struct enrichment){.routed_with = json_string(json, "routed_with"),
+                                      .problem = json_string(json, "problem")};
+    if (!arrival_decode(arena, text_or(json_string(json, "arrival"), text), &enrichment->arrival,
                         error))
         return false;
     if (!json_string(json, "arrival")) {
         /* A replay comes with what the spool lacked, which is now asked for anew. */
-        pairs_remove(&dossier->arrival.event.labels, LABEL_INCOMPLETE);
-        find_gaps(dossier);
+        pairs_remove(&enrichment->arrival.event.labels, LABEL_INCOMPLETE);
+        find_gaps(enrichment);
     }
     for (enum part part = 0; part < PARTS; part++) {
         const cJSON *gap = json_object(json, part_names[part]);
         if (gap)
-            dossier->gaps[part] =
+            enrichment->gaps[part] =
                 (struct gap){json_string(gap, "cause"), json_bool(gap, "lasting", true)};
     }
     return true;
 }
 
-void dossier_heed(struct dossier *dossier, const struct tfc_settings *settings)
+void enrichment_heed(struct enrichment *enrichment, const struct tfc_settings *settings)
 {
     if (!settings || !settings->excerpts)
-        dossier->gaps[PART_ERROR] = (struct gap){0};
+        enrichment->gaps[PART_ERROR] = (struct gap){0};
     for (enum part part = 0; part < PARTS && !settings; part++)
-        if (dossier_awaits(dossier, part))
-            dossier->gaps[part] = (struct gap){"the source has no api any more", true};
+        if (enrichment_awaits(enrichment, part))
+            enrichment->gaps[part] = (struct gap){"the source has no api any more", true};
 }
 
-bool dossier_awaits(const struct dossier *dossier, enum part part)
+bool enrichment_awaits(const struct enrichment *enrichment, enum part part)
 {
-    return dossier->gaps[part].cause && !dossier->gaps[part].lasting;
+    return enrichment->gaps[part].cause && !enrichment->gaps[part].lasting;
 }
 
-unsigned dossier_awaited(const struct dossier *dossier)
+unsigned enrichment_awaited(const struct enrichment *enrichment)
 {
     unsigned parts = 0;
     for (enum part part = 0; part < PARTS; part++)
-        parts |= (unsigned)dossier_awaits(dossier, part) << part;
+        parts |= (unsigned)enrichment_awaits(enrichment, part) << part;
     return parts;
 }
 
 /* Neighbours with one cause share it: "no run facts, error text: CAUSE". */
-const char *dossier_describe_gaps(struct arena *arena, const struct dossier *dossier)
+const char *enrichment_describe_gaps(struct arena *arena, const struct enrichment *enrichment)
 {
     struct buffer out = {0};
     const char *cause = NULL;
     for (enum part part = 0; part < PARTS; part++) {
-        const char *next = dossier->gaps[part].cause;
+        const char *next = enrichment->gaps[part].cause;
         if (!next)
             continue;
         if (cause && !text_equal(cause, next))
@@ -167,10 +167,10 @@ static void add_counts(struct tf_event *event, const cJSON *plan)
     }
 }
 
-const char *dossier_add_run(struct arena *arena, struct dossier *dossier,
-                            const struct tfc_reply *reply)
+const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichment,
+                               const struct tfc_reply *reply)
 {
-    struct tf_event *event = &dossier->arrival.event;
+    struct tf_event *event = &enrichment->arrival.event;
     const cJSON *run = reply->data;
     const cJSON *plan = tfc_related(reply, run, "plan"), *apply = tfc_related(reply, run, "apply");
 
@@ -188,7 +188,7 @@ const char *dossier_add_run(struct arena *arena, struct dossier *dossier,
     const cJSON *execution = json_object(tfc_attributes(phase), "execution-details");
     pairs_set(arena, &event->labels, LABEL_POOL,
               arena_strdup(arena, json_string(execution, "agent-pool-name")));
-    dossier->gaps[PART_RUN] = (struct gap){0};
+    enrichment->gaps[PART_RUN] = (struct gap){0};
     return tfc_string(phase, "log-read-url");
 }
 

@@ -1,4 +1,4 @@
-/* A dossier is an arrival, with what it still lacks and why. Nothing here does I/O. */
+/* An enrichment is an arrival, with what it still lacks and why. Nothing here does I/O. */
 #pragma once
 
 #include "tfbell/gateway/tfc_api.h"
@@ -21,7 +21,7 @@ struct gap {
 #define GAP_SLOW ((struct gap){"the API did not answer in time", false})
 #define GAP_DENIED ((struct gap){"not found, or the token may not read it", true})
 
-struct dossier {
+struct enrichment {
     struct arrival arrival; /* with fresh facts only: last known ones are added when deciding */
     struct gap gaps[PARTS];
 
@@ -30,27 +30,27 @@ struct dossier {
     const char *problem;
 };
 
-const char *dossier_encode(struct arena *arena, const struct dossier *dossier);
+const char *enrichment_encode(struct arena *arena, const struct enrichment *enrichment);
 /* Also reads a bare arrival, which lacks whatever its kind calls for and its source has not given
  * it. */
-bool dossier_decode(struct arena *arena, const char *text, struct dossier *dossier,
-                    struct error *error);
+bool enrichment_decode(struct arena *arena, const char *text, struct enrichment *enrichment,
+                       struct error *error);
 /* Gives up on what the source's present settings rule out: all, if there are none. */
-void dossier_heed(struct dossier *dossier, const struct tfc_settings *settings);
+void enrichment_heed(struct enrichment *enrichment, const struct tfc_settings *settings);
 
 /* Whether the part is missing and worth asking for; and all such parts, a bit each. */
-bool dossier_awaits(const struct dossier *dossier, enum part part);
-unsigned dossier_awaited(const struct dossier *dossier);
+bool enrichment_awaits(const struct enrichment *enrichment, enum part part);
+unsigned enrichment_awaited(const struct enrichment *enrichment);
 /* "no resources: CAUSE", for LABEL_INCOMPLETE; NULL if it lacks nothing. */
-const char *dossier_describe_gaps(struct arena *arena, const struct dossier *dossier);
+const char *enrichment_describe_gaps(struct arena *arena, const struct enrichment *enrichment);
 
 /* The gap that a failed call leaves. */
 struct gap gap_after(const struct tfc_reply *reply);
 
 /* Takes counts, phase, pool and flags from a run with its plan and apply included. Gives the URL of
  * the log of the phase that it ended in, or NULL. */
-const char *dossier_add_run(struct arena *arena, struct dossier *dossier,
-                            const struct tfc_reply *reply);
+const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichment,
+                               const struct tfc_reply *reply);
 
 /* A workspace's project, tags and pool as text, for the cache and the store. */
 const char *facts_encode(struct arena *arena, const struct tfc_facts *facts);

@@ -12,7 +12,7 @@ struct lookup {
     struct arena *arena;
     struct lookup_order order;
     const struct tfc_settings *settings;
-    struct place place;
+    struct cached_workspace place;
     int64_t deadline;
     size_t outstanding;
     bool released;
@@ -62,8 +62,8 @@ static void ask(struct lookup *lookup, struct tfc_call call, tfc_done *done)
 
 static void set_gap(struct lookup *lookup, enum part part, struct gap gap)
 {
-    if (dossier_awaits(lookup->order.dossier, part))
-        lookup->order.dossier->gaps[part] = gap;
+    if (enrichment_awaits(lookup->order.enrichment, part))
+        lookup->order.enrichment->gaps[part] = gap;
 }
 
 /* Whether there is an answer, and still a use for it. */
@@ -73,8 +73,8 @@ static bool is_useful(struct lookup *lookup, enum part part, const struct tfc_re
     if (lookup->released)
         return false;
     if (reply->error) {
-        log_debug("api lookup failed", "event", lookup->order.dossier->arrival.event.id, "reason",
-                  reply->error);
+        log_debug("api lookup failed", "event", lookup->order.enrichment->arrival.event.id,
+                  "reason", reply->error);
         set_gap(lookup, part, gap_after(reply));
     }
     return !reply->error;
@@ -82,17 +82,17 @@ static bool is_useful(struct lookup *lookup, enum part part, const struct tfc_re
 
 static bool is_worth_asking(struct lookup *lookup, enum part part)
 {
-    if (dossier_awaits(lookup->order.dossier, part) &&
+    if (enrichment_awaits(lookup->order.enrichment, part) &&
         enrich_cache_denies(lookup->order.cache, &lookup->place, part))
         set_gap(lookup, part, GAP_DENIED);
-    return dossier_awaits(lookup->order.dossier, part);
+    return enrichment_awaits(lookup->order.enrichment, part);
 }
 
 static void on_facts(const char *facts, struct gap gap, void *context)
 {
     struct lookup *lookup = context;
     if (!lookup->released) {
-        struct tf_event *event = &lookup->order.dossier->arrival.event;
+        struct tf_event *event = &lookup->order.enrichment->arrival.event;
         facts_apply_encoded(lookup->order.arena, facts, event);
         event->described = facts != NULL;
         set_gap(lookup, PART_WORKSPACE, gap);
@@ -104,7 +104,7 @@ static void add_error(struct lookup *lookup, const char *errors)
 {
     struct arena *arena = lookup->order.arena;
     const char *shown = errors ? excerpt_for_show(arena, lookup->settings->mask, errors) : NULL;
-    pairs_set(arena, &lookup->order.dossier->arrival.event.labels, LABEL_ERROR, shown);
+    pairs_set(arena, &lookup->order.enrichment->arrival.event.labels, LABEL_ERROR, shown);
     set_gap(
         lookup, PART_ERROR,
         (struct gap){errors && !shown ? "a pattern of api.mask ran past its limits" : NULL, true});
@@ -145,7 +145,8 @@ static void on_run(const struct tfc_reply *reply, void *context)
 {
     struct lookup *lookup = context;
     if (is_useful(lookup, PART_RUN, reply))
-        follow_to_log(lookup, dossier_add_run(lookup->order.arena, lookup->order.dossier, reply));
+        follow_to_log(lookup,
+                      enrichment_add_run(lookup->order.arena, lookup->order.enrichment, reply));
     else if (!lookup->released)
         set_gap(lookup, PART_ERROR, gap_after(reply));
     count_answer(lookup);
@@ -153,12 +154,12 @@ static void on_run(const struct tfc_reply *reply, void *context)
 
 static void ask_about_run(struct lookup *lookup, const char *run_id)
 {
-    const struct dossier *dossier = lookup->order.dossier;
+    const struct enrichment *enrichment = lookup->order.enrichment;
     if (enrich_cache_denies(lookup->order.cache, &lookup->place, PART_RUN)) {
         set_gap(lookup, PART_RUN, GAP_DENIED);
         set_gap(lookup, PART_ERROR, GAP_DENIED);
     }
-    if (dossier_awaits(dossier, PART_RUN) || dossier_awaits(dossier, PART_ERROR))
+    if (enrichment_awaits(enrichment, PART_RUN) || enrichment_awaits(enrichment, PART_ERROR))
         ask(lookup,
             (struct tfc_call){.path = tfc_path(lookup->arena, "/runs/%s", run_id),
                               .include = "plan,apply"},
@@ -177,7 +178,7 @@ static bool on_plan_bytes(const char *bytes, size_t length, void *context)
 
 static struct gap add_resources(struct lookup *lookup)
 {
-    struct tf_event *event = &lookup->order.dossier->arrival.event, read = *event;
+    struct tf_event *event = &lookup->order.enrichment->arrival.event, read = *event;
     struct error error = {"it is empty"};
     if (!lookup->plan || !plan_reader_finish(lookup->plan, lookup->order.arena, &read, &error)) {
         log_warning("unreadable plan", "event", event->id, "workspace", event->workspace, "reason",
@@ -217,7 +218,7 @@ static void ask_about_assessment(struct lookup *lookup, const char *id)
 
 struct lookup *lookup_start(const struct lookup_order *order)
 {
-    const struct tf_event *event = &order->dossier->arrival.event;
+    const struct tf_event *event = &order->enrichment->arrival.event;
     const struct tfc_settings *settings =
         tfc_settings_of(config_source(order->config, event->source));
     struct arena *arena = arena_new();
@@ -230,7 +231,7 @@ struct lookup *lookup_start(const struct lookup_order *order)
                               .outstanding = 1}; /* until all is asked */
     config_retain(order->config);
 
-    if (dossier_awaits(order->dossier, PART_WORKSPACE)) {
+    if (enrichment_awaits(order->enrichment, PART_WORKSPACE)) {
         lookup->outstanding++;
         enrich_cache_get(order->cache, &lookup->place,
                          order->time > 0 && tfc_client(order->tfc, event->source), on_facts,

@@ -33,10 +33,10 @@ void enrich_keep_facts(struct ledger *ledger, const struct tf_event *event)
 }
 
 /* The event with its workspace's facts, fresh or last known, and within an event's limits. */
-static struct tf_event best_known(struct ledger *ledger, const struct dossier *dossier)
+static struct tf_event best_known(struct ledger *ledger, const struct enrichment *enrichment)
 {
     struct arena *arena = ledger->arena;
-    struct tf_event event = tf_event_fork(arena, &dossier->arrival.event);
+    struct tf_event event = tf_event_fork(arena, &enrichment->arrival.event);
     if (event.described) {
         enrich_keep_facts(ledger, &event);
     } else if (event.organization && event.workspace) {
@@ -44,8 +44,8 @@ static struct tf_event best_known(struct ledger *ledger, const struct dossier *d
         facts_apply_encoded(arena, json_string(kept, "facts"), &event);
     }
     tf_event_admit(arena, &event, event.source, "", NEVER);
-    event.id = dossier->arrival.event.id;
-    event.undated = dossier->arrival.event.undated;
+    event.id = enrichment->arrival.event.id;
+    event.undated = enrichment->arrival.event.undated;
     return event;
 }
 
@@ -92,31 +92,32 @@ static void spare_all_but_pagers(struct ledger *ledger, struct arrival *arrival)
     arrival->served = served;
 }
 
-struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier, bool in_spool)
+struct enrichment enrich_route(struct ledger *ledger, const struct enrichment *enrichment,
+                               bool in_spool)
 {
     struct arena *arena = ledger->arena;
-    struct arrival arrival = dossier->arrival;
-    arrival.event = best_known(ledger, dossier);
-    struct dossier after = *dossier;
+    struct arrival arrival = enrichment->arrival;
+    arrival.event = best_known(ledger, enrichment);
+    struct enrichment after = *enrichment;
     after.routed_with = fingerprint(arena, &arrival.event);
-    if (text_equal(after.routed_with, dossier->routed_with))
+    if (text_equal(after.routed_with, enrichment->routed_with))
         return after;
 
     pairs_set(arena, &arrival.event.labels, LABEL_INCOMPLETE,
-              dossier_describe_gaps(arena, dossier));
+              enrichment_describe_gaps(arena, enrichment));
     /* Those who were told of the drift have yet to hear that it was none. */
     if (is_all_ignored(ledger, &arrival.event))
         arrival.served = (struct strings){0};
-    else if (dossier->problem && !is_open(ledger, dossier->problem))
+    else if (enrichment->problem && !is_open(ledger, enrichment->problem))
         pairs_set(arena, &arrival.event.labels, LABEL_LATE, "true");
-    if (in_spool && arrival.again && !dossier->problem)
+    if (in_spool && arrival.again && !enrichment->problem)
         spare_all_but_pagers(ledger, &arrival);
     const struct decision *decision = decide_event(ledger, &arrival);
 
     /* A problem's obligations know who is only waiting; another event has just this list. */
-    after.problem = text_or(decision->event.problem, dossier->problem);
+    after.problem = text_or(decision->event.problem, enrichment->problem);
     after.arrival = (struct arrival){
-        .event = dossier->arrival.event,
+        .event = enrichment->arrival.event,
         .served = decision_destinations(arena, decision, !decision->event.problem),
         .again = true,
     };
@@ -127,11 +128,11 @@ struct dossier enrich_route(struct ledger *ledger, const struct dossier *dossier
     return after;
 }
 
-bool enrich_needs_proof(struct ledger *ledger, const struct dossier *dossier)
+bool enrich_needs_proof(struct ledger *ledger, const struct enrichment *enrichment)
 {
-    const struct tf_event *event = &dossier->arrival.event;
+    const struct tf_event *event = &enrichment->arrival.event;
     /* A spool has waited for the proof already. */
-    if (!dossier_awaits(dossier, PART_RUN) || dossier->arrival.spooled ||
+    if (!enrichment_awaits(enrichment, PART_RUN) || enrichment->arrival.spooled ||
         (event->kind != KIND_RUN_APPLIED && event->kind != KIND_RUN_NO_CHANGES))
         return false;
     struct tf_event targeted = tf_event_fork(ledger->arena, event);

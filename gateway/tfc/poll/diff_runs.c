@@ -22,7 +22,7 @@ struct run_note {
 /* One look at one run. */
 struct look {
     struct arena *scratch;
-    struct census *census;
+    struct diff *diff;
     const struct workspace_note *owner;
     const cJSON *run;
     struct run_note note;
@@ -30,10 +30,10 @@ struct look {
     int64_t time; /* of the latest step so far */
 };
 
-static bool read_note(struct arena *scratch, const struct census *census, const char *id,
+static bool read_note(struct arena *scratch, const struct diff *diff, const char *id,
                       struct run_note *note)
 {
-    const cJSON *json = census_recall(scratch, census, NOTE_RUN, id);
+    const cJSON *json = diff_recall(scratch, diff, NOTE_RUN, id);
     *note = (struct run_note){.workspace = json_string(json, "workspace"),
                               .actor = json_string(json, "actor"),
                               .created = json_int(json, "created", 0),
@@ -44,7 +44,7 @@ static bool read_note(struct arena *scratch, const struct census *census, const 
     return json != NULL;
 }
 
-static void write_note(struct census *census, const char *id, const struct run_note *note)
+static void write_note(struct diff *diff, const char *id, const struct run_note *note)
 {
     struct buffer out = {0};
     json_open(&out, NULL, '{');
@@ -58,7 +58,7 @@ static void write_note(struct census *census, const char *id, const struct run_n
         json_put_int(&out, "queued", note->queued);
     }
     json_close(&out, '}');
-    census_note(census, NOTE_RUN, id, &out);
+    diff_note(diff, NOTE_RUN, id, &out);
 }
 
 static const cJSON *stamps_of(const cJSON *run)
@@ -86,7 +86,7 @@ static int64_t reached_present(const struct look *look, const char *status)
             latest = time;
     /* Its creation may be before the end of an earlier run, which would then outrank it. */
     if (!stamps && look->note.finished && text_equal(tfc_id(look->run), look->owner->run))
-        return look->census->began;
+        return look->diff->began;
     return own ? own : latest;
 }
 
@@ -102,7 +102,7 @@ static bool is_waiting(const struct look *look, const char *status)
         return true;
     return json_bool(json_object(tfc_attributes(look->run), "actions"), "is-confirmable", false) &&
            (!tfc_flag(look->run, "auto-apply") ||
-            look->census->now - reached_present(look, status) >= AUTO_APPLY_GRACE);
+            look->diff->now - reached_present(look, status) >= AUTO_APPLY_GRACE);
 }
 
 /* Yields what the webhook with that trigger would have, unless that has been done. */
@@ -117,7 +117,7 @@ static void step(struct look *look, const char *status, const char *trigger, int
     if (look->baseline && kind != KIND_RUN_NEEDS_ATTENTION)
         return;
 
-    struct tf_event event = workspace_note_event(scratch, look->census, look->owner, kind);
+    struct tf_event event = workspace_note_event(scratch, look->diff, look->owner, kind);
     event.trigger = trigger;
     event.status = status;
     event.time = look->time;
@@ -128,7 +128,7 @@ static void step(struct look *look, const char *status, const char *trigger, int
     tfc_run_flag(scratch, look->run, &event);
     if (look->baseline)
         pairs_set(scratch, &event.labels, LABEL_BASELINE, "true");
-    census_yield(look->census, &event, tfc_run_identity(scratch, &event))->run_created =
+    diff_yield(look->diff, &event, tfc_run_identity(scratch, &event))->run_created =
         look->note.created;
 }
 
@@ -161,82 +161,82 @@ static void retrace(struct look *look, const char *status)
     look->note.queued = reached_present(look, status);
 }
 
-static int64_t note_creation(struct census *census, const cJSON *run)
+static int64_t note_creation(struct diff *diff, const cJSON *run)
 {
     int64_t created = tfc_time(run, "created-at");
-    if (created > census->newest_run)
-        census->newest_run = created;
+    if (created > diff->newest_run)
+        diff->newest_run = created;
     return created;
 }
 
-void census_run_of(struct arena *scratch, struct census *census, const struct workspace_note *owner,
-                   const struct tfc_reply *reply, const cJSON *run, bool is_news)
+void diff_run_of(struct arena *scratch, struct diff *diff, const struct workspace_note *owner,
+                 const struct tfc_reply *reply, const cJSON *run, bool is_news)
 {
     const char *id = tfc_id(run), *status = tfc_string(run, "status");
-    int64_t created = note_creation(census, run);
+    int64_t created = note_creation(diff, run);
     if (!id || !status)
         return;
     if (tfc_flag(run, "plan-only")) {
-        census_run_gone(census, id);
+        diff_run_gone(diff, id);
         return;
     }
-    struct look look = {.scratch = scratch, .census = census, .owner = owner, .run = run};
-    if (!read_note(scratch, census, id, &look.note)) {
-        look.baseline = census->baseline || (owner->health.baseline && created < census->horizon);
-        if (is_final(status) && (look.baseline || (created < census->horizon && !is_news)))
+    struct look look = {.scratch = scratch, .diff = diff, .owner = owner, .run = run};
+    if (!read_note(scratch, diff, id, &look.note)) {
+        look.baseline = diff->baseline || (owner->health.baseline && created < diff->horizon);
+        if (is_final(status) && (look.baseline || (created < diff->horizon && !is_news)))
             return;
     }
-    table_put(&census->seen, id, census);
+    table_put(&diff->seen, id, diff);
     look.note.workspace = owner->facts.id;
     look.note.created = created;
     look.note.actor =
         text_or(tfc_string(tfc_related(reply, run, "created-by"), "username"), look.note.actor);
     retrace(&look, status);
-    write_note(census, id, &look.note);
+    write_note(diff, id, &look.note);
 }
 
-void census_await_run(struct census *census, const struct workspace_note *owner, const char *id)
+void diff_await_run(struct diff *diff, const struct workspace_note *owner, const char *id)
 {
     struct run_note note;
-    if (!read_note(census->arena, census, id, &note))
-        write_note(census, id, &(struct run_note){.workspace = owner->facts.id});
+    if (!read_note(diff->arena, diff, id, &note))
+        write_note(diff, id, &(struct run_note){.workspace = owner->facts.id});
 }
 
-bool census_run_is_open(struct arena *scratch, const struct census *census, const char *id)
+bool diff_run_is_open(struct arena *scratch, const struct diff *diff, const char *id)
 {
     struct run_note note;
-    return read_note(scratch, census, id, &note) && !note.finished &&
+    return read_note(scratch, diff, id, &note) && !note.finished &&
            !strings_contain(&note.said, "applying");
 }
 
-/* A run of a workspace that is too new to have been listed is left to the next census. */
-void census_run(struct census *census, const struct tfc_reply *reply, const cJSON *run)
+/* A run of a workspace that is too new to have been listed is left to the next diff. */
+void diff_run(struct diff *diff, const struct tfc_reply *reply, const cJSON *run)
 {
     struct arena *scratch = arena_new();
     struct workspace_note owner;
-    if (workspace_note_read(scratch, census, tfc_id(tfc_relation(run, "workspace")), &owner))
-        census_run_of(scratch, census, &owner, reply, run, false);
+    if (workspace_note_read(scratch, diff, tfc_id(tfc_relation(run, "workspace")), &owner))
+        diff_run_of(scratch, diff, &owner, reply, run, false);
     arena_free(scratch);
 }
 
-bool census_run_page(struct census *census, const struct tfc_reply *reply)
+bool diff_run_page(struct diff *diff, const struct tfc_reply *reply)
 {
     int64_t oldest = NEVER;
     const cJSON *run;
     cJSON_ArrayForEach (run, reply->data) {
-        census_run(census, reply, run);
+        diff_run(diff, reply, run);
         oldest = tfc_time(run, "created-at");
     }
-    return !census->baseline && (oldest >= census->horizon || !census_is_newest_first(reply));
+    return !diff->baseline && (oldest >= diff->horizon || !diff_is_newest_first(reply));
 }
 
-bool census_is_newest_first(const struct tfc_reply *page)
+bool diff_is_newest_first(const struct tfc_reply *page)
 {
     const cJSON *last = cJSON_GetArrayItem(page->data, cJSON_GetArraySize(page->data) - 1);
     return tfc_time(page->data->child, "created-at") >= tfc_time(last, "created-at");
 }
 
-bool census_is_mostly_finished(const struct tfc_reply *page)
+bool diff_is_mostly_finished(const struct tfc_reply *page)
 {
     int finished = 0;
     const cJSON *run;
@@ -245,87 +245,87 @@ bool census_is_mostly_finished(const struct tfc_reply *page)
     return 2 * finished > cJSON_GetArraySize(page->data);
 }
 
-typedef void run_visit(struct census *census, const char *id, const struct run_note *note,
+typedef void run_visit(struct diff *diff, const char *id, const struct run_note *note,
                        void *context);
 
-static void each_run(struct census *census, run_visit *visit, void *context)
+static void each_run(struct diff *diff, run_visit *visit, void *context)
 {
     struct arena *arena = arena_new();
-    struct strings ids = notes_under(arena, census->notes, NOTE_RUN);
+    struct strings ids = notes_under(arena, diff->notes, NOTE_RUN);
     for (size_t i = 0; i < ids.count; i++) {
         struct arena *scratch = arena_new();
         struct run_note note;
-        read_note(scratch, census, ids.items[i], &note);
-        visit(census, ids.items[i], &note, context);
+        read_note(scratch, diff, ids.items[i], &note);
+        visit(diff, ids.items[i], &note, context);
         arena_free(scratch);
     }
     arena_free(arena);
 }
 
-static void add_if_missing(struct census *census, const char *id, const struct run_note *note,
+static void add_if_missing(struct diff *diff, const char *id, const struct run_note *note,
                            void *missing)
 {
-    if (!note->finished && !table_get(&census->seen, id))
-        strings_add(census->arena, missing, arena_strdup(census->arena, id));
+    if (!note->finished && !table_get(&diff->seen, id))
+        strings_add(diff->arena, missing, arena_strdup(diff->arena, id));
 }
 
-struct strings census_missing_runs(struct census *census)
+struct strings diff_missing_runs(struct diff *diff)
 {
     struct strings missing = {0};
-    each_run(census, add_if_missing, &missing);
+    each_run(diff, add_if_missing, &missing);
     return missing;
 }
 
-void census_run_gone(struct census *census, const char *id)
+void diff_run_gone(struct diff *diff, const char *id)
 {
-    census_note(census, NOTE_RUN, id, NULL);
+    diff_note(diff, NOTE_RUN, id, NULL);
 }
 
-static void add_to_backlog(struct census *census, const char *id, const struct run_note *note,
+static void add_to_backlog(struct diff *diff, const char *id, const struct run_note *note,
                            void *context)
 {
     (void)id, (void)context;
     if (!note->pool)
         return;
-    struct backlog *backlog = table_get(&census->backlogs, note->pool);
+    struct pool_backlog *backlog = table_get(&diff->backlogs, note->pool);
     if (!backlog) {
-        backlog = ARENA_NEW(census->arena, struct backlog);
-        table_put(&census->backlogs, note->pool, backlog);
+        backlog = ARENA_NEW(diff->arena, struct pool_backlog);
+        table_put(&diff->backlogs, note->pool, backlog);
     }
     if (backlog->runs++ == 0 || note->queued < backlog->since)
         backlog->since = note->queued;
 }
 
-struct backlog census_backlog(struct census *census, const char *pool_id)
+struct pool_backlog diff_backlog(struct diff *diff, const char *pool_id)
 {
-    if (!census->has_backlogs)
-        each_run(census, add_to_backlog, NULL);
-    census->has_backlogs = true;
-    const struct backlog *backlog = table_get(&census->backlogs, pool_id);
-    return backlog ? *backlog : (struct backlog){0};
+    if (!diff->has_backlogs)
+        each_run(diff, add_to_backlog, NULL);
+    diff->has_backlogs = true;
+    const struct pool_backlog *backlog = table_get(&diff->backlogs, pool_id);
+    return backlog ? *backlog : (struct pool_backlog){0};
 }
 
-static void forget_if_past(struct census *census, const char *id, const struct run_note *note,
+static void forget_if_past(struct diff *diff, const char *id, const struct run_note *note,
                            void *context)
 {
     (void)context;
     struct arena *scratch = arena_new();
-    if ((note->finished && note->created < census->horizon) ||
-        !census_recall(scratch, census, NOTE_WORKSPACE, note->workspace))
-        census_run_gone(census, id);
+    if ((note->finished && note->created < diff->horizon) ||
+        !diff_recall(scratch, diff, NOTE_WORKSPACE, note->workspace))
+        diff_run_gone(diff, id);
     arena_free(scratch);
 }
 
 /* The list of workspaces shows a run first, but only the list of runs says who made it. */
-void census_settle_runs(struct census *census)
+void diff_settle_runs(struct diff *diff)
 {
-    for (size_t i = 0; i < census->findings.count; i++) {
-        struct tf_event *event = &census->findings.items[i].event;
+    for (size_t i = 0; i < diff->findings.count; i++) {
+        struct tf_event *event = &diff->findings.items[i].event;
         struct arena *scratch = arena_new();
         struct run_note note;
-        if (event->run_id && read_note(scratch, census, event->run_id, &note))
-            event->actor = arena_strdup(census->arena, note.actor);
+        if (event->run_id && read_note(scratch, diff, event->run_id, &note))
+            event->actor = arena_strdup(diff->arena, note.actor);
         arena_free(scratch);
     }
-    each_run(census, forget_if_past, NULL);
+    each_run(diff, forget_if_past, NULL);
 }

@@ -10,7 +10,7 @@
 #define MOST_DELETED_PERCENT 25
 #define MAX_FORMER_NAMES 4
 
-static void look_at_run(struct arena *scratch, struct census *census, struct workspace_note *note,
+static void look_at_run(struct arena *scratch, struct diff *diff, struct workspace_note *note,
                         const struct tfc_reply *reply, const cJSON *workspace, bool known)
 {
     const char *id = tfc_id(tfc_relation(workspace, "current-run"));
@@ -18,13 +18,13 @@ static void look_at_run(struct arena *scratch, struct census *census, struct wor
     int64_t created = tfc_time(run, "created-at");
     bool moved = id && !text_equal(id, note->run);
     if (moved)
-        strings_add(census->arena, &census->moved, arena_strdup(census->arena, note->facts.id));
+        strings_add(diff->arena, &diff->moved, arena_strdup(diff->arena, note->facts.id));
     note->run = id;
     if (run)
-        census_run_of(scratch, census, note, reply, run,
-                      known && moved && created >= note->run_created);
+        diff_run_of(scratch, diff, note, reply, run,
+                    known && moved && created >= note->run_created);
     else if (moved && !note->health.baseline)
-        census_await_run(census, note, id);
+        diff_await_run(diff, note, id);
     note->run_created = created > note->run_created ? created : note->run_created;
 }
 
@@ -42,49 +42,48 @@ static bool is_assessed(const struct tfc_reply *reply, const cJSON *workspace)
             tfc_relation(workspace, "current-assessment-result"));
 }
 
-static void look_at_health(struct arena *scratch, struct census *census,
-                           struct workspace_note *note, const struct tfc_reply *reply,
-                           const cJSON *workspace, bool known)
+static void look_at_health(struct arena *scratch, struct diff *diff, struct workspace_note *note,
+                           const struct tfc_reply *reply, const cJSON *workspace, bool known)
 {
-    struct health *health = &note->health;
+    struct health_note *health = &note->health;
     const char *id = tfc_id(tfc_relation(workspace, "current-assessment-result"));
     const cJSON *result = tfc_related(reply, workspace, "current-assessment-result");
     bool assessed = is_assessed(reply, workspace);
     if (!assessed && health->watched)
-        census_health_turned_off(scratch, census, note);
+        diff_health_turned_off(scratch, diff, note);
     else if (assessed && !health->watched)
-        health->watched = !known && id ? 1 : census->now; /* 1: for as long as anyone knows */
+        health->watched = !known && id ? 1 : diff->now; /* 1: for as long as anyone knows */
 
     /* A result from before assessments were turned off says nothing about today. */
     if (!known && !assessed)
         health->result = id;
     bool is_new = id && !text_equal(id, health->result);
     if (is_new && !result) {
-        *ARRAY_ADD(census->arena, &census->unread) = (struct pair){
-            arena_strdup(census->arena, note->facts.id), arena_strdup(census->arena, id)};
+        *ARRAY_ADD(diff->arena, &diff->unread) =
+            (struct pair){arena_strdup(diff->arena, note->facts.id), arena_strdup(diff->arena, id)};
         return;
     }
     if (is_new)
-        census_health_result(scratch, census, note, result);
-    census_health_staleness(scratch, census, note);
+        diff_health_result(scratch, diff, note, result);
+    diff_health_staleness(scratch, diff, note);
     health->baseline = false;
 }
 
 /* One that is new to the notes but not to the server has only come into the token's sight. */
-static void welcome(struct census *census, struct workspace_note *note, const cJSON *workspace)
+static void welcome(struct diff *diff, struct workspace_note *note, const cJSON *workspace)
 {
-    int64_t *created = ARENA_NEW(census->arena, int64_t);
+    int64_t *created = ARENA_NEW(diff->arena, int64_t);
     *created = tfc_time(workspace, "created-at");
-    note->health.baseline = census->baseline || (*created && *created < census->horizon - SECOND);
-    if (!census->baseline)
-        table_put(&census->newcomers, note->facts.name, created);
+    note->health.baseline = diff->baseline || (*created && *created < diff->horizon - SECOND);
+    if (!diff->baseline)
+        table_put(&diff->newcomers, note->facts.name, created);
 }
 
-static void index_former_names(struct census *census, const struct workspace_note *note)
+static void index_former_names(struct diff *diff, const struct workspace_note *note)
 {
     for (size_t i = 0; i < note->former_names.count; i++)
-        table_put(&census->formerly, note->former_names.items[i],
-                  arena_strdup(census->arena, note->facts.id));
+        table_put(&diff->formerly, note->former_names.items[i],
+                  arena_strdup(diff->arena, note->facts.id));
 }
 
 static void take_facts(struct arena *scratch, struct workspace_note *note, struct tfc_facts facts)
@@ -98,57 +97,56 @@ static void take_facts(struct arena *scratch, struct workspace_note *note, struc
     note->facts = facts;
 }
 
-void census_workspace(struct census *census, const struct tfc_reply *reply, const cJSON *workspace)
+void diff_workspace(struct diff *diff, const struct tfc_reply *reply, const cJSON *workspace)
 {
     if (!tfc_id(workspace) || !tfc_string(workspace, "name"))
         return;
     struct arena *scratch = arena_new();
     struct workspace_note note;
-    bool known = workspace_note_read(scratch, census, tfc_id(workspace), &note);
+    bool known = workspace_note_read(scratch, diff, tfc_id(workspace), &note);
     take_facts(scratch, &note, tfc_workspace_facts(scratch, reply, workspace));
-    index_former_names(census, &note);
-    if (note.facts.organization && !text_equal(note.facts.organization, census->organization))
-        census->organization = arena_strdup(census->arena, note.facts.organization);
-    table_put(&census->seen, note.facts.id, census);
-    table_put(&census->listed, note.facts.name, arena_strdup(census->arena, note.facts.id));
+    index_former_names(diff, &note);
+    if (note.facts.organization && !text_equal(note.facts.organization, diff->organization))
+        diff->organization = arena_strdup(diff->arena, note.facts.organization);
+    table_put(&diff->seen, note.facts.id, diff);
+    table_put(&diff->listed, note.facts.name, arena_strdup(diff->arena, note.facts.id));
 
     if (!known)
-        welcome(census, &note, workspace);
-    look_at_run(scratch, census, &note, reply, workspace, known);
-    look_at_health(scratch, census, &note, reply, workspace, known);
-    workspace_note_write(census, &note);
+        welcome(diff, &note, workspace);
+    look_at_run(scratch, diff, &note, reply, workspace, known);
+    look_at_health(scratch, diff, &note, reply, workspace, known);
+    workspace_note_write(diff, &note);
     arena_free(scratch);
 }
 
-struct strings census_missing_workspaces(struct census *census, size_t *hidden)
+struct strings diff_missing_workspaces(struct diff *diff, size_t *hidden)
 {
-    struct strings all = notes_under(census->arena, census->notes, NOTE_WORKSPACE), missing = {0};
+    struct strings all = notes_under(diff->arena, diff->notes, NOTE_WORKSPACE), missing = {0};
     for (size_t i = 0; i < all.count; i++)
-        if (!table_get(&census->seen, all.items[i]))
-            strings_add(census->arena, &missing, all.items[i]);
+        if (!table_get(&diff->seen, all.items[i]))
+            strings_add(diff->arena, &missing, all.items[i]);
 
     bool too_many = missing.count > MOST_DELETED_AT_ONCE &&
                     missing.count * 100 > all.count * MOST_DELETED_PERCENT;
     *hidden = too_many ? missing.count : 0;
     for (size_t i = 0; i < *hidden; i++)
-        census_note(census, NOTE_WORKSPACE, missing.items[i], NULL);
+        diff_note(diff, NOTE_WORKSPACE, missing.items[i], NULL);
     return too_many ? (struct strings){0} : missing;
 }
 
-void census_workspace_gone(struct census *census, const char *id)
+void diff_workspace_gone(struct diff *diff, const char *id)
 {
     struct arena *scratch = arena_new();
     struct workspace_note note;
-    if (workspace_note_read(scratch, census, id, &note) && note.facts.name) {
-        struct tf_event event =
-            workspace_note_event(scratch, census, &note, KIND_WORKSPACE_DELETED);
+    if (workspace_note_read(scratch, diff, id, &note) && note.facts.name) {
+        struct tf_event event = workspace_note_event(scratch, diff, &note, KIND_WORKSPACE_DELETED);
         event.trigger = "workspace:deleted";
         /* Problems go by name, and those of a successor must stay open. */
-        const int64_t *succeeded = table_get(&census->newcomers, note.facts.name);
-        event.time = succeeded && *succeeded ? *succeeded / SECOND * SECOND - 1 : census->now;
-        census_yield(census, &event, tfc_deletion_identity(scratch, id));
-        index_former_names(census, &note);
+        const int64_t *succeeded = table_get(&diff->newcomers, note.facts.name);
+        event.time = succeeded && *succeeded ? *succeeded / SECOND * SECOND - 1 : diff->now;
+        diff_yield(diff, &event, tfc_deletion_identity(scratch, id));
+        index_former_names(diff, &note);
     }
-    census_note(census, NOTE_WORKSPACE, id, NULL);
+    diff_note(diff, NOTE_WORKSPACE, id, NULL);
     arena_free(scratch);
 }

@@ -1,4 +1,4 @@
-/* A lease is a record that names its holder and expires, on the store's clock, unless renewed. A
+/* A lead is a record that names its holder and expires, on the store's clock, unless renewed. A
  * store that is not shared needs none. */
 #include "leader.h"
 
@@ -9,122 +9,122 @@
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"
 
-/* The lease of a replica that has died passes on within five ticks. */
+/* The lead of a replica that has died passes on within five ticks. */
 #define SHORTEST_TICK SECOND
 #define LONGEST_TICK (5 * SECOND)
 #define TICKS_OF_LIFE 4
 
-struct lease {
-    struct depot *depot;
+struct leader {
+    struct db *db;
     char *key;
     struct hash_text holder;
     int64_t tick;
     struct event *timer;
-    lease_changed *changed; /* NULL once it is given up */
+    leader_changed *changed; /* NULL once it is given up */
     void *context;
     bool held;
     int transactions;
     bool found_ours, found_free; /* by the latest run of `renew` */
 };
 
-static void destroy_if_idle(struct lease *lease)
+static void destroy_if_idle(struct leader *leader)
 {
-    if (lease->changed || lease->transactions > 0)
+    if (leader->changed || leader->transactions > 0)
         return;
-    free(lease->key);
-    free(lease);
+    free(leader->key);
+    free(leader);
 }
 
-static void set_held(struct lease *lease, bool held)
+static void set_held(struct leader *leader, bool held)
 {
-    if (lease->held == held)
+    if (leader->held == held)
         return;
-    lease->held = held;
-    lease->changed(held, lease->context);
+    leader->held = held;
+    leader->changed(held, leader->context);
 }
 
 static void renew(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
-    struct lease *lease = context;
-    const char *holder = ledger_get(ledger, lease->key);
-    lease->found_ours = text_equal(holder, lease->holder.text);
-    lease->found_free = !holder;
-    if (lease->changed && (lease->found_ours || lease->found_free))
-        ledger_put(ledger, lease->key, lease->holder.text, TICKS_OF_LIFE * lease->tick);
-    else if (lease->found_ours)
-        ledger_put(ledger, lease->key, NULL, 0);
+    struct leader *leader = context;
+    const char *holder = ledger_get(ledger, leader->key);
+    leader->found_ours = text_equal(holder, leader->holder.text);
+    leader->found_free = !holder;
+    if (leader->changed && (leader->found_ours || leader->found_free))
+        ledger_put(ledger, leader->key, leader->holder.text, TICKS_OF_LIFE * leader->tick);
+    else if (leader->found_ours)
+        ledger_put(ledger, leader->key, NULL, 0);
 }
 
 static void on_renewed(const struct store_reply *reply, void *context)
 {
-    struct lease *lease = context;
-    lease->transactions--;
-    if (!lease->changed) {
-        destroy_if_idle(lease);
+    struct leader *leader = context;
+    leader->transactions--;
+    if (!leader->changed) {
+        destroy_if_idle(leader);
         return;
     }
     bool stored = reply->status == STORE_OK;
     /* If it had lapsed, another may have held it meanwhile. */
-    set_held(lease, stored && lease->found_ours);
-    set_held(lease, stored && (lease->found_ours || lease->found_free));
-    clock_arm(lease->timer, lease->tick);
+    set_held(leader, stored && leader->found_ours);
+    set_held(leader, stored && (leader->found_ours || leader->found_free));
+    clock_arm(leader->timer, leader->tick);
 }
 
-static void transact(struct lease *lease)
+static void transact(struct leader *leader)
 {
-    lease->transactions++;
-    depot_transact(lease->depot, renew, on_renewed, lease);
+    leader->transactions++;
+    db_transact(leader->db, renew, on_renewed, leader);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    struct lease *lease = context;
-    if (store_is_shared(lease->depot->store))
-        transact(lease);
+    struct leader *leader = context;
+    if (store_is_shared(leader->db->store))
+        transact(leader);
     else
-        set_held(lease, true);
+        set_held(leader, true);
 }
 
-struct lease *lease_new(struct depot *depot, const char *key, int64_t period,
-                        lease_changed *changed, void *context)
+struct leader *leader_new(struct db *db, const char *key, int64_t period, leader_changed *changed,
+                          void *context)
 {
     unsigned char noise[16];
     CHECK(RAND_bytes(noise, sizeof noise) == 1);
-    struct lease *lease = xmalloc(sizeof *lease);
-    *lease = (struct lease){.depot = depot,
-                            .key = xstrdup(key),
-                            .holder = hash_bytes(noise, sizeof noise),
-                            .tick = period < SHORTEST_TICK  ? SHORTEST_TICK
-                                    : period > LONGEST_TICK ? LONGEST_TICK
-                                                            : period,
-                            .timer = evtimer_new(depot->base, on_tick, lease),
-                            .changed = changed,
-                            .context = context};
-    CHECK(lease->timer);
-    clock_arm(lease->timer, 0);
-    return lease;
+    struct leader *leader = xmalloc(sizeof *leader);
+    *leader = (struct leader){.db = db,
+                              .key = xstrdup(key),
+                              .holder = hash_bytes(noise, sizeof noise),
+                              .tick = period < SHORTEST_TICK  ? SHORTEST_TICK
+                                      : period > LONGEST_TICK ? LONGEST_TICK
+                                                              : period,
+                              .timer = evtimer_new(db->base, on_tick, leader),
+                              .changed = changed,
+                              .context = context};
+    CHECK(leader->timer);
+    clock_arm(leader->timer, 0);
+    return leader;
 }
 
-void lease_free(struct lease *lease)
+void leader_free(struct leader *leader)
 {
-    event_free(lease->timer);
-    lease->changed = NULL;
-    if (store_is_shared(lease->depot->store) && (lease->held || lease->transactions > 0))
-        transact(lease);
-    destroy_if_idle(lease);
+    event_free(leader->timer);
+    leader->changed = NULL;
+    if (store_is_shared(leader->db->store) && (leader->held || leader->transactions > 0))
+        transact(leader);
+    destroy_if_idle(leader);
 }
 
-struct lease_proof lease_prove(struct arena *arena, const struct lease *lease)
+struct leader_token leader_token_of(struct arena *arena, const struct leader *leader)
 {
-    if (!store_is_shared(lease->depot->store))
-        return (struct lease_proof){0};
-    return (struct lease_proof){arena_strdup(arena, lease->key),
-                                arena_strdup(arena, lease->holder.text)};
+    if (!store_is_shared(leader->db->store))
+        return (struct leader_token){0};
+    return (struct leader_token){arena_strdup(arena, leader->key),
+                                 arena_strdup(arena, leader->holder.text)};
 }
 
-bool lease_proof_holds(const struct lease_proof *proof, struct ledger *ledger)
+bool leader_token_holds(const struct leader_token *token, struct ledger *ledger)
 {
-    return !proof->key || text_equal(ledger_get(ledger, proof->key), proof->holder);
+    return !token->key || text_equal(ledger_get(ledger, token->key), token->holder);
 }

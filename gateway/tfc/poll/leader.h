@@ -3,21 +3,21 @@
 
 #include "tfbell/gateway/db.h"
 
-struct lease;
+struct leader;
 
-/* Runs whenever the lease is won or lost, and never from within a call below. It is also lost while
+/* Runs whenever the lead is won or lost, and never from within a call below. It is also lost while
  * the store is out of reach. */
-typedef void lease_changed(bool held, void *context);
+typedef void leader_changed(bool held, void *context);
 
 /* The job is done every `period`, so it need be taken over no more often than that. */
-struct lease *lease_new(struct depot *depot, const char *key, int64_t period,
-                        lease_changed *changed, void *context);
+struct leader *leader_new(struct db *db, const char *key, int64_t period, leader_changed *changed,
+                          void *context);
 /* Gives it up. */
-void lease_free(struct lease *lease);
+void leader_free(struct leader *leader);
 
-/* What a transaction needs in order to commit only while the lease is held. */
-struct lease_proof {
+/* What a transaction needs in order to commit only while the lead is held. */
+struct leader_token {
     const char *key, *holder; /* NULL where the store is not shared */
 };
-struct lease_proof lease_prove(struct arena *arena, const struct lease *lease);
-bool lease_proof_holds(const struct lease_proof *proof, struct ledger *ledger);
+struct leader_token leader_token_of(struct arena *arena, const struct leader *leader);
+bool leader_token_holds(const struct leader_token *token, struct ledger *ledger);

@@ -1,37 +1,37 @@
-/* How a round moves on. */
+/* How a poll moves on. */
 #include "poll.h"
 
-static void run_step(struct round *round)
+static void run_step(struct poll *poll)
 {
-    if (round->abandoned || !*round->steps)
-        round->done(round);
+    if (poll->abandoned || !*poll->steps)
+        poll->done(poll);
     else
-        (*round->steps)(round);
+        (*poll->steps)(poll);
 }
 
-void round_next_item(struct round *round)
+void poll_next_item(struct poll *poll)
 {
-    round->item++;
-    run_step(round);
+    poll->item++;
+    run_step(poll);
 }
 
-void round_next_step(struct round *round)
+void poll_next_step(struct poll *poll)
 {
-    round->steps++;
-    round->item = 0;
-    run_step(round);
+    poll->steps++;
+    poll->item = 0;
+    run_step(poll);
 }
 
-void round_complain(struct round *round, const char *what, const char *why)
+void poll_complain(struct poll *poll, const char *what, const char *why)
 {
-    if (!round->trouble)
-        round->trouble = arena_printf(round->arena, "%s: %s", what, text_or(why, "it failed"));
+    if (!poll->trouble)
+        poll->trouble = arena_printf(poll->arena, "%s: %s", what, text_or(why, "it failed"));
 }
 
-void round_give_up(struct round *round, const char *what, const char *why)
+void poll_give_up(struct poll *poll, const char *what, const char *why)
 {
-    round_complain(round, what, why);
-    notes_clear(&round->memory->notes);
-    round->memory->loaded = false;
-    round->done(round);
+    poll_complain(poll, what, why);
+    notes_clear(&poll->memory->notes);
+    poll->memory->loaded = false;
+    poll->done(poll);
 }

@@ -1,13 +1,13 @@
-/* A round is one poll of one organization: a row of steps, each of which waits for one thing at a
- * time, from the API (round_fetch.c) or from the store (round_store.c). */
+/* A poll is one poll of one organization: a row of steps, each of which waits for one thing at a
+ * time, from the API (poll_fetch.c) or from the store (poll_store.c). */
 #pragma once
 
 #include "diff.h"
 #include "leader.h"
 #include "tfbell/gateway/intake.h"
 
-/* What passes from one round to the next. All zeroes is how it starts. */
-struct round_memory {
+/* What passes from one poll to the next. All zeroes is how it starts. */
+struct poll_memory {
     struct notes notes;
     bool loaded;
     int64_t runs_due; /* when to list them again, by clock_elapsed */
@@ -16,36 +16,36 @@ struct round_memory {
     bool refuses_ping_filter;
 };
 
-struct round;
-typedef void round_step(struct round *round);
+struct poll;
+typedef void poll_step(struct poll *poll);
 
-struct round {
+struct poll {
     /* Whoever starts it fills these in. */
-    struct arena *arena; /* holds the round, and the names */
+    struct arena *arena; /* holds the poll, and the names */
     const char *source, *organization;
     const struct tfc_settings *settings;
     int64_t dedup_window;
     struct tfc_api *api;
-    struct depot *depot;
+    struct db *db;
     struct intake *intake;
-    struct lease_proof lease;
-    struct round_memory *memory;
-    void (*done)(struct round *round);
+    struct leader_token leader;
+    struct poll_memory *memory;
+    void (*done)(struct poll *poll);
     void *context;
 
-    /* Once this is set, the round ends as soon as what it waits for has come. */
+    /* Once this is set, the poll ends as soon as what it waits for has come. */
     bool abandoned;
     const char *trouble; /* the first thing that went wrong */
     int requests;
     size_t accepted;
 
-    round_step *const *steps; /* the present one and those to come, ending in NULL */
-    size_t item;              /* how far the step has come; each starts at 0 */
-    struct census *census;
+    poll_step *const *steps; /* the present one and those to come, ending in NULL */
+    size_t item;             /* how far the step has come; each starts at 0 */
+    struct diff *diff;
     struct strings ids;
     bool saw_workspaces, lists_runs, lacks_run_list, saw_all_runs, saw_unfinished;
     size_t run_pages;
-    ARRAY(struct census_pool) pools;
+    ARRAY(struct diff_pool) pools;
     struct tf_events events;
     size_t kept;
     struct store_search search;
@@ -54,8 +54,8 @@ struct round {
 };
 
 /* For the steps. One goes on to its next item or, when it has none, to the next step. */
-void round_next_item(struct round *round);
-void round_next_step(struct round *round);
-void round_complain(struct round *round, const char *what, const char *why);
-/* Ends the round and discards the notes, as they are ahead of the store. */
-void round_give_up(struct round *round, const char *what, const char *why);
+void poll_next_item(struct poll *poll);
+void poll_next_step(struct poll *poll);
+void poll_complain(struct poll *poll, const char *what, const char *why);
+/* Ends the poll and discards the notes, as they are ahead of the store. */
+void poll_give_up(struct poll *poll, const char *what, const char *why);

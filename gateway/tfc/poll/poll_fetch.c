@@ -1,4 +1,4 @@
-/* What a round asks of the API. The list of workspaces has most of it. Lists of runs are scarce, so
+/* What a poll asks of the API. The list of workspaces has most of it. Lists of runs are scarce, so
  * they are asked for only when due, and are put off rather than waited for. */
 #include "poll_fetch.h"
 
@@ -9,32 +9,32 @@
 #define RUN_LIST_INTERVAL (10 * SECOND) /* while no workspace has a new current run */
 #define MAX_RUN_PAGES 100
 #define FEW_RUNS 3            /* up to so many unfinished runs are asked for one by one */
-#define MAX_SINGLE_RUNS 200   /* in a round */
+#define MAX_SINGLE_RUNS 200   /* in a poll */
 #define QUIET_POOLS_AT_ONCE 5 /* the others wait for their turn */
 
-static void list(struct round *round, const char *path, const char *include, tfc_page *page,
+static void list(struct poll *poll, const char *path, const char *include, tfc_page *page,
                  tfc_done *done)
 {
     struct tfc_call call = {.path = path, .include = include, .background = true};
-    tfc_api_list(round->api, &call, page, done, round);
+    tfc_api_list(poll->api, &call, page, done, poll);
 }
 
-static void get(struct round *round, const char *path, const char *include, tfc_done *done)
+static void get(struct poll *poll, const char *path, const char *include, tfc_done *done)
 {
-    list(round, path, include, NULL, done);
+    list(poll, path, include, NULL, done);
 }
 
-static const char *in_organization(struct round *round, const char *pattern)
+static const char *in_organization(struct poll *poll, const char *pattern)
 {
-    return tfc_path(round->arena, pattern, round->organization);
+    return tfc_path(poll->arena, pattern, poll->organization);
 }
 
 /* Every callback starts here. */
-static struct round *resume(void *context)
+static struct poll *resume(void *context)
 {
-    struct round *round = context;
-    round->census->now = clock_now();
-    return round;
+    struct poll *poll = context;
+    poll->diff->now = clock_now();
+    return poll;
 }
 
 /* Whether asking again would be no use: the server or the token is not up to it. */
@@ -44,27 +44,27 @@ static bool is_unavailable(const struct tfc_reply *reply)
 }
 
 /* Counts a call that has ended, and says whether it worked. What is unavailable is no fault. */
-static bool worked(struct round *round, const struct tfc_reply *reply, const char *what)
+static bool worked(struct poll *poll, const struct tfc_reply *reply, const char *what)
 {
-    round->requests += reply->requests;
+    poll->requests += reply->requests;
     if (reply->error && !is_unavailable(reply))
-        round_complain(round, what, reply->error);
+        poll_complain(poll, what, reply->error);
     return !reply->error;
 }
 
 /* Once a request has failed, the next would likely wait out its timeout too. */
-static void go_on(struct round *round, const struct tfc_reply *reply)
+static void go_on(struct poll *poll, const struct tfc_reply *reply)
 {
     if (reply->error && !is_unavailable(reply))
-        round_next_step(round);
+        poll_next_step(poll);
     else
-        round_next_item(round);
+        poll_next_item(poll);
 }
 
-static void tell_once(const struct round *round, bool *told, const char *consequence)
+static void tell_once(const struct poll *poll, bool *told, const char *consequence)
 {
     if (!*told)
-        log_warning("polling in part", "source", round->source, "organization", round->organization,
+        log_warning("polling in part", "source", poll->source, "organization", poll->organization,
                     "reason", consequence);
     *told = true;
 }
@@ -73,98 +73,96 @@ static void tell_once(const struct round *round, bool *told, const char *consequ
 
 static bool on_workspace_page(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
+    struct poll *poll = resume(context);
     const cJSON *workspace;
     cJSON_ArrayForEach (workspace, reply->data)
-        census_workspace(round->census, reply, workspace);
-    return !round->abandoned;
+        diff_workspace(poll->diff, reply, workspace);
+    return !poll->abandoned;
 }
 
 /* Half a list is worth telling, but is no baseline. */
 static void on_workspaces(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    round->saw_workspaces = worked(round, reply, "listing workspaces");
+    struct poll *poll = resume(context);
+    poll->saw_workspaces = worked(poll, reply, "listing workspaces");
     if (reply->error)
-        round_complain(round, "listing workspaces", reply->error);
-    if (reply->error && round->census->baseline)
-        round_give_up(round, "listing workspaces", reply->error);
+        poll_complain(poll, "listing workspaces", reply->error);
+    if (reply->error && poll->diff->baseline)
+        poll_give_up(poll, "listing workspaces", reply->error);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
-void round_list_workspaces(struct round *round)
+void poll_list_workspaces(struct poll *poll)
 {
-    list(round, in_organization(round, "/organizations/%s/workspaces"), CENSUS_WORKSPACE_INCLUDE,
+    list(poll, in_organization(poll, "/organizations/%s/workspaces"), DIFF_WORKSPACE_INCLUDE,
          on_workspace_page, on_workspaces);
 }
 
 static void on_assessment(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    const struct pair *unread = &round->census->unread.items[round->item];
-    if (worked(round, reply, "reading an assessment")) {
-        census_assessment(round->census, unread->name, reply->data);
+    struct poll *poll = resume(context);
+    const struct pair *unread = &poll->diff->unread.items[poll->item];
+    if (worked(poll, reply, "reading an assessment")) {
+        diff_assessment(poll->diff, unread->name, reply->data);
     } else if (is_unavailable(reply)) {
-        census_assessment_hidden(round->census, unread->name, unread->value);
-        tell_once(round, &round->memory->told_of_assessments,
+        diff_assessment_hidden(poll->diff, unread->name, unread->value);
+        tell_once(poll, &poll->memory->told_of_assessments,
                   "assessments cannot be read, so only webhooks tell of them");
     }
-    go_on(round, reply);
+    go_on(poll, reply);
 }
 
-void round_read_assessments(struct round *round)
+void poll_read_assessments(struct poll *poll)
 {
-    const struct pairs *unread = &round->census->unread;
-    if (round->item < unread->count && round->saw_workspaces)
-        get(round,
-            tfc_path(round->arena, "/assessment-results/%s", unread->items[round->item].value),
+    const struct pairs *unread = &poll->diff->unread;
+    if (poll->item < unread->count && poll->saw_workspaces)
+        get(poll, tfc_path(poll->arena, "/assessment-results/%s", unread->items[poll->item].value),
             NULL, on_assessment);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 static void on_missing_workspace(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    if (!worked(round, reply, "reading a workspace") && reply->status == 404)
-        census_workspace_gone(round->census, round->ids.items[round->item]);
-    go_on(round, reply);
+    struct poll *poll = resume(context);
+    if (!worked(poll, reply, "reading a workspace") && reply->status == 404)
+        diff_workspace_gone(poll->diff, poll->ids.items[poll->item]);
+    go_on(poll, reply);
 }
 
 /* A list that changes between its pages can skip a workspace, so each is asked for by itself. */
-void round_read_missing_workspaces(struct round *round)
+void poll_read_missing_workspaces(struct poll *poll)
 {
     size_t hidden = 0;
-    if (round->item == 0)
-        round->ids = round->saw_workspaces ? census_missing_workspaces(round->census, &hidden)
-                                           : (struct strings){0};
+    if (poll->item == 0)
+        poll->ids = poll->saw_workspaces ? diff_missing_workspaces(poll->diff, &hidden)
+                                         : (struct strings){0};
     if (hidden)
-        log_warning("workspaces out of sight", "source", round->source, "organization",
-                    round->organization, "count", log_number((int64_t)hidden).text, "reason",
+        log_warning("workspaces out of sight", "source", poll->source, "organization",
+                    poll->organization, "count", log_number((int64_t)hidden).text, "reason",
                     "the token may have lost access to them, so their problems stay open");
-    if (round->item < round->ids.count)
-        get(round, tfc_path(round->arena, "/workspaces/%s", round->ids.items[round->item]), NULL,
+    if (poll->item < poll->ids.count)
+        get(poll, tfc_path(poll->arena, "/workspaces/%s", poll->ids.items[poll->item]), NULL,
             on_missing_workspace);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 /* Runs */
 
-static bool may_list_runs(const struct round *round)
+static bool may_list_runs(const struct poll *poll)
 {
-    return round->census->baseline ||
-           tfc_api_run_list_wait(round->api) <= 2 * round->settings->poll;
+    return poll->diff->baseline || tfc_api_run_list_wait(poll->api) <= 2 * poll->settings->poll;
 }
 
 static bool on_run_page(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    bool wants_more = census_run_page(round->census, reply) && !round->abandoned;
-    if (!wants_more || ++round->run_pages < MAX_RUN_PAGES)
+    struct poll *poll = resume(context);
+    bool wants_more = diff_run_page(poll->diff, reply) && !poll->abandoned;
+    if (!wants_more || ++poll->run_pages < MAX_RUN_PAGES)
         return wants_more;
-    log_warning("polling in part", "source", round->source, "organization", round->organization,
+    log_warning("polling in part", "source", poll->source, "organization", poll->organization,
                 "reason", "too many runs were missed; of older ones only current runs are told");
     return false;
 }
@@ -172,188 +170,186 @@ static bool on_run_page(const struct tfc_reply *reply, void *context)
 /* A list in any other order would have to be read to its end each time. */
 static bool on_organization_page(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = context;
-    bool wants_more = on_run_page(reply, round);
-    round->lacks_run_list = !census_is_newest_first(reply) && tfc_reply_has_more(reply);
-    return wants_more && !round->lacks_run_list;
+    struct poll *poll = context;
+    bool wants_more = on_run_page(reply, poll);
+    poll->lacks_run_list = !diff_is_newest_first(reply) && tfc_reply_has_more(reply);
+    return wants_more && !poll->lacks_run_list;
 }
 
 static void on_runs(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    round->lacks_run_list |= is_unavailable(reply);
-    round->saw_all_runs = worked(round, reply, "listing runs") || round->lacks_run_list;
-    if (round->saw_all_runs)
-        round->memory->runs_due = clock_elapsed() + RUN_LIST_INTERVAL;
-    if (round->lacks_run_list)
+    struct poll *poll = resume(context);
+    poll->lacks_run_list |= is_unavailable(reply);
+    poll->saw_all_runs = worked(poll, reply, "listing runs") || poll->lacks_run_list;
+    if (poll->saw_all_runs)
+        poll->memory->runs_due = clock_elapsed() + RUN_LIST_INTERVAL;
+    if (poll->lacks_run_list)
         tell_once(
-            round, &round->memory->told_of_runs,
+            poll, &poll->memory->told_of_runs,
             "the organization's latest runs cannot be listed, so those of each workspace are");
-    round_next_step(round);
+    poll_next_step(poll);
 }
 
-void round_list_runs(struct round *round)
+void poll_list_runs(struct poll *poll)
 {
-    if (round->census->moved.count > 0)
-        round->memory->runs_due = 0;
-    round->lists_runs =
-        round->saw_workspaces && clock_elapsed() >= round->memory->runs_due && may_list_runs(round);
-    if (round->lists_runs)
-        list(round, in_organization(round, "/organizations/%s/runs"), CENSUS_RUN_INCLUDE,
+    if (poll->diff->moved.count > 0)
+        poll->memory->runs_due = 0;
+    poll->lists_runs =
+        poll->saw_workspaces && clock_elapsed() >= poll->memory->runs_due && may_list_runs(poll);
+    if (poll->lists_runs)
+        list(poll, in_organization(poll, "/organizations/%s/runs"), DIFF_RUN_INCLUDE,
              on_organization_page, on_runs);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 static void on_moved_runs(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    worked(round, reply, "listing a workspace's runs");
-    go_on(round, reply);
+    struct poll *poll = resume(context);
+    worked(poll, reply, "listing a workspace's runs");
+    go_on(poll, reply);
 }
 
 /* For a server too old to list an organization's runs. */
-void round_list_moved_runs(struct round *round)
+void poll_list_moved_runs(struct poll *poll)
 {
-    const struct strings *moved = &round->census->moved;
-    if (round->lacks_run_list && !round->census->baseline && round->item < moved->count &&
-        may_list_runs(round))
-        list(round, tfc_path(round->arena, "/workspaces/%s/runs", moved->items[round->item]),
-             CENSUS_RUN_INCLUDE, on_run_page, on_moved_runs);
+    const struct strings *moved = &poll->diff->moved;
+    if (poll->lacks_run_list && !poll->diff->baseline && poll->item < moved->count &&
+        may_list_runs(poll))
+        list(poll, tfc_path(poll->arena, "/workspaces/%s/runs", moved->items[poll->item]),
+             DIFF_RUN_INCLUDE, on_run_page, on_moved_runs);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 static bool on_unfinished_page(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    census_run_page(round->census, reply);
+    struct poll *poll = resume(context);
+    diff_run_page(poll->diff, reply);
     /* A server that ignores the filter would give every run that there ever was. */
-    return !census_is_mostly_finished(reply) && !round->abandoned &&
-           ++round->run_pages < MAX_RUN_PAGES;
+    return !diff_is_mostly_finished(reply) && !poll->abandoned && ++poll->run_pages < MAX_RUN_PAGES;
 }
 
 static void on_unfinished(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    round->saw_unfinished =
-        worked(round, reply, "listing unfinished runs") || is_unavailable(reply);
-    round_next_step(round);
+    struct poll *poll = resume(context);
+    poll->saw_unfinished = worked(poll, reply, "listing unfinished runs") || is_unavailable(reply);
+    poll_next_step(poll);
 }
 
 /* Runs that wait long sink far down the list, and need not be their workspace's current one. */
-void round_list_unfinished_runs(struct round *round)
+void poll_list_unfinished_runs(struct poll *poll)
 {
-    round->run_pages = 0;
-    if (round->lists_runs && !round->lacks_run_list && may_list_runs(round) &&
-        (round->census->baseline || census_missing_runs(round->census).count > FEW_RUNS))
-        list(round,
-             in_organization(round, "/organizations/%s/runs?filter%5Bstatus_group%5D=non_final"),
-             CENSUS_RUN_INCLUDE, on_unfinished_page, on_unfinished);
+    poll->run_pages = 0;
+    if (poll->lists_runs && !poll->lacks_run_list && may_list_runs(poll) &&
+        (poll->diff->baseline || diff_missing_runs(poll->diff).count > FEW_RUNS))
+        list(poll,
+             in_organization(poll, "/organizations/%s/runs?filter%5Bstatus_group%5D=non_final"),
+             DIFF_RUN_INCLUDE, on_unfinished_page, on_unfinished);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 static void on_missing_run(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    if (worked(round, reply, "reading a run"))
-        census_run(round->census, reply, reply->data);
+    struct poll *poll = resume(context);
+    if (worked(poll, reply, "reading a run"))
+        diff_run(poll->diff, reply, reply->data);
     else if (tfc_reply_is_denial(reply))
-        census_run_gone(round->census, round->ids.items[round->item]);
-    go_on(round, reply);
+        diff_run_gone(poll->diff, poll->ids.items[poll->item]);
+    go_on(poll, reply);
 }
 
-/* Many are left to a round that lists runs, since most of them are merely still waiting. */
-void round_read_missing_runs(struct round *round)
+/* Many are left to a poll that lists runs, since most of them are merely still waiting. */
+void poll_read_missing_runs(struct poll *poll)
 {
-    if (round->item == 0)
-        round->ids = census_missing_runs(round->census);
-    bool worth_it = round->ids.count <= FEW_RUNS || round->saw_unfinished || round->lacks_run_list;
-    if (round->saw_workspaces && worth_it && round->item < round->ids.count &&
-        round->item < MAX_SINGLE_RUNS)
-        get(round, tfc_path(round->arena, "/runs/%s", round->ids.items[round->item]),
-            CENSUS_RUN_INCLUDE, on_missing_run);
+    if (poll->item == 0)
+        poll->ids = diff_missing_runs(poll->diff);
+    bool worth_it = poll->ids.count <= FEW_RUNS || poll->saw_unfinished || poll->lacks_run_list;
+    if (poll->saw_workspaces && worth_it && poll->item < poll->ids.count &&
+        poll->item < MAX_SINGLE_RUNS)
+        get(poll, tfc_path(poll->arena, "/runs/%s", poll->ids.items[poll->item]), DIFF_RUN_INCLUDE,
+            on_missing_run);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 /* Agents */
 
 static bool on_pool_page(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
+    struct poll *poll = resume(context);
     const cJSON *pool;
     cJSON_ArrayForEach (pool, reply->data)
-        *ARRAY_ADD(round->arena, &round->pools) = census_pool(round->census, pool);
-    return !round->abandoned;
+        *ARRAY_ADD(poll->arena, &poll->pools) = diff_pool(poll->diff, pool);
+    return !poll->abandoned;
 }
 
 /* Keeps the pools that are pressing, and a few of the others in turn. */
-static void choose_pools(struct round *round)
+static void choose_pools(struct poll *poll)
 {
-    size_t count = round->pools.count, kept = 0;
+    size_t count = poll->pools.count, kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (round->pools.items[i].pressing ||
-            (i + round->memory->pool_turn) % count < QUIET_POOLS_AT_ONCE)
-            round->pools.items[kept++] = round->pools.items[i];
-    round->pools.count = kept;
-    round->memory->pool_turn += QUIET_POOLS_AT_ONCE;
+        if (poll->pools.items[i].pressing ||
+            (i + poll->memory->pool_turn) % count < QUIET_POOLS_AT_ONCE)
+            poll->pools.items[kept++] = poll->pools.items[i];
+    poll->pools.count = kept;
+    poll->memory->pool_turn += QUIET_POOLS_AT_ONCE;
 }
 
 static void on_pools(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    if (worked(round, reply, "listing agent pools"))
-        census_missing_pools(round->census);
+    struct poll *poll = resume(context);
+    if (worked(poll, reply, "listing agent pools"))
+        diff_missing_pools(poll->diff);
     else if (is_unavailable(reply))
-        tell_once(round, &round->memory->told_of_pools,
+        tell_once(poll, &poll->memory->told_of_pools,
                   "the token may not list agent pools, so agents are not watched");
-    choose_pools(round);
-    round_next_step(round);
+    choose_pools(poll);
+    poll_next_step(poll);
 }
 
-void round_list_pools(struct round *round)
+void poll_list_pools(struct poll *poll)
 {
-    if (round->saw_workspaces)
-        list(round, in_organization(round, "/organizations/%s/agent-pools"), NULL, on_pool_page,
+    if (poll->saw_workspaces)
+        list(poll, in_organization(poll, "/organizations/%s/agent-pools"), NULL, on_pool_page,
              on_pools);
     else
-        round_next_step(round);
+        poll_next_step(poll);
 }
 
 static bool on_agent_page(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
+    struct poll *poll = resume(context);
     const cJSON *agent;
     cJSON_ArrayForEach (agent, reply->data)
-        census_add_agent(round->census, &round->pools.items[round->item], agent);
-    return !round->abandoned;
+        diff_add_agent(poll->diff, &poll->pools.items[poll->item], agent);
+    return !poll->abandoned;
 }
 
 static void on_agents(const struct tfc_reply *reply, void *context)
 {
-    struct round *round = resume(context);
-    if (tfc_reply_is_rejection(reply) && round->memory->refuses_ping_filter)
-        round_complain(round, "listing agents", reply->error);
-    if (worked(round, reply, "listing agents"))
-        census_judge_pool(round->census, &round->pools.items[round->item]);
-    round->memory->refuses_ping_filter |= tfc_reply_is_rejection(reply);
-    go_on(round, reply);
+    struct poll *poll = resume(context);
+    if (tfc_reply_is_rejection(reply) && poll->memory->refuses_ping_filter)
+        poll_complain(poll, "listing agents", reply->error);
+    if (worked(poll, reply, "listing agents"))
+        diff_judge_pool(poll->diff, &poll->pools.items[poll->item]);
+    poll->memory->refuses_ping_filter |= tfc_reply_is_rejection(reply);
+    go_on(poll, reply);
 }
 
-void round_list_agents(struct round *round)
+void poll_list_agents(struct poll *poll)
 {
-    if (round->item == round->pools.count) {
-        round_next_step(round);
+    if (poll->item == poll->pools.count) {
+        poll_next_step(poll);
         return;
     }
-    const struct census_pool *pool = &round->pools.items[round->item];
-    const char *path = round->memory->refuses_ping_filter
+    const struct diff_pool *pool = &poll->pools.items[poll->item];
+    const char *path = poll->memory->refuses_ping_filter
                            ? "/agent-pools/%s/agents"
                            : "/agent-pools/%s/agents?filter%5Blast-ping-since%5D=%s";
-    list(round,
-         tfc_path(round->arena, path, pool->id,
+    list(poll,
+         tfc_path(poll->arena, path, pool->id,
                   timestamp_format(pool->pinged_since / SECOND * SECOND).text),
          NULL, on_agent_page, on_agents);
 }

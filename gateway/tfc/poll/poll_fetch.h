@@ -1,8 +1,8 @@
-/* The steps of a round that ask the API. */
+/* The steps of a poll that ask the API. */
 #pragma once
 
 #include "poll.h"
 
-round_step round_list_workspaces, round_read_assessments, round_list_runs, round_list_moved_runs,
-    round_list_unfinished_runs, round_read_missing_runs, round_read_missing_workspaces,
-    round_list_pools, round_list_agents;
+poll_step poll_list_workspaces, poll_read_assessments, poll_list_runs, poll_list_moved_runs,
+    poll_list_unfinished_runs, poll_read_missing_runs, poll_read_missing_workspaces,
+    poll_list_pools, poll_list_agents;

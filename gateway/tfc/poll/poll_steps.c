@@ -1,4 +1,4 @@
-/* The order of a round. Events are durable before the notes say that they were yielded, so a crash
+/* The order of a poll. Events are durable before the notes say that they were yielded, so a crash
  * in between can only yield them again, under the same ids. */
 #include "poll_steps.h"
 
@@ -6,41 +6,41 @@
 #include "poll_store.h"
 #include "tfbell/gateway/clock.h"
 
-static void begin_census(struct round *round)
+static void begin_diff(struct poll *poll)
 {
-    round->census = census_begin(round->arena, &round->memory->notes, round->source,
-                                 round->organization, round->settings, clock_now());
-    round_next_step(round);
+    poll->diff = diff_begin(poll->arena, &poll->memory->notes, poll->source, poll->organization,
+                            poll->settings, clock_now());
+    poll_next_step(poll);
 }
 
-static void finish_census(struct round *round)
+static void finish_diff(struct poll *poll)
 {
-    round->events = census_finish(round->census, round->saw_all_runs);
-    round_next_step(round);
+    poll->events = diff_finish(poll->diff, poll->saw_all_runs);
+    poll_next_step(poll);
 }
 
-static round_step *const steps[] = {
-    round_load_notes,
-    begin_census,
-    round_list_workspaces,
-    round_read_assessments,
-    round_list_runs,
-    round_list_moved_runs,
-    round_list_unfinished_runs,
-    round_read_missing_runs,
-    round_read_missing_workspaces,
-    round_list_pools,
-    round_list_agents,
-    round_review_problems,
-    finish_census,
-    round_drop_repeats,
-    round_submit,
-    round_save_notes,
+static poll_step *const steps[] = {
+    poll_load_notes,
+    begin_diff,
+    poll_list_workspaces,
+    poll_read_assessments,
+    poll_list_runs,
+    poll_list_moved_runs,
+    poll_list_unfinished_runs,
+    poll_read_missing_runs,
+    poll_read_missing_workspaces,
+    poll_list_pools,
+    poll_list_agents,
+    poll_review_problems,
+    finish_diff,
+    poll_drop_repeats,
+    poll_submit,
+    poll_save_notes,
     NULL,
 };
 
-void round_start(struct round *round)
+void poll_start(struct poll *poll)
 {
-    round->steps = steps;
-    steps[0](round);
+    poll->steps = steps;
+    steps[0](poll);
 }

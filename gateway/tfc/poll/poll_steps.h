@@ -1,7 +1,7 @@
-/* The order of a round. */
+/* The order of a poll. */
 #pragma once
 
 #include "poll.h"
 
-/* Runs the round's `done` exactly once, never from within this call, and leaves the arena to it. */
-void round_start(struct round *round);
+/* Runs the poll's `done` exactly once, never from within this call, and leaves the arena to it. */
+void poll_start(struct poll *poll);

@@ -1,7 +1,6 @@
-/* The steps of a round that use the store. */
+/* The steps of a poll that use the store. */
 #pragma once
 
 #include "poll.h"
 
-round_step round_load_notes, round_review_problems, round_drop_repeats, round_submit,
-    round_save_notes;
+poll_step poll_load_notes, poll_review_problems, poll_drop_repeats, poll_submit, poll_save_notes;

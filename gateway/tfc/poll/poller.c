@@ -1,5 +1,5 @@
-/* Each organization has its own timer and its own rounds, so one that fails or hangs holds up no
- * other. A replica that loses the lease forgets them all, as another will change their notes. */
+/* Each organization has its own timer and its own polls, so one that fails or hangs holds up no
+ * other. A replica that loses the lead forgets them all, as another will change their notes. */
 #include "poller.h"
 
 #include <event2/event.h>
@@ -12,14 +12,14 @@
 
 #define DISCOVERY_INTERVAL (10 * MINUTE)
 
-struct organization {
-    struct poller *poller; /* NULL once it only waits for its round to end */
-    LIST_ENTRY(organization) link;
+struct polled_organization {
+    struct poller *poller; /* NULL once it only waits for its poll to end */
+    LIST_ENTRY(polled_organization) link;
     char *name;
     struct event *timer;
-    struct round_memory memory;
-    struct round *round;
-    int64_t started; /* its latest round, by clock_elapsed */
+    struct poll_memory memory;
+    struct poll *poll;
+    int64_t started; /* its latest poll, by clock_elapsed */
     int64_t last_good;
     char *trouble; /* as last logged */
 };
@@ -32,16 +32,16 @@ struct discovery {
 };
 
 struct poller {
-    struct depot *depot;
+    struct db *db;
     struct intake *intake;
     struct tfc_api *api;
     char *source;
     struct config *config;
     const struct tfc_settings *settings;
 
-    struct lease *lease;
+    struct leader *leader;
     bool leading;
-    LIST_HEAD(, organization) organizations;
+    LIST_HEAD(, polled_organization) organizations;
     int64_t last_good;
     struct event *discovery_timer;
     struct discovery *discovery;
@@ -63,7 +63,7 @@ static void note_trouble(const struct poller *poller, const char *organization, 
     *logged = xstrdup(trouble);
 }
 
-static void note_good(struct organization *organization)
+static void note_good(struct polled_organization *organization)
 {
     struct poller *poller = organization->poller;
     int64_t oldest = organization->last_good = clock_now();
@@ -73,25 +73,25 @@ static void note_good(struct organization *organization)
         poller->last_good = oldest;
 }
 
-static void schedule(struct organization *organization)
+static void schedule(struct polled_organization *organization)
 {
     clock_arm(organization->timer,
               organization->started + organization->poller->settings->poll - clock_elapsed());
 }
 
-static void report(struct organization *organization, const struct round *round)
+static void report(struct polled_organization *organization, const struct poll *poll)
 {
-    note_trouble(organization->poller, organization->name, &organization->trouble, round->trouble);
-    if (!round->trouble)
+    note_trouble(organization->poller, organization->name, &organization->trouble, poll->trouble);
+    if (!poll->trouble)
         note_good(organization);
-    LOG_AT(round->events.count > 0 ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "polled", "source",
-           round->source, "organization", round->organization, "requests",
-           log_number(round->requests).text, "events",
-           log_number((int64_t)round->events.count).text, "new",
-           log_number((int64_t)round->accepted).text, "failed", round->trouble ? "true" : NULL);
+    LOG_AT(poll->events.count > 0 ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "polled", "source",
+           poll->source, "organization", poll->organization, "requests",
+           log_number(poll->requests).text, "events", log_number((int64_t)poll->events.count).text,
+           "new", log_number((int64_t)poll->accepted).text, "failed",
+           poll->trouble ? "true" : NULL);
 }
 
-static void free_organization(struct organization *organization)
+static void free_organization(struct polled_organization *organization)
 {
     notes_clear(&organization->memory.notes);
     free(organization->name);
@@ -99,48 +99,48 @@ static void free_organization(struct organization *organization)
     free(organization);
 }
 
-static void on_round_done(struct round *round)
+static void on_poll_done(struct poll *poll)
 {
-    struct organization *organization = round->context;
-    organization->round = NULL;
+    struct polled_organization *organization = poll->context;
+    organization->poll = NULL;
     if (organization->poller) {
-        report(organization, round);
+        report(organization, poll);
         schedule(organization);
     } else {
         free_organization(organization);
     }
-    arena_free(round->arena);
+    arena_free(poll->arena);
 }
 
 static void on_due(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    struct organization *organization = context;
+    struct polled_organization *organization = context;
     const struct poller *poller = organization->poller;
     struct arena *arena = arena_new();
     config_release_with(arena, config_retain(poller->config));
     organization->started = clock_elapsed();
-    organization->round = ARENA_NEW(arena, struct round);
-    *organization->round = (struct round){
+    organization->poll = ARENA_NEW(arena, struct poll);
+    *organization->poll = (struct poll){
         .arena = arena,
         .source = arena_strdup(arena, poller->source),
         .organization = organization->name,
         .settings = poller->settings,
         .dedup_window = poller->config->ruleset.dedup_window,
         .api = poller->api,
-        .depot = poller->depot,
+        .db = poller->db,
         .intake = poller->intake,
-        .lease = lease_prove(arena, poller->lease),
+        .leader = leader_token_of(arena, poller->leader),
         .memory = &organization->memory,
-        .done = on_round_done,
+        .done = on_poll_done,
         .context = organization,
     };
-    round_start(organization->round);
+    poll_start(organization->poll);
 }
 
 static void add_organization(struct poller *poller, const char *name)
 {
-    struct organization *organization;
+    struct polled_organization *organization;
     LIST_FOREACH (organization, &poller->organizations, link)
         if (text_equal(organization->name, name))
             return;
@@ -148,31 +148,31 @@ static void add_organization(struct poller *poller, const char *name)
     organization->poller = poller;
     organization->name = xstrdup(name);
     organization->started = clock_elapsed() - DAY;
-    organization->timer = evtimer_new(poller->depot->base, on_due, organization);
+    organization->timer = evtimer_new(poller->db->base, on_due, organization);
     CHECK(organization->timer);
     LIST_INSERT_HEAD(&poller->organizations, organization, link);
     schedule(organization);
 }
 
-static void drop_organization(struct organization *organization)
+static void drop_organization(struct polled_organization *organization)
 {
     LIST_REMOVE(organization, link);
     event_free(organization->timer);
     organization->poller = NULL;
-    if (organization->round)
-        organization->round->abandoned = true;
+    if (organization->poll)
+        organization->poll->abandoned = true;
     else
         free_organization(organization);
 }
 
 static void watch_only(struct poller *poller, const struct strings *names)
 {
-    struct organization *next = LIST_FIRST(&poller->organizations);
-    for (struct organization *organization; (organization = next);) {
+    struct polled_organization *next = LIST_FIRST(&poller->organizations);
+    for (struct polled_organization *organization; (organization = next);) {
         next = LIST_NEXT(organization, link);
         if (!strings_contain(names, organization->name))
             drop_organization(organization);
-        else if (!organization->round)
+        else if (!organization->poll)
             schedule(organization);
     }
     for (size_t i = 0; i < names->count; i++)
@@ -231,7 +231,7 @@ static void choose_organizations(struct poller *poller)
                    poller->leading ? &poller->settings->organizations : &(struct strings){0});
 }
 
-static void on_lease(bool held, void *context)
+static void on_leader(bool held, void *context)
 {
     struct poller *poller = context;
     poller->leading = held;
@@ -253,17 +253,17 @@ struct poller *poller_new(struct pipeline *pipeline, struct tfc_api *api, struct
                           const char *source)
 {
     struct poller *poller = xcalloc(1, sizeof *poller);
-    poller->depot = pipeline_depot(pipeline);
+    poller->db = pipeline_db(pipeline);
     poller->intake = pipeline_intake(pipeline);
     poller->api = api;
     poller->source = xstrdup(source);
-    poller->discovery_timer = evtimer_new(poller->depot->base, on_discovery_due, poller);
+    poller->discovery_timer = evtimer_new(poller->db->base, on_discovery_due, poller);
     CHECK(poller->discovery_timer);
     poller_configure(poller, config);
 
     struct buffer key = {0};
     buffer_printf(&key, "poller/%s", source);
-    poller->lease = lease_new(poller->depot, key.data, poller->settings->poll, on_lease, poller);
+    poller->leader = leader_new(poller->db, key.data, poller->settings->poll, on_leader, poller);
     buffer_free(&key);
     return poller;
 }
@@ -274,7 +274,7 @@ void poller_free(struct poller *poller)
         return;
     poller->leading = false;
     choose_organizations(poller);
-    lease_free(poller->lease);
+    leader_free(poller->leader);
     event_free(poller->discovery_timer);
     config_release(poller->config);
     free(poller->source);

@@ -1,4 +1,4 @@
-/* Polls the organizations of one source, on the one replica that holds its lease. */
+/* Polls the organizations of one source, on the one replica that holds its lead. */
 #pragma once
 
 #include "tfbell/gateway/pipeline.h"

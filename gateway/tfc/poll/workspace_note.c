@@ -3,10 +3,10 @@
 
 #include "tfbell/gateway/tfc_event.h"
 
-bool workspace_note_read(struct arena *scratch, const struct census *census, const char *id,
+bool workspace_note_read(struct arena *scratch, const struct diff *diff, const char *id,
                          struct workspace_note *note)
 {
-    const cJSON *json = census_recall(scratch, census, NOTE_WORKSPACE, id);
+    const cJSON *json = diff_recall(scratch, diff, NOTE_WORKSPACE, id);
     *note = (struct workspace_note){
         .facts = {.id = id,
                   .name = json_string(json, "name"),
@@ -44,7 +44,7 @@ static void put_flag(struct buffer *out, const char *key, bool value)
         json_put_bool(out, key, true);
 }
 
-void workspace_note_write(struct census *census, const struct workspace_note *note)
+void workspace_note_write(struct diff *diff, const struct workspace_note *note)
 {
     struct buffer out = {0};
     json_open(&out, NULL, '{');
@@ -69,17 +69,17 @@ void workspace_note_write(struct census *census, const struct workspace_note *no
     put_flag(&out, "failing", note->health.failing);
     put_flag(&out, "baseline", note->health.baseline);
     json_close(&out, '}');
-    census_note(census, NOTE_WORKSPACE, note->facts.id, &out);
+    diff_note(diff, NOTE_WORKSPACE, note->facts.id, &out);
 }
 
-struct tf_event workspace_note_event(struct arena *scratch, const struct census *census,
+struct tf_event workspace_note_event(struct arena *scratch, const struct diff *diff,
                                      const struct workspace_note *note, enum kind kind)
 {
     struct tf_event event = tf_event_of(kind);
-    event.organization = census->organization;
+    event.organization = diff->organization;
     event.workspace = note->facts.name;
     event.url =
-        tfc_workspace_url(scratch, census->settings->url, event.organization, event.workspace);
+        tfc_workspace_url(scratch, diff->settings->url, event.organization, event.workspace);
     tfc_facts_apply(scratch, &note->facts, &event);
     return event;
 }

@@ -6,28 +6,28 @@
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/simulation.h"
 
-struct reach {
+struct coverage {
     const struct ruleset *ruleset;
     const char *source;
     ARRAY(int64_t) times;
 };
 
-const struct reach *reach_new(struct arena *arena, const struct ruleset *ruleset,
-                              const char *source, int64_t now)
+const struct coverage *coverage_new(struct arena *arena, const struct ruleset *ruleset,
+                                    const char *source, int64_t now)
 {
-    struct reach *reach = ARENA_NEW(arena, struct reach);
-    *reach = (struct reach){.ruleset = ruleset, .source = source};
+    struct coverage *coverage = ARENA_NEW(arena, struct coverage);
+    *coverage = (struct coverage){.ruleset = ruleset, .source = source};
     const struct windows *windows = &ruleset->windows;
     struct table seen = {0};
     char *open = arena_alloc(arena, windows->count + 1);
     for (int64_t time = now - now % MINUTE; time < now + 7 * DAY; time += MINUTE) {
         for (size_t i = 0; i < windows->count; i++)
             open[i] = window_is_open(&windows->items[i], time) ? 'y' : 'n';
-        if (!table_put(&seen, open, reach))
-            *ARRAY_ADD(arena, &reach->times) = time;
+        if (!table_put(&seen, open, coverage))
+            *ARRAY_ADD(arena, &coverage->times) = time;
     }
     table_clear(&seen, NULL);
-    return reach;
+    return coverage;
 }
 
 struct probe {
@@ -42,8 +42,8 @@ static void observe(const struct decision *decision, int64_t now, void *context)
     probe->sent |= decision_destinations(probe->arena, decision, true).count > 0;
 }
 
-static bool is_sent(const struct reach *reach, const struct tfc_facts *workspace, const char *phase,
-                    int64_t time)
+static bool is_sent(const struct coverage *coverage, const struct tfc_facts *workspace,
+                    const char *phase, int64_t time)
 {
     struct probe probe = {.arena = arena_new()};
     struct tf_event event = tf_event_of(KIND_RUN_FAILED);
@@ -54,30 +54,30 @@ static bool is_sent(const struct reach *reach, const struct tfc_facts *workspace
     event.organization = workspace->organization;
     event.workspace = workspace->name;
     tfc_facts_apply(probe.arena, workspace, &event);
-    tf_event_admit(probe.arena, &event, reach->source, event.run_id, time);
+    tf_event_admit(probe.arena, &event, coverage->source, event.run_id, time);
 
-    struct simulation *simulation = simulation_new(reach->ruleset, time, false, observe, &probe);
+    struct simulation *simulation = simulation_new(coverage->ruleset, time, false, observe, &probe);
     simulation_submit(simulation, &(struct arrival){.event = event});
     simulation_free(simulation);
     arena_free(probe.arena);
     return probe.sent;
 }
 
-const char *reach_gap(struct arena *arena, const struct reach *reach,
-                      const struct tfc_facts *workspace)
+const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
+                         const struct tfc_facts *workspace)
 {
     size_t gaps = 0;
     int64_t first = 0;
-    for (size_t i = 0; i < reach->times.count; i++) {
-        int64_t time = reach->times.items[i];
+    for (size_t i = 0; i < coverage->times.count; i++) {
+        int64_t time = coverage->times.items[i];
         /* To hear only of failed applies is a choice, not an oversight. */
-        if (!is_sent(reach, workspace, "apply", time) && !is_sent(reach, workspace, "plan", time) &&
-            gaps++ == 0)
+        if (!is_sent(coverage, workspace, "apply", time) &&
+            !is_sent(coverage, workspace, "plan", time) && gaps++ == 0)
             first = time;
     }
     if (gaps == 0)
         return NULL;
-    if (gaps == reach->times.count)
+    if (gaps == coverage->times.count)
         return "the rules send a failed run nowhere";
     return arena_printf(arena, "the rules send a failed run nowhere at some times, such as %s",
                         timestamp_format(first).text);

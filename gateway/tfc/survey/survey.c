@@ -1,4 +1,4 @@
-/* The session of a tour, and its work on many places at once. */
+/* The session of a survey, and its work on many places at once. */
 #include "tfbell/gateway/survey.h"
 
 #include <event2/event.h>
@@ -11,79 +11,80 @@
 #define MAX_RUNNING 16
 #define PROGRESS_INTERVAL (3 * SECOND)
 
-void tour_stop(struct tour *tour, const char *reason)
+void survey_stop(struct survey *survey, const char *reason)
 {
-    tour->stopped = text_or(tour->stopped, reason);
+    survey->stopped = text_or(survey->stopped, reason);
 }
 
-void tour_done(struct place *place)
+void survey_done(struct place *place)
 {
-    place->tour->running--;
+    place->survey->running--;
 }
 
-void tour_visit(struct tour *tour, const struct places *places, const char *doing,
-                void (*start)(struct place *))
+void survey_visit(struct survey *survey, const struct places *places, const char *doing,
+                  void (*start)(struct place *))
 {
     int64_t reported = clock_elapsed();
     for (size_t next = 0;;) {
-        while (!tour->stopped && tour->running < MAX_RUNNING && next < places->count) {
-            tour->running++;
+        while (!survey->stopped && survey->running < MAX_RUNNING && next < places->count) {
+            survey->running++;
             start(places->items[next++]);
         }
-        if (tour->running == 0)
+        if (survey->running == 0)
             return;
-        event_base_loop(tour->base, EVLOOP_ONCE);
+        event_base_loop(survey->base, EVLOOP_ONCE);
         if (clock_elapsed() - reported >= PROGRESS_INTERVAL) {
-            fprintf(stderr, "%s: %zu of %zu\n", doing, next - tour->running, places->count);
+            fprintf(stderr, "%s: %zu of %zu\n", doing, next - survey->running, places->count);
             reported = clock_elapsed();
         }
     }
 }
 
-void tour_call(struct place *place, const char *method, const char *path, const char *body,
-               tfc_done *done)
+void survey_call(struct place *place, const char *method, const char *path, const char *body,
+                 tfc_done *done)
 {
     struct tfc_call call = {
-        .method = method, .path = path, .body = body, .patience = TOUR_PATIENCE};
-    tfc_api_call(place->tour->api, &call, done, place);
+        .method = method, .path = path, .body = body, .patience = SURVEY_PATIENCE};
+    tfc_api_call(place->survey->api, &call, done, place);
 }
 
 static bool take_notifications(const struct tfc_reply *reply, void *context)
 {
     struct place *place = context;
-    struct tour *tour = place->tour;
+    struct survey *survey = place->survey;
     const cJSON *resource;
     cJSON_ArrayForEach (resource, reply->data)
-        *ARRAY_ADD(tour->arena, &place->notifications) = notification_read(tour->arena, resource);
+        *ARRAY_ADD(survey->arena, &place->notifications) =
+            notification_read(survey->arena, resource);
     return true;
 }
 
-void tour_read_notifications(struct place *place, tfc_done *done)
+void survey_read_notifications(struct place *place, tfc_done *done)
 {
-    struct tour *tour = place->tour;
+    struct survey *survey = place->survey;
     struct tfc_call call = {
-        .path = notification_list_path(tour->arena, place->is_project, place->facts.id),
-        .patience = TOUR_PATIENCE,
+        .path = notification_list_path(survey->arena, place->is_project, place->facts.id),
+        .patience = SURVEY_PATIENCE,
     };
-    tfc_api_list(tour->api, &call, take_notifications, done, place);
+    tfc_api_list(survey->api, &call, take_notifications, done, place);
 }
 
-static bool choose_source(struct tour *tour, const char *name, struct error *error)
+static bool choose_source(struct survey *survey, const char *name, struct error *error)
 {
-    const struct config *config = tour->config;
+    const struct config *config = survey->config;
     struct strings names = {0};
     for (size_t i = 0; i < config->sources.count; i++)
         if (tfc_settings_of(&config->sources.items[i]))
-            strings_add(tour->arena, &names, config->sources.items[i].name);
+            strings_add(survey->arena, &names, config->sources.items[i].name);
 
-    const char *choices = strings_join(tour->arena, &names, ", ");
+    const char *choices = strings_join(survey->arena, &names, ", ");
     if (names.count == 0)
         return error_set(error, "%s has no source of type tfc with an \"api\"", config->path);
     if (name && !strings_contain(&names, name))
         return error_set(error, "no source \"%s\" has an \"api\"; these do: %s", name, choices);
     if (!name && names.count > 1)
         return error_set(error, "choose a source with --source: %s", choices);
-    tour->source = config_source(config, text_or(name, names.items[0]));
+    survey->source = config_source(config, text_or(name, names.items[0]));
     return true;
 }
 
@@ -96,25 +97,25 @@ static bool is_set(const struct tfc_settings *settings, struct error *error)
     return !unset || error_set(error, "the variables and files of \"api\" must be set");
 }
 
-bool tour_begin(struct tour *tour, const char *source, const struct selection *selection,
-                struct error *error)
+bool survey_begin(struct survey *survey, const char *source, const struct selection *selection,
+                  struct error *error)
 {
-    if (!choose_source(tour, source, error) || !is_set(tfc_settings_of(tour->source), error))
+    if (!choose_source(survey, source, error) || !is_set(tfc_settings_of(survey->source), error))
         return false;
-    tour->base = event_base_new();
-    CHECK(tour->base);
-    tour->http = http_client_new(tour->base);
-    tour->api =
-        tfc_api_new(tour->base, tour->http, tour->source->name, tfc_settings_of(tour->source));
-    return http_client_trust(tour->http, tour->config->ca_file, error) &&
-           tour_walk(tour, selection, error);
+    survey->base = event_base_new();
+    CHECK(survey->base);
+    survey->http = http_client_new(survey->base);
+    survey->api = tfc_api_new(survey->base, survey->http, survey->source->name,
+                              tfc_settings_of(survey->source));
+    return http_client_trust(survey->http, survey->config->ca_file, error) &&
+           survey_walk(survey, selection, error);
 }
 
-void tour_end(struct tour *tour)
+void survey_end(struct survey *survey)
 {
-    if (!tour->base)
+    if (!survey->base)
         return;
-    tfc_api_free(tour->api);
-    http_client_free(tour->http);
-    event_base_free(tour->base);
+    tfc_api_free(survey->api);
+    http_client_free(survey->http);
+    event_base_free(survey->base);
 }

@@ -16,22 +16,22 @@ struct selection {
     struct sieve workspaces, projects;
 };
 
-struct walk {
-    struct tour *tour;
+struct survey_walk {
+    struct survey *survey;
     const struct selection *selection;
     struct strings organizations;
     struct organization *organization;
     struct table seen; /* places by id: one that is made meanwhile shifts a list's pages */
 
     /* Of the request in hand. */
-    void (*take)(struct walk *, const struct tfc_reply *, const cJSON *resource);
+    void (*take)(struct survey_walk *, const struct tfc_reply *, const cJSON *resource);
     bool finished;
     bool denied;
     const char *failure;
 };
 
-const struct selection *tour_selection(struct arena *arena, const struct pairs *flags,
-                                       struct error *error)
+const struct selection *survey_selection(struct arena *arena, const struct pairs *flags,
+                                         struct error *error)
 {
     struct selection *selection = ARENA_NEW(arena, struct selection);
     for (size_t i = 0; i < flags->count; i++) {
@@ -51,9 +51,9 @@ const struct selection *tour_selection(struct arena *arena, const struct pairs *
     return selection;
 }
 
-const char *tour_failure(struct tour *tour, const struct tfc_reply *reply)
+const char *survey_failure(struct survey *survey, const struct tfc_reply *reply)
 {
-    return arena_strdup(tour->arena, text_one_line(reply->arena, reply->error));
+    return arena_strdup(survey->arena, text_one_line(reply->arena, reply->error));
 }
 
 static bool passes(const struct sieve *sieve, const char *name)
@@ -64,14 +64,15 @@ static bool passes(const struct sieve *sieve, const char *name)
     return sieve->patterns.count == 0;
 }
 
-static struct place *add_place(struct walk *walk, struct places *places, struct tfc_facts facts)
+static struct place *add_place(struct survey_walk *walk, struct places *places,
+                               struct tfc_facts facts)
 {
-    struct arena *arena = walk->tour->arena;
+    struct arena *arena = walk->survey->arena;
     struct place *place = ARENA_NEW(arena, struct place);
     *place = (struct place){
-        .tour = walk->tour,
+        .survey = walk->survey,
         .organization = walk->organization,
-        .is_project = places == &walk->tour->projects,
+        .is_project = places == &walk->survey->projects,
         .facts = facts,
     };
     place->facts.organization = walk->organization->name;
@@ -83,30 +84,32 @@ static struct place *add_place(struct walk *walk, struct places *places, struct 
 }
 
 /* NULL if it is not chosen. */
-static struct place *find_project(struct walk *walk, const char *id, const char *name)
+static struct place *find_project(struct survey_walk *walk, const char *id, const char *name)
 {
     struct place *project = id ? table_get(&walk->seen, id) : NULL;
     if (project || !id || !passes(&walk->selection->projects, name))
         return project;
-    struct arena *arena = walk->tour->arena;
+    struct arena *arena = walk->survey->arena;
     struct tfc_facts facts = {.id = arena_strdup(arena, id)};
     facts.project = arena_strdup(arena, name);
     facts.name = text_or(facts.project, facts.id);
-    return add_place(walk, &walk->tour->projects, facts);
+    return add_place(walk, &walk->survey->projects, facts);
 }
 
-static void take_project(struct walk *walk, const struct tfc_reply *reply, const cJSON *resource)
+static void take_project(struct survey_walk *walk, const struct tfc_reply *reply,
+                         const cJSON *resource)
 {
     (void)reply;
     find_project(walk, tfc_id(resource), tfc_string(resource, "name"));
 }
 
-static void take_workspace(struct walk *walk, const struct tfc_reply *reply, const cJSON *resource)
+static void take_workspace(struct survey_walk *walk, const struct tfc_reply *reply,
+                           const cJSON *resource)
 {
     const char *id = tfc_id(resource), *name = tfc_string(resource, "name");
     if (!id || !name || table_get(&walk->seen, id) || !passes(&walk->selection->workspaces, name))
         return;
-    struct arena *arena = walk->tour->arena;
+    struct arena *arena = walk->survey->arena;
     struct tfc_facts facts = tfc_workspace_facts(arena, reply, resource);
     struct place *project = find_project(walk, facts.project_id, facts.project);
     if (!project && walk->selection->projects.patterns.count > 0)
@@ -114,7 +117,7 @@ static void take_workspace(struct walk *walk, const struct tfc_reply *reply, con
     if (project)
         facts.project = project->facts.project;
 
-    struct place *workspace = add_place(walk, &walk->tour->workspaces, facts);
+    struct place *workspace = add_place(walk, &walk->survey->workspaces, facts);
     workspace->project = project;
     workspace->local = text_equal(tfc_string(resource, "execution-mode"), "local");
     workspace->assessed =
@@ -123,17 +126,18 @@ static void take_workspace(struct walk *walk, const struct tfc_reply *reply, con
         arena_strdup(arena, tfc_string(tfc_related(reply, resource, "current-run"), "status"));
 }
 
-static void take_name(struct walk *walk, const struct tfc_reply *reply, const cJSON *resource)
+static void take_name(struct survey_walk *walk, const struct tfc_reply *reply,
+                      const cJSON *resource)
 {
     (void)reply;
-    struct arena *arena = walk->tour->arena;
+    struct arena *arena = walk->survey->arena;
     if (tfc_id(resource))
         strings_add_once(arena, &walk->organizations, arena_strdup(arena, tfc_id(resource)));
 }
 
 static bool on_page(const struct tfc_reply *reply, void *context)
 {
-    struct walk *walk = context;
+    struct survey_walk *walk = context;
     const cJSON *resource;
     cJSON_ArrayForEach (resource, reply->data)
         walk->take(walk, reply, resource);
@@ -142,44 +146,44 @@ static bool on_page(const struct tfc_reply *reply, void *context)
 
 static void on_end(const struct tfc_reply *reply, void *context)
 {
-    struct walk *walk = context;
+    struct survey_walk *walk = context;
     walk->finished = true;
     walk->denied = tfc_reply_is_denial(reply);
-    walk->failure = tour_failure(walk->tour, reply);
+    walk->failure = survey_failure(walk->survey, reply);
 }
 
 static void on_organization(const struct tfc_reply *reply, void *context)
 {
-    struct walk *walk = context;
+    struct survey_walk *walk = context;
     walk->organization->enforces_assessments = tfc_flag(reply->data, "assessments-enforced");
     on_end(reply, walk);
 }
 
-static bool succeeds(struct walk *walk)
+static bool succeeds(struct survey_walk *walk)
 {
     for (walk->finished = false; !walk->finished;)
-        event_base_loop(walk->tour->base, EVLOOP_ONCE);
+        event_base_loop(walk->survey->base, EVLOOP_ONCE);
     return !walk->failure;
 }
 
-static bool read_list(struct walk *walk, const char *path, const char *include,
-                      void (*take)(struct walk *, const struct tfc_reply *, const cJSON *))
+static bool read_list(struct survey_walk *walk, const char *path, const char *include,
+                      void (*take)(struct survey_walk *, const struct tfc_reply *, const cJSON *))
 {
-    struct tfc_call call = {.path = path, .include = include, .patience = TOUR_PATIENCE};
+    struct tfc_call call = {.path = path, .include = include, .patience = SURVEY_PATIENCE};
     walk->take = take;
-    tfc_api_list(walk->tour->api, &call, on_page, on_end, walk);
+    tfc_api_list(walk->survey->api, &call, on_page, on_end, walk);
     return succeeds(walk);
 }
 
-static bool read_organization(struct walk *walk, const char *name)
+static bool read_organization(struct survey_walk *walk, const char *name)
 {
-    struct tour *tour = walk->tour;
-    struct arena *arena = tour->arena;
+    struct survey *survey = walk->survey;
+    struct arena *arena = survey->arena;
     walk->organization = ARENA_NEW(arena, struct organization);
     walk->organization->name = name;
     struct tfc_call call = {.path = tfc_path(arena, "/organizations/%s", name),
-                            .patience = TOUR_PATIENCE};
-    tfc_api_call(tour->api, &call, on_organization, walk);
+                            .patience = SURVEY_PATIENCE};
+    tfc_api_call(survey->api, &call, on_organization, walk);
     if (!succeeds(walk))
         return false;
 
@@ -188,18 +192,18 @@ static bool read_organization(struct walk *walk, const char *name)
         !walk->denied)
         return false;
 
-    size_t before = tour->workspaces.count;
+    size_t before = survey->workspaces.count;
     if (!read_list(walk, arena_printf(arena, "%s/workspaces", call.path),
                    TFC_FACTS_INCLUDE ",current_run", take_workspace))
         return false;
-    size_t count = tour->workspaces.count - before;
+    size_t count = survey->workspaces.count - before;
     fprintf(stderr, "%s: %zu workspace%s\n", name, count, count == 1 ? "" : "s");
     return true;
 }
 
-static bool read_organizations(struct walk *walk, struct error *error)
+static bool read_organizations(struct survey_walk *walk, struct error *error)
 {
-    walk->organizations = tfc_settings_of(walk->tour->source)->organizations;
+    walk->organizations = tfc_settings_of(walk->survey->source)->organizations;
     if (walk->organizations.count == 0 && !read_list(walk, "/organizations", NULL, take_name))
         return error_set(error, "cannot list the organizations: %s", walk->failure);
     for (size_t i = 0; i < walk->organizations.count; i++)
@@ -209,17 +213,17 @@ static bool read_organizations(struct walk *walk, struct error *error)
     return true;
 }
 
-bool tour_walk(struct tour *tour, const struct selection *selection, struct error *error)
+bool survey_walk(struct survey *survey, const struct selection *selection, struct error *error)
 {
-    struct walk walk = {.tour = tour, .selection = selection};
+    struct survey_walk walk = {.survey = survey, .selection = selection};
     bool read = read_organizations(&walk, error);
     table_clear(&walk.seen, NULL);
-    if (!read || tour->workspaces.count > 0)
+    if (!read || survey->workspaces.count > 0)
         return read;
     if (selection->workspaces.patterns.count > 0)
         return error_set(error, "no workspace that the token can see matches");
     if (selection->projects.patterns.count == 0)
         return error_set(error, "the token can see no workspace");
-    return tour->projects.count > 0 ||
+    return survey->projects.count > 0 ||
            error_set(error, "no project that the token can see matches");
 }

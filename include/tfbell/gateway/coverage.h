@@ -4,12 +4,12 @@
 #include "tfbell/gateway/tfc_api.h"
 #include "tfbell/rules/ruleset.h"
 
-struct reach;
+struct coverage;
 
 /* Lives as long as `arena`, as must the other arguments. */
-const struct reach *reach_new(struct arena *arena, const struct ruleset *ruleset,
-                              const char *source, int64_t now);
+const struct coverage *coverage_new(struct arena *arena, const struct ruleset *ruleset,
+                                    const char *source, int64_t now);
 
 /* NULL if they do at every time of the week, be it later or in a digest. Else says when not. */
-const char *reach_gap(struct arena *arena, const struct reach *reach,
-                      const struct tfc_facts *workspace);
+const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
+                         const struct tfc_facts *workspace);

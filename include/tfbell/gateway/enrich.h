@@ -10,10 +10,10 @@ struct enricher;
 
 /* Starts at once, whether or not any source has an `api`: the queues may hold work from when one
  * had. It also works for `spool`, which may be NULL. */
-struct enricher *enricher_new(struct tfc *tfc, struct depot *primary, struct depot *spool);
+struct enricher *enricher_new(struct tfc *tfc, struct db *primary, struct db *spool);
 
 /* For shutting down: leaves all but the first routing of events to the next start. */
 void enricher_drain(struct enricher *enricher);
 
-/* Call it once the API's calls have ended and the depots are freed. NULL is allowed. */
+/* Call it once the API's calls have ended and the dbs are freed. NULL is allowed. */
 void enricher_free(struct enricher *enricher);

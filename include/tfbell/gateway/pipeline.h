@@ -1,4 +1,4 @@
-/* The gateway less its listeners: stores, intake, timers and couriers, wired together. */
+/* The gateway less its listeners: stores, intake, timers and deliverers, wired together. */
 #pragma once
 
 #include "tfbell/gateway/db.h"
@@ -14,10 +14,10 @@ struct pipeline *pipeline_open(struct event_base *base, struct config *config, b
 bool pipeline_configure(struct pipeline *pipeline, struct config *config, struct error *error);
 
 struct intake *pipeline_intake(struct pipeline *pipeline);
-/* The depot that holds the truth: Redis if there is one. */
-struct depot *pipeline_depot(const struct pipeline *pipeline);
-/* The local depot beside Redis, or NULL without one. */
-struct depot *pipeline_spool(const struct pipeline *pipeline);
+/* The db that holds the truth: Redis if there is one. */
+struct db *pipeline_db(const struct pipeline *pipeline);
+/* The local db beside Redis, or NULL without one. */
+struct db *pipeline_spool(const struct pipeline *pipeline);
 
 /* Looks at every open problem again, in the background. Call it once silences have changed. */
 void pipeline_review(struct pipeline *pipeline);

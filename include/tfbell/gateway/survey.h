@@ -1,4 +1,4 @@
-/* A tour is what `enroll` and `audit` share: a session with one source's API, the projects and
+/* A survey is what `enroll` and `audit` share: a session with one source's API, the projects and
  * workspaces that were chosen, and a way to work on many of them at once. It runs its own loop. */
 #pragma once
 
@@ -13,7 +13,7 @@ struct organization {
 
 /* A project or a workspace. */
 struct place {
-    struct tour *tour;
+    struct survey *survey;
     struct organization *organization;
     bool is_project;
     const char *label; /* "acme/prod-db", "project acme/data" */
@@ -24,7 +24,7 @@ struct place {
     bool local, assessed;   /* its execution mode; whether health assessments are on */
     const char *run_status; /* of its current run; NULL if it has none */
 
-    ARRAY(struct notification) notifications; /* once tour_read_notifications has run */
+    ARRAY(struct notification) notifications; /* once survey_read_notifications has run */
     bool hooks_hidden;                        /* the token may not read them */
     void *work;                               /* the command's own */
 };
@@ -35,7 +35,7 @@ struct places {
     size_t capacity;
 };
 
-struct tour {
+struct survey {
     struct arena *arena;
     const struct config *config;
     const struct source *source;
@@ -50,27 +50,27 @@ struct tour {
 };
 
 /* What the pairs named "workspace" and "project" choose. NULL if a pattern is bad. */
-const struct selection *tour_selection(struct arena *arena, const struct pairs *flags,
-                                       struct error *error);
+const struct selection *survey_selection(struct arena *arena, const struct pairs *flags,
+                                         struct error *error);
 
 /* Finds the places; finding none is a failure. The caller sets `arena`, `config` and `work`, and
- * calls tour_end either way. `source` may be NULL if only one has an `api`. */
-bool tour_begin(struct tour *tour, const char *source, const struct selection *selection,
-                struct error *error);
-void tour_end(struct tour *tour);
+ * calls survey_end either way. `source` may be NULL if only one has an `api`. */
+bool survey_begin(struct survey *survey, const char *source, const struct selection *selection,
+                  struct error *error);
+void survey_end(struct survey *survey);
 
-/* Calls `start` for each place, a few at a time, until all have come to tour_done or the tour
+/* Calls `start` for each place, a few at a time, until all have come to survey_done or the survey
  * is stopped. Progress goes to stderr, led by `doing`. */
-void tour_visit(struct tour *tour, const struct places *places, const char *doing,
-                void (*start)(struct place *));
-void tour_done(struct place *place);
+void survey_visit(struct survey *survey, const struct places *places, const char *doing,
+                  void (*start)(struct place *));
+void survey_done(struct place *place);
 /* Work in hand is finished, and no more is started. The first reason is kept. */
-void tour_stop(struct tour *tour, const char *reason);
+void survey_stop(struct survey *survey, const char *reason);
 
 /* The API's calls, with the place as the context of `done`. */
-void tour_call(struct place *place, const char *method, const char *path, const char *body,
-               tfc_done *done);
-void tour_read_notifications(struct place *place, tfc_done *done);
+void survey_call(struct place *place, const char *method, const char *path, const char *body,
+                 tfc_done *done);
+void survey_read_notifications(struct place *place, tfc_done *done);
 
-/* Why a call failed, on one line in the tour's arena. */
-const char *tour_failure(struct tour *tour, const struct tfc_reply *reply);
+/* Why a call failed, on one line in the survey's arena. */
+const char *survey_failure(struct survey *survey, const struct tfc_reply *reply);
