@@ -34,11 +34,11 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(RULES_DEPS REQUIRED IMPORTED_TARGET libcjson libpcre2-8 yaml-0.1 libcrypto)
+pkg_check_modules(RULES_DEPS REQUIRED IMPORTED_TARGET libcjson libpcre2-8 yaml-0.1 libcrypto libcurl)
 pkg_check_modules(GATEWAY_DEPS REQUIRED IMPORTED_TARGET
-                  libevent libevent_openssl libcurl hiredis libssl sqlite3)
+                  libevent libevent_openssl hiredis libssl sqlite3)
 
-# The decisions. This library links nothing that does I/O, which keeps it pure.
+# The decisions. This library does no I/O: of libcurl it uses only what reads and writes URLs.
 file(GLOB_RECURSE RULES_SOURCES CONFIGURE_DEPENDS rules/*.c)
 add_library(tfbell_rules STATIC ${RULES_SOURCES})
 # A header of include/ is a module's contract; one beside its source is for the folders that share it.

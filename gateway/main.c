@@ -78,7 +78,7 @@ int main(int argc, char **argv)
         return EXIT_DONE;
     }
     if (strcmp(argv[1], "help") == 0 && argc > 2)
-        return run(argv[2], 1, (char *[]){"--help"});
+        return run(argv[2], 2, (char *[]){argv[2], "--help", NULL});
     if (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
         strcmp(argv[1], "-h") == 0) {
         print_help(stdout);
@@ -89,5 +89,5 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     CHECK(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
-    return run(argv[1], argc - 2, argv + 2);
+    return run(argv[1], argc - 1, argv + 1);
 }

@@ -189,7 +189,7 @@ int follower_run(const struct invocation *invocation, const char *path, bool fol
     log_start_writer();
     bool good =
         reporter_start(&follower.reporter, invocation, NULL, &follower.error) && run(&follower);
-    buffer_free(&follower.stream.line);
+    agent_stream_free(&follower.stream);
     reporter_free(&follower.reporter);
     log_stop_writer();
     return good ? EXIT_DONE : command_fail(invocation, "%s", follower.error.text);

@@ -126,6 +126,6 @@ void relay_free(struct relay *relay)
 {
     event_free(relay->readable);
     close(relay->copy);
-    buffer_free(&relay->stream.line);
+    agent_stream_free(&relay->stream);
     free(relay);
 }

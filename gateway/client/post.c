@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tfbell/base/encoding.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/gateway/file.h"
 #include "tfbell/gateway/signature.h"
@@ -15,7 +16,6 @@
 
 #define MAX_SECRET_FILE 65536
 #define SECRET_FILE_PATIENCE (3 * SECOND) /* it may be a pipe, and an agent waits to start */
-#define UTF8_BOM "\xef\xbb\xbf"
 
 static const char *variable(struct arena *arena, const char *name)
 {
@@ -32,14 +32,10 @@ const char *post_url(const struct invocation *invocation)
 static const char *secret_in(struct arena *arena, const struct buffer *file)
 {
     struct buffer text = {0};
-    if (text_is_utf16(buffer_text(file), file->length))
-        text_from_utf16(&text, file->data, file->length);
-    else
-        buffer_add(&text, buffer_text(file));
+    encoding_to_utf8(&text, file->data, file->length);
     while (text.length > 0 && strchr("\r\n", text.data[text.length - 1]))
         buffer_truncate(&text, text.length - 1);
-    const char *secret = buffer_finish(&text, arena);
-    return text_starts_with(secret, UTF8_BOM) ? secret + strlen(UTF8_BOM) : secret;
+    return buffer_finish(&text, arena);
 }
 
 static bool read_secret_file(struct arena *arena, const char *path, const char **secret,

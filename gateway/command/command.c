@@ -1,6 +1,7 @@
 /* Command lines: parsing by a command's table of flags, its --help, and its complaints. */
 #include "command.h"
 
+#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,66 +57,59 @@ int command_misused(const struct invocation *invocation, const char *format, ...
     return EXIT_USAGE;
 }
 
-/* `word` is "--name" or "-x". */
-static bool is_named(const struct flag *flag, const char *word)
-{
-    return word[1] == '-' ? strcmp(word + 2, flag->name) == 0 : word[1] == flag->letter;
-}
-
-static const struct flag *find_flag(const struct invocation *invocation, const char *word)
-{
-    struct strings names = {0};
-    for (const struct flag *flag = invocation->command->flags; flag && flag->name; flag++) {
-        if (is_named(flag, word))
-            return flag;
-        strings_add(invocation->arena, &names, flag->name);
-    }
-    if (is_named(&help_flag, word))
-        return &help_flag;
-
-    const char *nearest = text_nearest(word + strspn(word, "-"), names.items, names.count);
-    if (nearest)
-        command_misused(invocation, "unknown option %s; did you mean --%s?", word, nearest);
-    else
-        command_misused(invocation, "unknown option %s", word);
-    return NULL;
-}
-
-/* Takes one flag, and gives the number of arguments that it used, or 0 if it is wrong. */
-static int take_flag(struct invocation *invocation, const char *argument, const char *next)
+static bool refuse_flag(const struct invocation *invocation, const char *argument, bool lacks_value)
 {
     size_t length = argument[1] == '-' ? strcspn(argument, "=") : 2;
     const char *word = arena_strndup(invocation->arena, argument, length);
-    const char *attached = argument[length] ? argument + length + (argument[length] == '=') : NULL;
-    const struct flag *flag = find_flag(invocation, word);
-    if (!flag)
-        return 0;
-
-    const char *value = !flag->value ? "" : attached ? attached : next;
-    if (!value || (attached && !flag->value)) {
-        command_misused(invocation, "%s %s", word, value ? "takes no value" : "needs a value");
-        return 0;
-    }
-    *ARRAY_ADD(invocation->arena, &invocation->flags) = (struct pair){flag->name, value};
-    return flag->value && !attached ? 2 : 1;
+    struct strings names = {0};
+    for (const struct flag *flag = invocation->command->flags; flag && flag->name; flag++)
+        strings_add(invocation->arena, &names, flag->name);
+    const char *name = word + strspn(word, "-");
+    const char *nearest = text_nearest(name, names.items, names.count);
+    if (lacks_value || text_equal(nearest, word + 2))
+        command_misused(invocation, "%s %s", word,
+                        lacks_value ? "needs a value" : "takes no value");
+    else if (nearest)
+        command_misused(invocation, "unknown option %s; did you mean --%s?", word, nearest);
+    else
+        command_misused(invocation, "unknown option %s", word);
+    return false;
 }
 
 static bool parse(struct invocation *invocation, int count, char **arguments)
 {
-    bool flags_ended = false;
-    for (int i = 0; i < count;) {
-        const char *argument = arguments[i];
-        int used = 1;
-        if (flags_ended || argument[0] != '-' || argument[1] == '\0')
-            strings_add(invocation->arena, &invocation->operands, argument);
-        else if (strcmp(argument, "--") == 0)
-            flags_ended = true;
-        else
-            used = take_flag(invocation, argument, i + 1 < count ? arguments[i + 1] : NULL);
-        if (used == 0)
-            return false;
-        i += used;
+    struct arena *arena = invocation->arena;
+    ARRAY(struct option) options = {0};
+    const char *letters = "-:h"; /* operands come in order, and getopt prints nothing */
+    for (const struct flag *flag = invocation->command->flags; flag && flag->name; flag++) {
+        *ARRAY_ADD(arena, &options) =
+            (struct option){flag->name, !!flag->value, NULL, flag->letter};
+        if (flag->letter)
+            letters = arena_printf(arena, "%s%c%s", letters, flag->letter, flag->value ? ":" : "");
     }
+    *ARRAY_ADD(arena, &options) = (struct option){help_flag.name, 0, NULL, help_flag.letter};
+    *ARRAY_ADD(arena, &options) = (struct option){0};
+
+    optind = 0;
+    for (int at = 1, index = -1, found;
+         (found = getopt_long(count, arguments, letters, options.items, &index)) != -1;
+         at = optind, index = -1) {
+        if (found == 1) {
+            strings_add(arena, &invocation->operands, optarg);
+            continue;
+        }
+        /* An abbreviation would stop working once a later release adds a flag like it. */
+        bool is_short = index < 0;
+        if (found == '?' || found == ':' ||
+            (!is_short && !text_starts_with(arguments[at] + 2, options.items[index].name)))
+            return refuse_flag(invocation, arguments[at], found == ':');
+        while (is_short && options.items[++index].val != found)
+            continue;
+        const char *value = optarg ? optarg + (optarg == arguments[at] + 2 && *optarg == '=') : "";
+        *ARRAY_ADD(arena, &invocation->flags) = (struct pair){options.items[index].name, value};
+    }
+    for (int i = optind; i < count; i++)
+        strings_add(arena, &invocation->operands, arguments[i]);
     return true;
 }
 

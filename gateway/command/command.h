@@ -1,4 +1,4 @@
-/* Commands. Each is a file in this folder and a row of the table in main.c; its flags are a table
+/* Commands. Each is a file in gateway/cli/ and a row of the table in main.c; its flags are a table
  * too, from which parsing and --help follow. */
 #pragma once
 
@@ -50,7 +50,8 @@ struct command {
     int (*run)(const struct invocation *);
 };
 
-/* Parses the arguments that follow the command's name, and runs it. Gives the exit status. */
+/* Parses the arguments, of which the first is the command's name, and runs it. Gives the exit
+ * status. */
 int command_run(const struct catalog *catalog, const struct command *command, int count,
                 char **arguments);
 

@@ -106,7 +106,8 @@ static size_t on_body(char *bytes, size_t size, size_t length, void *context)
     return exchange->reply.truncated ? 0 : length;
 }
 
-/* Seconds or a date. It is clamped, so that one wild value cannot silence a destination. */
+/* Seconds or a date; libcurl's own reading takes 0.5 for 0. It is clamped, so that one wild value
+ * cannot silence a destination. */
 static int64_t parse_retry_after(const char *value)
 {
     if (!value)

@@ -9,6 +9,7 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
+#include "tfbell/base/encoding.h"
 #include "tfbell/base/text.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/gateway/file.h"
@@ -43,9 +44,8 @@ static STACK_OF(X509) * read_certificates(const char *path, struct error *error)
     struct buffer bytes = {0}, decoded = {0};
     STACK_OF(X509) *certificates = NULL;
     if (file_read(path, MAX_CA_FILE, &bytes, error)) {
-        if (text_is_utf16(bytes.data, bytes.length))
-            text_from_utf16(&decoded, bytes.data, bytes.length);
-        certificates = parse_certificates(decoded.length > 0 ? &decoded : &bytes);
+        encoding_to_utf8(&decoded, bytes.data, bytes.length);
+        certificates = parse_certificates(&decoded);
         if (!certificates)
             error_set(error, "%s holds no certificate in PEM form, or a damaged one", path);
     }

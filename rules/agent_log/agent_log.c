@@ -269,22 +269,31 @@ static void take_line(struct agent_log *log, struct buffer *bytes, int64_t now)
 }
 
 /* NULs are left out: they fill the hole in a file that was truncated under its writer, and they
- * are all that sets UTF-16 apart from ASCII. */
+ * are all that sets UTF-16 apart from ASCII for a reader who starts after its mark. */
 void agent_log_feed(struct agent_log *log, struct agent_stream *stream, const char *bytes,
                     size_t length, int64_t now)
 {
-    for (size_t i = 0; i < length; i++) {
-        if (bytes[i] == '\n')
+    struct buffer text = {0};
+    decoder_feed(&stream->decoder, &text, bytes, length);
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.data[i] == '\n')
             take_line(log, &stream->line, now);
-        else if (bytes[i] && stream->line.length < AGENT_LOG_MAX_LINE)
-            buffer_add_char(&stream->line, bytes[i]);
+        else if (text.data[i] && stream->line.length < AGENT_LOG_MAX_LINE)
+            buffer_add_char(&stream->line, text.data[i]);
     }
+    buffer_free(&text);
 }
 
 void agent_log_end_stream(struct agent_log *log, struct agent_stream *stream, int64_t now)
 {
     take_line(log, &stream->line, now);
+    agent_stream_free(stream);
+}
+
+void agent_stream_free(struct agent_stream *stream)
+{
     buffer_free(&stream->line);
+    decoder_free(&stream->decoder);
 }
 
 /* Never before the event that it follows, whatever the clock did meanwhile. */

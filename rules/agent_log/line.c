@@ -9,6 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "tfbell/base/encoding.h"
 #include "tfbell/base/json.h"
 #include "tfbell/base/timestamp.h"
 
@@ -47,17 +48,11 @@ static char *without_colours(char *text)
 
 static char *clean(struct arena *arena, const char *bytes, size_t length)
 {
-    static const char *const byte_order_marks[] = {"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"};
-    for (size_t i = 0; i < COUNT_OF(byte_order_marks); i++) {
-        size_t mark = strlen(byte_order_marks[i]);
-        if (length >= mark && memcmp(bytes, byte_order_marks[i], mark) == 0) {
-            bytes += mark;
-            length -= mark;
-        }
-    }
-    struct buffer text = {0};
-    buffer_add(&text, "");
-    text_repair(&text, bytes, length);
+    /* Logs that were joined, or truncated under their writer, have a mark in the middle. */
+    struct buffer unmarked = {0}, text = {0};
+    encoding_to_utf8(&unmarked, bytes, length);
+    text_repair(&text, unmarked.data, unmarked.length);
+    buffer_free(&unmarked);
     return without_colours(buffer_finish(&text, arena));
 }
 

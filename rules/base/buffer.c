@@ -41,20 +41,6 @@ void buffer_add_char(struct buffer *buffer, char c)
     buffer->length++;
 }
 
-void buffer_add_int(struct buffer *buffer, int64_t value)
-{
-    char digits[20];
-    size_t start = sizeof digits;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        digits[--start] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    if (value < 0)
-        digits[--start] = '-';
-    buffer_add_bytes(buffer, digits + start, sizeof digits - start);
-}
-
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
 {
     va_list again;

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define UTF8_BOM "\xEF\xBB\xBF"
+#include "tfbell/base/encoding.h"
+
 #define REPLACEMENT_ESCAPE "\\ufffd"
 #define ESCAPE_LENGTH ((size_t)6)
 
@@ -124,14 +125,13 @@ static const char *skip_space(const char *at)
 static bool vet(struct vetted *vetted, const char *bytes, size_t length, struct error *error)
 {
     struct buffer *text = &vetted->text;
-    if (length >= 3 && memcmp(bytes, UTF8_BOM, 3) == 0) {
-        bytes += 3;
-        length -= 3;
+    encoding_to_utf8(text, bytes, length);
+    if (!text_is_clean(text->data, text->length)) {
+        struct buffer broken = *text;
+        *text = (struct buffer){0};
+        text_repair(text, broken.data, broken.length);
+        buffer_free(&broken);
     }
-    if (text_is_utf16(bytes, length))
-        text_from_utf16(text, bytes, length);
-    else
-        text_repair(text, bytes, length);
     if (!*skip_space(buffer_text(text)))
         return error_set(error, "not JSON: it is empty");
     return mend_and_check(vetted, error);

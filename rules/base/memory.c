@@ -16,7 +16,6 @@
 
 struct block {
     struct block *next;
-    size_t size;
     alignas(max_align_t) char bytes[];
 };
 
@@ -32,11 +31,6 @@ struct arena {
     char *free;
     size_t room;
 };
-
-/* Blocks are too large for malloc's quick path, and an event goes through a dozen of them. */
-#define MAX_SPARE_BLOCKS 32
-static _Thread_local struct block *spare_blocks;
-static _Thread_local size_t spare_count;
 
 void check_failed(const char *condition, const char *file, int line)
 {
@@ -87,27 +81,14 @@ void arena_free(struct arena *arena)
     while (arena->blocks) {
         struct block *block = arena->blocks;
         arena->blocks = block->next;
-        if (block->size != BLOCK_SIZE || spare_count == MAX_SPARE_BLOCKS) {
-            free(block);
-            continue;
-        }
-        block->next = spare_blocks;
-        spare_blocks = block;
-        spare_count++;
+        free(block);
     }
     free(arena);
 }
 
 static char *add_block(struct arena *arena, size_t size)
 {
-    struct block *block = size == BLOCK_SIZE ? spare_blocks : NULL;
-    if (block) {
-        spare_blocks = block->next;
-        spare_count--;
-    } else {
-        block = xmalloc(sizeof *block + size);
-        block->size = size;
-    }
+    struct block *block = xmalloc(sizeof *block + size);
     block->next = arena->blocks;
     arena->blocks = block;
     return block->bytes;
@@ -151,36 +132,13 @@ char *arena_strdup(struct arena *arena, const char *text)
     return text ? arena_strndup(arena, text, strlen(text)) : NULL;
 }
 
-/* Most formats only join strings, which takes a fraction of what printf does. Gives the length, or
- * -1 for any other format, or a text that does not fit. */
-static int join(char *out, size_t size, const char *format, va_list arguments)
-{
-    size_t length = 0;
-    for (; *format && length < size; format++) {
-        if (*format != '%') {
-            out[length++] = *format;
-            continue;
-        }
-        const char *text = *++format == 's' ? va_arg(arguments, const char *) : NULL;
-        if (!text || strlen(text) >= size - length)
-            return -1;
-        length = (size_t)(stpcpy(out + length, text) - out);
-    }
-    return length < size ? (int)length : -1;
-}
-
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
     char small[256];
     va_list arguments;
     va_start(arguments, format);
-    int length = join(small, sizeof small, format, arguments);
+    int length = vsnprintf(small, sizeof small, format, arguments);
     va_end(arguments);
-    if (length < 0) {
-        va_start(arguments, format);
-        length = vsnprintf(small, sizeof small, format, arguments);
-        va_end(arguments);
-    }
     CHECK(length >= 0);
     if ((size_t)length < sizeof small)
         return arena_strndup(arena, small, (size_t)length);

@@ -2,6 +2,7 @@
 #include "tfbell/base/text.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
 #include <string.h>
 
 #define REPLACEMENT "\xEF\xBF\xBD"
@@ -36,7 +37,8 @@ static bool is_continuation(char c)
     return ((unsigned char)c & 0xC0) == 0x80;
 }
 
-/* The length of the character that starts here, or 0 if it is a NUL or not UTF-8 (RFC 3629). */
+/* The length of the character that starts here, or 0 if it is a NUL or not UTF-8 (RFC 3629).
+ * libc's mbrtowc would need a UTF-8 locale to be installed. */
 static size_t character_length(const char *bytes, size_t available)
 {
     unsigned char lead = (unsigned char)bytes[0];
@@ -56,32 +58,11 @@ static size_t character_length(const char *bytes, size_t available)
     return overlong || surrogate || too_large ? 0 : length;
 }
 
-/* Whether eight bytes are all from 1 to 127. Taking one from a NUL sets its top bit. */
-static bool is_ascii_word(const char *bytes)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return !((word | (word - ones)) & ones * 0x80);
-}
-
-static size_t clean_span(const char *bytes, size_t length)
+size_t text_clean_span(const char *bytes, size_t length)
 {
     size_t at = 0;
-    while (at < length) {
-        if (length - at >= sizeof(uint64_t) && is_ascii_word(bytes + at)) {
-            at += sizeof(uint64_t);
-            continue;
-        }
-        if ((signed char)bytes[at] > 0) {
-            at++;
-            continue;
-        }
-        size_t step = character_length(bytes + at, length - at);
-        if (step == 0)
-            break;
+    for (size_t step; at < length && (step = character_length(bytes + at, length - at));)
         at += step;
-    }
     return at;
 }
 
@@ -96,13 +77,13 @@ const char *text_repaired(struct arena *arena, const char *bytes)
 
 bool text_is_clean(const char *bytes, size_t length)
 {
-    return clean_span(bytes, length) == length;
+    return text_clean_span(bytes, length) == length;
 }
 
 void text_repair(struct buffer *out, const char *bytes, size_t length)
 {
     for (;;) {
-        size_t clean = clean_span(bytes, length);
+        size_t clean = text_clean_span(bytes, length);
         buffer_add_bytes(out, bytes, clean);
         if (clean == length)
             return;
@@ -224,10 +205,8 @@ const char *text_nearest(const char *word, const char *const *candidates, size_t
 
 void text_add_percent_encoded(struct buffer *out, const char *text)
 {
-    for (; *text; text++) {
-        if (isalnum((unsigned char)*text) || strchr("-._~", *text))
-            buffer_add_char(out, *text);
-        else
-            buffer_printf(out, "%%%02X", (unsigned char)*text);
-    }
+    char *encoded = curl_easy_escape(NULL, text, 0);
+    CHECK(encoded);
+    buffer_add(out, encoded);
+    curl_free(encoded);
 }

@@ -1,10 +1,12 @@
-/* Reading and writing times and durations, by arithmetic alone: no zone and no locale. */
+/* Reading and writing times and durations. Reading is by hand, as strptime takes no fraction of a
+ * second, and lets much through that is no time. */
 #include "tfbell/base/timestamp.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define LONGEST_DURATION (36525 * DAY)
 #define EARLIEST_TIME INT64_C(-62135596800000) /* 0001-01-01 */
@@ -15,44 +17,17 @@ static const struct {
     int64_t length;
 } units[] = {{"w", 7 * DAY}, {"d", DAY}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", 1}};
 
-static int days_in_month(int year, int month)
-{
-    static const int lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return lengths[month - 1] + (month == 2 && leap);
-}
-
-static int64_t floor_divide(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
-
-static int64_t days_before_year(int64_t year)
-{
-    int64_t past = year - 1;
-    int64_t leap_days = floor_divide(past, 4) - floor_divide(past, 100) + floor_divide(past, 400);
-    return past * 365 + leap_days - 719162; /* the days from year 1 to 1970 */
-}
-
 int64_t date_to_days(struct date date)
 {
-    int64_t days = days_before_year(date.year) + date.day - 1;
-    for (int month = 1; month < date.month; month++)
-        days += days_in_month(date.year, month);
-    return days;
+    struct tm civil = {.tm_year = date.year - 1900, .tm_mon = date.month - 1, .tm_mday = date.day};
+    return timegm(&civil) / (DAY / SECOND);
 }
 
 struct date date_from_days(int64_t days)
 {
-    /* 400 years have 146,097 days, which gives a guess that is off by one at most. */
-    struct date date = {.year = (int)(1970 + floor_divide(days * 400, 146097)) + 1, .month = 1};
-    while (days_before_year(date.year) > days)
-        date.year--;
-    days -= days_before_year(date.year);
-    while (days >= days_in_month(date.year, date.month))
-        days -= days_in_month(date.year, date.month++);
-    date.day = (int)days + 1;
-    return date;
+    struct tm civil = {0};
+    gmtime_r(&(time_t){days * (DAY / SECOND)}, &civil);
+    return (struct date){civil.tm_year + 1900, civil.tm_mon + 1, civil.tm_mday};
 }
 
 static bool take_digits(const char **text, int count, int max, int *value)
@@ -113,7 +88,7 @@ bool timestamp_parse(const char *text, int64_t *time)
         !take_digits(&text, 2, 59, &minute) || !take_one_of(&text, ":") ||
         !take_digits(&text, 2, 60, &second))
         return false;
-    if (date.month < 1 || date.day < 1 || date.day > days_in_month(date.year, date.month))
+    if (date.month < 1 || date_from_days(date_to_days(date)).day != date.day)
         return false;
 
     int64_t fraction = take_one_of(&text, ".,") ? take_fraction(&text, SECOND) : 0;
@@ -128,26 +103,17 @@ bool timestamp_parse(const char *text, int64_t *time)
     return true;
 }
 
-static void put_digits(char *at, int count, int64_t value)
-{
-    for (; count > 0; value /= 10)
-        at[--count] = (char)('0' + value % 10);
-}
-
 struct time_text timestamp_format_fixed(int64_t time)
 {
     time = time < EARLIEST_TIME ? EARLIEST_TIME : time > LATEST_TIME ? LATEST_TIME : time;
-    int64_t days = floor_divide(time, DAY), rest = time - days * DAY;
-    struct date date = date_from_days(days);
+    int milliseconds = (int)((time - EARLIEST_TIME) % SECOND);
+    struct tm civil = {0};
+    gmtime_r(&(time_t){(time - milliseconds) / SECOND}, &civil);
 
-    struct time_text out = {"0000-00-00T00:00:00.000Z"};
-    put_digits(out.text, 4, date.year);
-    put_digits(out.text + 5, 2, date.month);
-    put_digits(out.text + 8, 2, date.day);
-    put_digits(out.text + 11, 2, rest / HOUR);
-    put_digits(out.text + 14, 2, rest % HOUR / MINUTE);
-    put_digits(out.text + 17, 2, rest % MINUTE / SECOND);
-    put_digits(out.text + 20, 3, rest % SECOND);
+    struct time_text out;
+    snprintf(out.text, sizeof out.text, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", civil.tm_year + 1900,
+             civil.tm_mon + 1, civil.tm_mday, civil.tm_hour, civil.tm_min, civil.tm_sec,
+             milliseconds);
     return out;
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rules/base/encoding.h"
+#include "tfbell/base/encoding.h"
 #include "tfbell/base/table.h"
 #include "yaml_traps.h"
 
@@ -334,7 +334,7 @@ static bool prepare(struct buffer *out, const char *bytes, size_t length,
         return diagnose(diagnostics, (struct position){1, 1}, "the file is larger than %d MiB",
                         DOCUMENT_MAX_BYTES >> 20);
     struct buffer decoded = {0};
-    bool readable = encoding_decode(&decoded, bytes, length);
+    bool readable = encoding_read_lines(&decoded, bytes, length);
     if (readable)
         smooth(out, buffer_text(&decoded));
     else

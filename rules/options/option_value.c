@@ -1,6 +1,7 @@
 /* Reads one value as its row describes it. A message shows a value only if that is no secret and
  * is written out in the file. */
 #include <ctype.h>
+#include <curl/curl.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -136,28 +137,22 @@ static const char *listed(struct arena *arena, const char *const *words, const c
     return buffer_finish(&list, arena);
 }
 
-static bool is_port(const char *digits, const char *end)
-{
-    long port = strtol(digits, NULL, 10);
-    return digits + strspn(digits, "0123456789") == end && port >= 1 && port <= UINT16_MAX;
-}
-
 /* `rest` is what follows "://". Gives what the URL must be instead, or NULL if it will do. */
-static const char *url_fault(const char *rest)
+static const char *url_fault(struct arena *arena, const char *rest)
 {
     for (const char *c = rest; *c; c++)
         if ((unsigned char)*c <= ' ' || *c == '\x7F')
             return "a URL without spaces or line breaks";
-    const char *end = rest + strcspn(rest, "/?#");
-    const char *at_sign = memrchr(rest, '@', (size_t)(end - rest));
-    const char *host = at_sign ? at_sign + 1 : rest;
-    const char *host_end = host + strcspn(host, *host == '[' ? "]/?#" : ":/?#");
-    if (host_end == host || (*host == '[' && *host_end++ != ']'))
-        return "a URL with a host";
-    if (host_end != end && (*host_end != ':' || !is_port(host_end + 1, end)))
+    /* libcurl would refuse an "@" in a password, which Redis takes. */
+    char *host = arena_strndup(arena, rest, strcspn(rest, "/?#"));
+    host = strrchr(host, '@') ? strrchr(host, '@') + 1 : host;
+    CURLU *url = curl_url();
+    CURLUcode code = curl_url_set(url, CURLUPART_URL, arena_printf(arena, "http://%s", host), 0);
+    curl_url_cleanup(url);
+    if (code == CURLUE_BAD_PORT_NUMBER)
         return "a URL with a port from 1 to 65535, and with any / ? # in its password "
                "percent-encoded";
-    return NULL;
+    return code == CURLUE_OK || code == CURLUE_BAD_HOSTNAME ? NULL : "a URL with a host";
 }
 
 static bool parse_url(const struct value *value, const char **url)
@@ -170,7 +165,7 @@ static bool parse_url(const struct value *value, const char **url)
     if (!rest || scheme < 0)
         return must_be(
             value, arena_printf(arena, "a URL that starts with %s", listed(arena, schemes, "://")));
-    const char *fault = url_fault(rest + strlen("://"));
+    const char *fault = url_fault(arena, rest + strlen("://"));
     if (fault)
         return must_be(value, fault);
     *url = arena_printf(arena, "%s%s", schemes[scheme], rest);

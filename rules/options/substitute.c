@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "rules/base/encoding.h"
+#include "tfbell/base/encoding.h"
 
 #define MAX_SUBSTITUTED (16 << 20) /* in one rule file */
 
@@ -48,7 +48,7 @@ static enum substitution add_file(struct option_reader *reader, const struct nod
     struct buffer bytes = {0}, text = {0};
     struct error error;
     bool read = outside->read_file(outside->context, path, &bytes, &error);
-    if (read && !encoding_decode(&text, buffer_text(&bytes), bytes.length))
+    if (read && !encoding_read_lines(&text, buffer_text(&bytes), bytes.length))
         read = error_set(&error, "%s is not a text file", path);
     if (read)
         add_value(reader, out, buffer_text(&text));

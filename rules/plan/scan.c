@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tfbell/base/encoding.h"
 #include "tfbell/base/json.h"
 
 #define FNV_BASIS 0xcbf29ce484222325u
@@ -23,13 +24,6 @@ enum state {
     ENDED,
 };
 
-enum encoding {
-    UNDECIDED,
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG
-};
-
 struct container {
     enum scan_type type;
     size_t count;
@@ -42,9 +36,7 @@ struct scan {
     scan_visit *visit;
     void *context;
 
-    enum encoding encoding;
-    unsigned char held[3]; /* what may be a byte order mark, or half a UTF-16 unit */
-    size_t held_count;
+    struct decoder decoder;
 
     enum state state;
     bool may_close; /* the container in hand is empty so far */
@@ -70,6 +62,8 @@ struct scan *scan_new(scan_visit *visit, void *context)
 
 void scan_free(struct scan *scan)
 {
+    if (scan)
+        decoder_free(&scan->decoder);
     free(scan);
 }
 
@@ -243,57 +237,15 @@ static bool take_byte(struct scan *scan, unsigned char byte, struct error *error
     return (scan->state != IN_WORD || end_word(scan, error)) && take_punctuation(scan, byte, error);
 }
 
-static bool take_bytes(struct scan *scan, const char *bytes, size_t length, struct error *error)
-{
-    for (size_t i = 0; i < length; i++)
-        if (!take_byte(scan, (unsigned char)bytes[i], error))
-            return false;
-    return true;
-}
-
-/* JSON's own escapes are UTF-16 units, so surrogates need no pairing here. */
-static bool take_unit(struct scan *scan, struct error *error)
-{
-    bool big = scan->encoding == UTF16_BIG;
-    uint16_t unit = (uint16_t)(scan->held[!big] << 8 | scan->held[big]);
-    scan->held_count = 0;
-    if (unit < 0x80)
-        return take_byte(scan, (unsigned char)unit, error);
-    char escape[LONGEST_ESCAPE + 1];
-    snprintf(escape, sizeof escape, "\\u%04x", unit);
-    return take_bytes(scan, escape, LONGEST_ESCAPE, error);
-}
-
-static bool take_mark(struct scan *scan, struct error *error)
-{
-    static const char *const marks[] = {
-        [UTF8] = "\xef\xbb\xbf", [UTF16_LITTLE] = "\xff\xfe", [UTF16_BIG] = "\xfe\xff"};
-    size_t count = scan->held_count;
-    for (enum encoding encoding = UTF8; encoding <= UTF16_BIG; encoding++) {
-        if (memcmp(scan->held, marks[encoding], count) != 0)
-            continue;
-        if (count == strlen(marks[encoding])) {
-            scan->encoding = encoding;
-            scan->held_count = 0;
-        }
-        return true;
-    }
-    scan->encoding = UTF8;
-    return take_bytes(scan, (const char *)scan->held, count, error);
-}
-
 bool scan_feed(struct scan *scan, const char *bytes, size_t length, struct error *error)
 {
-    for (size_t i = 0; i < length; i++) {
-        if (scan->encoding == UTF8)
-            return take_bytes(scan, bytes + i, length - i, error);
-        scan->held[scan->held_count++] = (unsigned char)bytes[i];
-        bool good = scan->encoding == UNDECIDED ? take_mark(scan, error)
-                                                : scan->held_count < 2 || take_unit(scan, error);
-        if (!good)
-            return false;
-    }
-    return true;
+    struct buffer text = {0};
+    decoder_feed(&scan->decoder, &text, bytes, length);
+    bool good = true;
+    for (size_t i = 0; good && i < text.length; i++)
+        good = take_byte(scan, (unsigned char)text.data[i], error);
+    buffer_free(&text);
+    return good;
 }
 
 bool scan_has_begun(const struct scan *scan)

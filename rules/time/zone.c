@@ -220,7 +220,7 @@ const struct zone *zone_parse(struct arena *arena, const char *bytes, size_t len
 
 static int64_t first_of_month(int year, int month)
 {
-    return date_to_days((struct date){year + (month - 1) / 12, (month - 1) % 12 + 1, 1});
+    return date_to_days((struct date){year, month, 1});
 }
 
 static int64_t yearly_day(const struct yearly *yearly, int year)

@@ -15,7 +15,8 @@ LAYERS = ["rules/base/", "rules/", "gateway/base/", "gateway/net/", "gateway/sto
           "gateway/destinations/", "gateway/sources/", "gateway/config/", "gateway/db/",
           "gateway/spool/", "gateway/pipeline/", "gateway/tfc/", "gateway/admin/", "gateway/"]
 IMPURE = {"open", "fopen", "read", "write", "socket", "time", "clock_gettime", "gettimeofday",
-          "getenv", "localtime_r", "random", "rand", "printf", "puts"}
+          "getenv", "localtime_r", "random", "rand", "printf", "puts",
+          "curl_easy_init"}
 
 
 @pytest.fixture(scope="module")

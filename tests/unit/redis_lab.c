@@ -94,7 +94,7 @@ int lab_free_port(struct lab *lab)
 static void add_reply(struct buffer *out, const redisReply *reply)
 {
     if (reply->type == REDIS_REPLY_INTEGER)
-        buffer_add_int(out, reply->integer);
+        buffer_printf(out, "%lld", reply->integer);
     else if (reply->str)
         buffer_add(out, reply->str);
     for (size_t i = 0; i < reply->elements; i++) {

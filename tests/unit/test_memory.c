@@ -79,9 +79,9 @@ static void a_buffer_is_text_from_the_start(void **state)
     assert_string_equal(buffer_text(&buffer), "");
     assert_string_equal(buffer_finish(&buffer, *state), "");
 
-    buffer_add_int(&buffer, INT64_MIN);
+    buffer_printf(&buffer, "%lld", (long long)INT64_MIN);
     buffer_add_char(&buffer, ' ');
-    buffer_add_int(&buffer, 0);
+    buffer_printf(&buffer, "%d", 0);
     buffer_add(&buffer, " and more");
     buffer_truncate(&buffer, 1000);
     buffer_truncate(&buffer, buffer.length - strlen(" more"));

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arena_test.h"
+#include "tfbell/base/encoding.h"
 #include "tfbell/base/error.h"
 #include "tfbell/base/text.h"
 
@@ -44,12 +45,27 @@ static void repair_replaces_only_what_is_not_utf8(void **state)
 
 static void utf16_is_read_in_either_byte_order(void **state)
 {
-    assert_false(text_is_utf16("\xFF\xFE", 1));
-    assert_true(text_is_utf16(BYTES("\xFE\xFF")));
-    assert_string_equal(convert(*state, text_from_utf16, BYTES("\xFF\xFE\xE9\0\x3D\xD8\x14\xDD")),
-                        "é🔔");
-    assert_string_equal(convert(*state, text_from_utf16, BYTES("\xFE\xFF\x20\xAC\0\0\xD8\x3D\0x")),
-                        "€" BAD BAD "x");
+    static const struct {
+        const char *bytes;
+        size_t length;
+        const char *text;
+    } cases[] = {
+        {BYTES("\xFF\xFE\xE9\0\x3D\xD8\x14\xDD"), "é🔔"},
+        {BYTES("\xFE\xFF\x20\xAC\xD8\x3D\0x"), "€" BAD "x"},
+        {BYTES("\xEF\xBB\xBFé"), "é"},
+        {BYTES("\xEF\xBF\xBDx"), BAD "x"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_string_equal(convert(*state, encoding_to_utf8, cases[i].bytes, cases[i].length),
+                            cases[i].text);
+        struct decoder decoder = {0};
+        struct buffer out = {0};
+        for (size_t at = 0; at < cases[i].length; at++)
+            decoder_feed(&decoder, &out, cases[i].bytes + at, 1);
+        decoder_free(&decoder);
+        assert_string_equal(buffer_finish(&out, *state), cases[i].text);
+    }
+    assert_string_equal(convert(*state, encoding_to_utf8, "\xFF\xFE", 1), "\xFF");
 }
 
 static void shortening_keeps_to_the_limit_and_to_whole_characters(void **state)

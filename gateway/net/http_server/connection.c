@@ -20,6 +20,10 @@
 #include "tfbell/gateway/metrics.h"
 
 /* Longer than proxies and Go's client keep theirs, so that it is they who close. */
+#if LIBEVENT_VERSION_NUMBER < 0x02010800 || LIBEVENT_VERSION_NUMBER >= 0x02020000
+#error "This folder relies on how evhttp uses its buffers in libevent 2.1 (from 2.1.8)."
+#endif
+
 #define IDLE_TIMEOUT (2 * MINUTE)
 /* Closing on unread input resets the connection, and a client still sending would lose the
  * answer. So what follows a refusal is read and dropped, for this long. */

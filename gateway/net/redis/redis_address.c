@@ -1,4 +1,4 @@
-/* Reading Redis URLs. */
+/* Reading Redis URLs. libcurl's parser would refuse the unencoded passwords that people paste. */
 #include "redis_address.h"
 
 #include <ctype.h>

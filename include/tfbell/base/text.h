@@ -16,10 +16,8 @@ void text_repair(struct buffer *out, const char *bytes, size_t length);
 /* The same for a string. NULL gives NULL. */
 const char *text_repaired(struct arena *arena, const char *bytes);
 bool text_is_clean(const char *bytes, size_t length);
-
-/* Whether the bytes start with a UTF-16 byte order mark; and such bytes as repaired UTF-8. */
-bool text_is_utf16(const char *bytes, size_t length);
-void text_from_utf16(struct buffer *out, const char *bytes, size_t length);
+/* How many of the first bytes are. */
+size_t text_clean_span(const char *bytes, size_t length);
 
 /* How many bytes of `text` fit in `limit` without splitting a character. */
 size_t text_fit(const char *text, size_t limit);

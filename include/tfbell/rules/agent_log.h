@@ -1,6 +1,7 @@
 /* tfc-agent's log, turned into events. It does no I/O and reads no clock. */
 #pragma once
 
+#include "tfbell/base/encoding.h"
 #include "tfbell/rules/event.h"
 
 #define AGENT_LOG_MAX_LINE 65536 /* of a longer line, only this much is looked at */
@@ -20,8 +21,10 @@ struct agent_log_options {
 
 /* The unfinished line of one stream of bytes. All zeroes is an empty one. */
 struct agent_stream {
+    struct decoder decoder;
     struct buffer line;
 };
+void agent_stream_free(struct agent_stream *stream);
 
 struct agent_log *agent_log_new(const struct agent_log_options *options);
 void agent_log_free(struct agent_log *log);
