@@ -126,6 +126,7 @@ void events_list(struct call *call)
         .deadline = clock_elapsed() + LONGEST_READ,
     };
     add_term(listing, HISTORY_WORKSPACE, call_parameter(call, "workspace"));
+    add_term(listing, HISTORY_TEAM, call_parameter(call, "team"));
     add_term(listing, HISTORY_RUN, call_parameter(call, "run_id"));
 
     const char *cursor;

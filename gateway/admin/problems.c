@@ -72,6 +72,7 @@ static void write_problem(struct call *call, const struct subject *subject,
     json_put_string(out, "source", event.source);
     json_put_string(out, "organization", event.organization);
     json_put_string(out, "workspace", event.workspace);
+    json_put_string(out, "team", event.team);
     json_put_string(out, "run_id", event.run_id);
     json_put_string(out, "url", event.url);
     call_put_time(call, "since", problem->since);

@@ -41,7 +41,7 @@ static const struct route {
     {"GET", API "/problems", problems_list, TAKES(PAGING)},
     {"DELETE", API "/problems/*", problems_resolve, TAKES("members")},
     {"GET", API "/events", events_list,
-     TAKES(PAGING, "id", "workspace", "run_id", "kind", "since", "spool")},
+     TAKES(PAGING, "id", "workspace", "team", "run_id", "kind", "since", "spool")},
     {"GET", API "/deliveries", deliveries_list, TAKES(PAGING, "state", "destination", "spool")},
     {"POST", API "/deliveries/*/retry", dead_retry, NULL},
     {"DELETE", API "/deliveries/*", dead_discard, NULL},

@@ -10,6 +10,7 @@ static const struct flag flags[] = {
     FLAGS_REMOTE,
     {"id", 0, "ID", "only the event with this id, as messages and the log show it; implies --why"},
     {"workspace", 0, "NAME", "only this workspace's; implies --why"},
+    {"team", 0, "NAME", "only this team's"},
     {"run-id", 0, "ID", "only this run's; implies --why"},
     {"kind", 0, "KIND", "only this kind, such as run.failed"},
     {"since", 0, "WHEN", "no older than a duration such as 24h, or a time in RFC 3339"},
@@ -133,6 +134,7 @@ static int run(const struct invocation *invocation)
     };
     pairs_set(arena, &list.query, "id", id);
     pairs_set(arena, &list.query, "workspace", workspace);
+    pairs_set(arena, &list.query, "team", command_flag(invocation, "team"));
     pairs_set(arena, &list.query, "run_id", run_id);
     pairs_set(arena, &list.query, "kind", command_flag(invocation, "kind"));
     pairs_set(arena, &list.query, "since", command_flag(invocation, "since"));

@@ -57,6 +57,7 @@ static void write_facts(struct explanation *explanation, const struct decision *
     add_fact(explanation, "organization", event->organization);
     add_fact(explanation, "project", event->project);
     add_fact(explanation, "workspace", event->workspace);
+    add_fact(explanation, "team", event->team);
     add_fact(explanation, "tags", strings_join(explanation->arena, &event->tags, ", "));
     add_fact(explanation, "run_id", event->run_id);
     for (size_t i = 0; i < event->labels.count; i++)

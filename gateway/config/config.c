@@ -111,6 +111,7 @@ const struct option_spec config_options[] = {
     {FLAT_SECTION("heartbeat", heartbeat_options), .flags = OPTION_MAY_BE_OFF,
      .help = "Ping a dead man's switch for as long as all is well."},
     {READ_ELSEWHERE("sources"), .help = "What sends events, by name."},
+    {READ_ELSEWHERE("teams"), .help = "Who owns what, by name."},
     {READ_ELSEWHERE("destinations"), .flags = OPTION_REQUIRED, .help = "Where to send, by name."},
     {READ_ELSEWHERE("windows"), .help = "Times of the week, by name."},
     {READ_ELSEWHERE("rules"), .flags = OPTION_REQUIRED, .help = "Which events go where."},
@@ -251,6 +252,7 @@ static void read_root(const struct node *root, struct config *config, enum confi
         return;
     }
     read_settings(&reader, root, config, purpose);
+    teams_read(&reader, node_get(root, "teams"), &config->ruleset.teams);
     config_read_destinations(&reader, node_get(root, "destinations"), config);
     ruleset_read(&reader, root, &config->ruleset);
 

@@ -333,6 +333,9 @@ const char *config_schema(struct arena *arena)
     json_open(&out, "definitions", '{');
     define_scalars(&settings);
     define_sources_and_destinations(&settings);
+    open_definition(&settings, "teams");
+    put_sections(&settings, "object", "additionalProperties", team_options);
+    close_definition(&settings, "{\"type\":\"null\"}");
     open_definition(&settings, "windows");
     put_sections(&settings, "object", "additionalProperties", window_options);
     close_definition(&settings, "{\"type\":\"null\"}");

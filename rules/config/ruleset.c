@@ -4,7 +4,58 @@
 #include "rule.h"
 #include "rules/match/drift_filter.h"
 #include "ruleset_index.h"
+#include "tfbell/base/timestamp.h"
 #include "tfbell/rules/template.h"
+
+static void free_table(void *table)
+{
+    table_clear(table, NULL);
+}
+
+static bool read_team_windows(struct option_reader *reader, const struct node *node,
+                              const struct teams *teams, struct window *window)
+{
+    *window = (struct window){.name = window->name,
+                              .days = EVERY_DAY,
+                              .to = DAY,
+                              .by_team = ARENA_NEW(reader->arena, struct table)};
+    arena_defer(reader->arena, free_table, window->by_team);
+
+    bool ok = teams_exist(reader, teams, node);
+    for (size_t i = 0; i < teams->count; i++) {
+        struct team_filling filling = {.reader = reader, .team = &teams->items[i]};
+        const struct node *filled = team_fill(&filling, node);
+        ok &= !filling.failed;
+        if (filling.failed || filling.off)
+            continue;
+        struct window *own = ARENA_NEW(reader->arena, struct window);
+        own->name = window->name;
+        ok &= window_read(reader, filled, own);
+        table_put(window->by_team, teams->items[i].name, own);
+    }
+    return ok;
+}
+
+static bool read_windows(struct option_reader *reader, const struct node *node,
+                         struct ruleset *ruleset)
+{
+    if (!node || node->is_null)
+        return true;
+    if (node->type != NODE_MAP)
+        return diagnose(reader->diagnostics, node->at,
+                        "\"windows\" is a map from names to windows");
+
+    /* A faulty window keeps its name, or each rule that uses it would be reported too. */
+    bool ok = true;
+    for (size_t i = 0; i < node->count; i++) {
+        struct window *window = ARRAY_ADD(reader->arena, &ruleset->windows);
+        window->name = arena_strdup(reader->arena, node->keys[i]->text);
+        ok &= team_is_used(node->values[i])
+                  ? read_team_windows(reader, node->values[i], &ruleset->teams, window)
+                  : window_read(reader, node->values[i], window);
+    }
+    return ok;
+}
 
 static bool name_rule(struct option_reader *reader, const struct node *list,
                       struct ruleset *ruleset, size_t position)
@@ -65,7 +116,8 @@ static bool read_rules(struct option_reader *reader, const struct node *list,
 bool ruleset_read(struct option_reader *reader, const struct node *root, struct ruleset *ruleset)
 {
     ruleset_index_targets(reader->arena, ruleset);
-    bool ok = windows_read(reader, node_get(root, "windows"), &ruleset->windows);
+    bool ok = read_windows(reader, node_get(root, "windows"), ruleset);
+    ok &= teams_read_matches(reader, &ruleset->teams, &ruleset->windows);
     ok &= drift_filter_read(reader, node_get(root, "ignore_drift"), &ruleset->ignore_drift);
 
     /* Rules are shown in explanations and kept in history, so no secret may get into one. */

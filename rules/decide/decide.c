@@ -213,6 +213,7 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
 {
     struct arrival *arrival = ARENA_NEW(ledger->arena, struct arrival);
     *arrival = *given;
+    arrival->event.team = teams_owner(&ledger->ruleset->teams, &given->event, ledger->now, NULL);
     const char *key = lifecycle_subject_key(ledger->arena, &arrival->event);
     enum occasion occasion = arrival->again ? OCCASION_REROUTE : OCCASION_EVENT;
     bool has_record = needs_record(ledger, &arrival->event);

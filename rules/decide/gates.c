@@ -43,7 +43,8 @@ static bool timer_runs(const struct settling *s, const struct debt *debt, struct
 
 static bool is_shut(const struct settling *s, const struct rule *rule)
 {
-    return rule->hold_until && !window_is_open(rule->hold_until, s->ledger->now);
+    return rule->hold_until &&
+           !window_is_open(window_for(rule->hold_until, s->decision->event.team), s->ledger->now);
 }
 
 /* Whether the rule would not send this message now, had no other rule queued it. */
@@ -162,7 +163,8 @@ static bool is_held(const struct settling *s, const struct debt *debt, struct ob
 {
     if (!is_shut(s, debt->rule))
         return false;
-    int64_t opens = window_next_open(debt->rule->hold_until, s->ledger->now);
+    int64_t opens = window_next_open(window_for(debt->rule->hold_until, s->decision->event.team),
+                                     s->ledger->now);
     return put_off(out, HANDLING_HELD, opens, until(s, opens));
 }
 

@@ -67,6 +67,8 @@ struct strings history_terms(struct arena *arena, const struct decision *decisio
     strings_add(arena, &terms, arena_printf(arena, HISTORY_KIND "%s", kind_names[event->kind]));
     if (event->workspace)
         strings_add(arena, &terms, arena_printf(arena, HISTORY_WORKSPACE "%s", event->workspace));
+    if (event->team)
+        strings_add(arena, &terms, arena_printf(arena, HISTORY_TEAM "%s", event->team));
     if (event->run_id)
         strings_add(arena, &terms, arena_printf(arena, HISTORY_RUN "%s", event->run_id));
     return terms;

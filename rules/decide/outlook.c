@@ -28,11 +28,11 @@ static bool chooses(const struct choice *choice, const char *destination)
     return false;
 }
 
-static int64_t next_change(const struct windows *windows, int64_t time)
+static int64_t next_change(const struct windows *windows, const char *team, int64_t time)
 {
     int64_t next = NEVER;
     for (size_t i = 0; i < windows->count; i++) {
-        int64_t change = window_next_change(&windows->items[i], time);
+        int64_t change = window_next_change(window_for(&windows->items[i], team), time);
         if (change < next)
             next = change;
     }
@@ -43,7 +43,7 @@ int64_t outlook_next(struct outlook *outlook, const struct rule *rule, const cha
 {
     const struct ledger *ledger = outlook->ledger;
     for (int64_t time = ledger->now; rule && time < ledger->now + HORIZON;
-         time = next_change(&ledger->ruleset->windows, time))
+         time = next_change(&ledger->ruleset->windows, outlook->event->team, time))
         if (chooses(outlook_choice(outlook, rule, time), destination))
             return time;
     return NEVER;

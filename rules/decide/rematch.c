@@ -233,8 +233,28 @@ static void add_cause(struct arena *arena, struct causes *causes, const struct t
     *ARRAY_ADD(arena, causes) = cause;
 }
 
+/* A reload may have given the problem to another team. */
+static void find_owners(struct ledger *ledger, struct problem *problem)
+{
+    const struct teams *teams = &ledger->ruleset->teams;
+    problem->event.team = teams_owner(teams, &problem->event, ledger->now, NULL);
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        const struct tf_event *cause = problem->owed.items[i]->cause;
+        const char *team = cause ? teams_owner(teams, cause, ledger->now, NULL) : NULL;
+        if (!cause || text_equal(team, cause->team))
+            continue;
+        struct tf_event *moved = ARENA_NEW(ledger->arena, struct tf_event);
+        *moved = *cause;
+        moved->team = team;
+        for (size_t j = i; j < problem->owed.count; j++)
+            if (problem->owed.items[j]->cause == cause)
+                problem->owed.items[j]->cause = moved;
+    }
+}
+
 struct causes rematch_problem(struct ledger *ledger, struct problem *problem)
 {
+    find_owners(ledger, problem);
     struct causes causes = {0};
     for (size_t i = 0; i < problem->owed.count; i++)
         if (problem->owed.items[i]->cause)

@@ -72,10 +72,10 @@ struct tf_event tf_event_copy(struct arena *arena, const struct tf_event *event)
 {
     struct tf_event copy = tf_event_fork(arena, event);
     const char **texts[] = {
-        &copy.id,           &copy.source,  &copy.trigger,       &copy.status,
-        &copy.organization, &copy.project, &copy.workspace,     &copy.run_id,
-        &copy.phase,        &copy.actor,   &copy.title,         &copy.message,
-        &copy.url,          &copy.problem, &copy.assessment_id, &copy.workspace_id};
+        &copy.id,           &copy.source,    &copy.trigger, &copy.status,  &copy.organization,
+        &copy.project,      &copy.workspace, &copy.run_id,  &copy.phase,   &copy.actor,
+        &copy.title,        &copy.message,   &copy.url,     &copy.problem, &copy.assessment_id,
+        &copy.workspace_id, &copy.team};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         own(arena, texts[i], 1);
     own(arena, copy.tags.items, copy.tags.count);
@@ -168,7 +168,7 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
 {
     event->source = arena_strdup(arena, source);
     event->id = arena_printf(arena, "evt_%s", HASH_OF(source, identity).text);
-    event->problem = NULL;
+    event->problem = event->team = NULL;
     event->resolves = (struct strings){0};
     event->undated = event->time <= 0 || event->time - MAX_CLOCK_LEAD > now;
     if (event->undated)

@@ -17,7 +17,7 @@ static const struct {
     TEXT_FIELD(id),           TEXT_FIELD(source),  TEXT_FIELD(trigger),   TEXT_FIELD(status),
     TEXT_FIELD(organization), TEXT_FIELD(project), TEXT_FIELD(workspace), TEXT_FIELD(run_id),
     TEXT_FIELD(phase),        TEXT_FIELD(actor),   TEXT_FIELD(title),     TEXT_FIELD(message),
-    TEXT_FIELD(url),          TEXT_FIELD(problem),
+    TEXT_FIELD(url),          TEXT_FIELD(problem), TEXT_FIELD(team),
 };
 
 static void write_counts(struct buffer *out, const struct tf_event *event, bool brief)
@@ -180,7 +180,8 @@ static const char *read_member(struct arena *arena, const cJSON *member, struct 
         if (strcmp(name, text_fields[i].name) == 0) {
             const char *text = scalar_text(arena, member);
             *(const char **)((char *)event + text_fields[i].offset) = text_or(text, NULL);
-            return text ? NULL : "a string";
+            /* A sender may have a `team` of its own, in any shape; tf_event_admit drops it. */
+            return text || strcmp(name, "team") == 0 ? NULL : "a string";
         }
     }
     if (strcmp(name, "severity") == 0 &&

@@ -35,6 +35,7 @@ static const struct field_spec specs[] = {
     {"workspace", IN_BOTH, FIELD_TEXT, AT(workspace)},
     {"organization", IN_BOTH, FIELD_TEXT, AT(organization)},
     {"project", IN_BOTH, FIELD_TEXT, AT(project)},
+    {"team", IN_BOTH, FIELD_TEXT, AT(team)},
     {"source", IN_BOTH, FIELD_TEXT, AT(source)},
     {"kind", IN_BOTH, FIELD_KIND, 0},
     {"severity", IN_BOTH, FIELD_SEVERITY, 0},

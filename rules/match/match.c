@@ -35,7 +35,7 @@ static enum match_result test_condition(const struct condition *condition,
     case CONDITION_MIN_DESTROY:
         return result_of(event->counts[COUNT_DESTROY] >= condition->least);
     case CONDITION_WINDOW:
-        return result_of(window_is_open(&condition->window, now));
+        return result_of(window_is_open(window_for(&condition->window, event->team), now));
     default:
         return test_patterns(condition, event);
     }

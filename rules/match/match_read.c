@@ -227,7 +227,7 @@ const struct match *match_read(struct option_reader *reader, const struct node *
     TAKES_PATTERNS("status") TAKES_PATTERNS("severity") TAKES_PATTERNS("organization")        \
     TAKES_PATTERNS("project") TAKES_PATTERNS("workspace") TAKES_PATTERNS("phase")             \
     TAKES_PATTERNS("actor") TAKES_PATTERNS("message") TAKES_PATTERNS("tag")                   \
-    TAKES_PATTERNS("resource") TAKES_PATTERNS("resource_type")                                \
+    TAKES_PATTERNS("resource") TAKES_PATTERNS("resource_type") TAKES_PATTERNS("team")         \
     "\"drift\":{\"type\":[\"boolean\",\"string\"]},"                                          \
     "\"min_severity\":{\"anyOf\":[{\"enum\":[\"info\",\"warning\",\"error\",\"critical\"]},"  \
     "{\"type\":\"string\",\"pattern\":\"^([iI][nN][fF][oO]|[wW][aA][rR][nN][iI][nN][gG]|"     \

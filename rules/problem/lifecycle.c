@@ -238,5 +238,6 @@ struct tf_event lifecycle_ending(struct ledger *ledger, enum kind kind,
     struct hash_text identity =
         HASH_OF(kind_names[kind], opening->id, timestamp_format(ledger->now).text);
     tf_event_admit(ledger->arena, &event, opening->source, identity.text, ledger->now);
+    event.team = opening->team;
     return event;
 }

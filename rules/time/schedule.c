@@ -36,6 +36,13 @@ static struct span next_span(const struct window *window, int64_t time)
     return (struct span){NEVER, NEVER};
 }
 
+const struct window *window_for(const struct window *window, const char *team)
+{
+    const struct window *own =
+        window && window->by_team && team ? table_get(window->by_team, team) : NULL;
+    return own ? own : window;
+}
+
 int64_t window_next_open(const struct window *window, int64_t time)
 {
     struct span span = next_span(window, time);

@@ -7,8 +7,6 @@
 #include "tfbell/rules/schedule.h"
 #include "zone.h"
 
-#define EVERY_DAY 0x7Fu
-
 #define TIME_SCHEMA "{\"type\":\"string\",\"pattern\":\"^[0-9]{1,2}(:[0-9]{2}){1,2}$|[$][{]\"}"
 #define DAYS_SCHEMA "{\"type\":[\"string\",\"array\"],\"items\":{\"type\":\"string\"}}"
 #define ZONE_SCHEMA "{\"type\":\"string\"}"
@@ -159,8 +157,7 @@ static bool may_be_unset(const struct option_reader *reader, const struct node *
     return reader->lenient && strstr(node->text, "${");
 }
 
-static bool read_window(struct option_reader *reader, const struct node *node,
-                        struct window *window)
+bool window_read(struct option_reader *reader, const struct node *node, struct window *window)
 {
     if (node->type != NODE_MAP)
         return diagnose(reader->diagnostics, node->at,
@@ -180,24 +177,6 @@ static bool read_window(struct option_reader *reader, const struct node *node,
                         "\"24:00\"",
                         window->name);
     return true;
-}
-
-bool windows_read(struct option_reader *reader, const struct node *node, struct windows *windows)
-{
-    if (!node || node->is_null)
-        return true;
-    if (node->type != NODE_MAP)
-        return diagnose(reader->diagnostics, node->at,
-                        "\"windows\" is a map from names to windows");
-
-    /* A faulty window keeps its name, or each rule that uses it would be reported too. */
-    bool ok = true;
-    for (size_t i = 0; i < node->count; i++) {
-        struct window *window = ARRAY_ADD(reader->arena, windows);
-        window->name = arena_strdup(reader->arena, node->keys[i]->text);
-        ok &= read_window(reader, node->values[i], window);
-    }
-    return ok;
 }
 
 const struct window *window_read_name(struct option_reader *reader, const struct node *node,

@@ -43,6 +43,7 @@ def test_a_run_becomes_an_event_with_every_field(bell, webhook):
         "severity": "error", "drift": False, "organization": "acme", "project": "data",
         "workspace": "prod-db", "tags": [], "run_id": "run-1", "phase": None, "actor": "robin",
         "message": "Grow the disk", "url": body["run_url"], "resources": [], "resolves": [],
+        "team": None,
     }
 
 

@@ -59,7 +59,8 @@ void rule_text_read(struct rule_text *rules, const char *yaml)
         *ARRAY_ADD(rules->arena, &rules->ruleset.targets) = targets[i];
     const struct node *root = document_parse(rules->arena, yaml, strlen(yaml), &diagnostics);
     assert_non_null(root);
-    rules->ok = ruleset_read(&reader, root, &rules->ruleset);
+    rules->ok = teams_read(&reader, node_get(root, "teams"), &rules->ruleset.teams);
+    rules->ok &= ruleset_read(&reader, root, &rules->ruleset);
     diagnostics_format(&diagnostics, &report);
     rules->report = buffer_finish(&report, rules->arena);
     assert_int_equal(rules->ok, diagnostics.errors == 0);

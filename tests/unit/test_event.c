@@ -7,13 +7,14 @@
 #define NOW INT64_C(1714979289000)
 
 /* Every member, in the order of writing. */
-#define EVERYTHING                                                                               \
-    "{\"kind\":\"drift.detected\",\"severity\":\"critical\",\"time\":\"2024-05-06T07:08:09Z\","  \
-    "\"id\":\"i\",\"source\":\"s\",\"trigger\":\"t\",\"status\":\"st\",\"organization\":\"o\","  \
-    "\"project\":\"p\",\"workspace\":\"w\",\"run_id\":\"r\",\"phase\":\"ph\",\"actor\":\"a\","   \
-    "\"title\":\"ti\",\"message\":\"m\",\"url\":\"u\",\"problem\":\"pr\",\"resolves\":[\"re\"]," \
-    "\"drift\":true,\"tags\":[\"Team:web\"],\"counts\":{\"add\":0,\"drifted\":2},"               \
-    "\"resources\":[{\"address\":\"a.b\",\"type\":\"a\",\"action\":\"update\","                  \
+#define EVERYTHING                                                                              \
+    "{\"kind\":\"drift.detected\",\"severity\":\"critical\",\"time\":\"2024-05-06T07:08:09Z\"," \
+    "\"id\":\"i\",\"source\":\"s\",\"trigger\":\"t\",\"status\":\"st\",\"organization\":\"o\"," \
+    "\"project\":\"p\",\"workspace\":\"w\",\"run_id\":\"r\",\"phase\":\"ph\",\"actor\":\"a\","  \
+    "\"title\":\"ti\",\"message\":\"m\",\"url\":\"u\",\"problem\":\"pr\",\"team\":\"web\","     \
+    "\"resolves\":[\"re\"],"                                                                    \
+    "\"drift\":true,\"tags\":[\"Team:web\"],\"counts\":{\"add\":0,\"drifted\":2},"              \
+    "\"resources\":[{\"address\":\"a.b\",\"type\":\"a\",\"action\":\"update\","                 \
     "\"attributes\":[\"ami\"],\"outside\":true}],\"labels\":{\"k\":\"v\"}}"
 
 static struct tf_event event_from(struct arena *arena, const char *json)

@@ -66,6 +66,7 @@ struct tf_event {
     const char *project;
     const char *workspace;
     const char *workspace_id; /* outlasts a rename; only an arrival stores it */
+    const char *team;         /* set by `decide` alone */
     struct strings tags;
     bool described; /* the API has given it its project, tags and pool; only an arrival stores it */
     const char *run_id;

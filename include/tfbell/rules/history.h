@@ -14,6 +14,7 @@
 
 /* An entry is found by terms: one of these prefixes, and the field's value. */
 #define HISTORY_WORKSPACE "w:"
+#define HISTORY_TEAM "t:"
 #define HISTORY_RUN "r:"
 #define HISTORY_KIND "k:"
 

@@ -1,7 +1,7 @@
 /* The part of a rule file that decides: everything `decide` needs, and no secret. */
 #pragma once
 
-#include "tfbell/rules/match.h"
+#include "tfbell/rules/team.h"
 
 /* A destination, as far as deciding goes. */
 struct target {
@@ -42,6 +42,7 @@ struct drift_filter;
 struct ruleset {
     ARRAY(struct rule) rules;
     ARRAY(struct target) targets;
+    struct teams teams;
     struct windows windows;
     const struct drift_filter *ignore_drift; /* NULL if there is none */
     struct strings polled_sources;           /* those that can tell when drift has cleared */
@@ -50,8 +51,8 @@ struct ruleset {
     struct ruleset_index *index; /* of names, once ruleset_read has run */
 };
 
-/* Reads `windows`, `rules` and `ignore_drift` from the file's top-level map. The targets must be
- * in place already. */
+/* Reads `windows`, `rules` and `ignore_drift` from the file's top-level map. The teams and the
+ * targets must be in place already. */
 bool ruleset_read(struct option_reader *reader, const struct node *root, struct ruleset *ruleset);
 
 /* For the JSON Schema: the keys of one rule, and of one entry of `ignore_drift`. */

@@ -1,7 +1,10 @@
 /* Wall-clock time in IANA zones: windows, and times of day. The host's own zone plays no part. */
 #pragma once
 
+#include "tfbell/base/table.h"
 #include "tfbell/rules/options.h"
+
+#define EVERY_DAY 0x7Fu
 
 struct zone; /* a NULL one is UTC */
 
@@ -12,6 +15,7 @@ struct window {
     unsigned days;    /* bit 0 is Monday */
     int64_t from, to; /* milliseconds after local midnight */
     const struct zone *zone;
+    struct table *by_team; /* if it uses `{{team...}}`; it is then always open itself */
 };
 
 struct windows {
@@ -19,6 +23,10 @@ struct windows {
     size_t count;
     size_t capacity;
 };
+
+/* The window as it is for that team, which may be NULL. Ask this of every window that a rule names.
+ * A NULL window gives NULL. */
+const struct window *window_for(const struct window *window, const char *team);
 
 bool window_is_open(const struct window *window, int64_t time);
 /* `time` itself if the window is open then, else when it next opens. */
@@ -37,8 +45,8 @@ struct cadence {
 /* When a digest whose first event came at `time` is due; always later than `time`. */
 int64_t cadence_next(const struct cadence *cadence, int64_t time);
 
-/* Reads the map from names to windows. `node` may be NULL. */
-bool windows_read(struct option_reader *reader, const struct node *node, struct windows *windows);
+/* Fills a window that has only its name so far. */
+bool window_read(struct option_reader *reader, const struct node *node, struct window *window);
 /* The window that `node`, the value of `key`, names; NULL once the fault is reported. */
 const struct window *window_read_name(struct option_reader *reader, const struct node *node,
                                       const char *key, const struct windows *windows);
