@@ -31,6 +31,15 @@ static struct storm_list decode(struct arena *arena, const char *record)
     return list;
 }
 
+static void take_all_members(struct arena *arena, struct storm_list *list,
+                             const struct storm *storm)
+{
+    list->total = storm->total;
+    list->members.count = 0;
+    for (size_t i = 0; i < storm->members.count; i++)
+        *ARRAY_ADD(arena, &list->members) = storm->members.items[i];
+}
+
 struct storm_list storm_list_load(struct ledger *ledger, const struct subject *storm,
                                   const char *destination)
 {
@@ -42,10 +51,11 @@ struct storm_list storm_list_load(struct ledger *ledger, const struct subject *s
          * that release 0.1.0 told. */
         if (problem_told(storm->problems.items, destination)) {
             list.severity = storm->problems.items->severity;
-            list.total = list.reported = storm->storm.total;
-            for (size_t i = 0; i < storm->storm.members.count; i++)
-                *ARRAY_ADD(ledger->arena, &list.members) = storm->storm.members.items[i];
+            list.reported = storm->storm.total;
+            take_all_members(ledger->arena, &list, &storm->storm);
         }
+    } else if (storm->storm.unlisted) {
+        take_all_members(ledger->arena, &list, &storm->storm);
     }
     list.key = key;
     return list;

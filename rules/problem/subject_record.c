@@ -127,6 +127,7 @@ static void read_storm(struct arena *arena, const cJSON *json, struct storm *sto
     storm->open = json_int(json, "open", 0);
     storm->update_at = json_int(json, "update_at", 0);
     storm->update_pause = json_int(json, "update_pause", 0);
+    storm->unlisted = storm->name && !json_bool(json, "listed", false);
 
     const cJSON *sent = json_array(json, "sent"), *members = json_array(json, "members"), *item;
     cJSON_ArrayForEach (item, sent)
@@ -318,6 +319,8 @@ static void write_storm(struct buffer *out, const struct storm *storm)
     json_put_int(out, "open", storm->open);
     put_nonzero(out, "update_at", storm->update_at);
     put_nonzero(out, "update_pause", storm->update_pause);
+    if (storm->name && !storm->unlisted)
+        json_put_bool(out, "listed", true);
     json_open(out, "sent", '[');
     for (size_t i = 0; i < storm->sent.count; i++)
         json_put_int(out, NULL, storm->sent.items[i]);

@@ -81,6 +81,7 @@ struct storm {
     struct tf_events members; /* the first few */
     int64_t update_at;        /* when its next update is due, or 0 */
     int64_t update_pause;     /* how long the last one waited */
+    bool unlisted;            /* release 0.1.0 may have added members, and keeps no storm_list */
 };
 
 /* Bounds on when the latest message of one sort reached a destination. */
