@@ -29,7 +29,7 @@ struct delivery_task {
     struct delivery delivery;
     struct notice summary;
     struct strings reads; /* the records that the attempt needs */
-    const char *recheck_key;
+    const char *recheck_key, *token_key;
 };
 
 static void delete_tree(void *tree)
@@ -68,6 +68,14 @@ static void send_now(struct delivery_task *task)
     sender_send(task->deliverer->all->sender, &delivery->attempt, on_outcome, task);
 }
 
+/* Only its own lane waits with it: job_postpone would hold up new pages too. */
+static void await_spool(struct job *job)
+{
+    struct store_commit commit = {0};
+    job_add_settlement(job->arena, &commit, job->items, STORE_RELEASE)->delay = SECOND / 2;
+    job_settle(job, &commit);
+}
+
 static void on_read(const struct store_reply *reply, void *context)
 {
     struct delivery_task *task = context;
@@ -80,16 +88,21 @@ static void on_read(const struct store_reply *reply, void *context)
     struct arena *arena = delivery->job->arena;
     const struct target *target = ruleset_target(&db->config->ruleset, task->deliverer->name);
     const char *why_not = NULL;
+    bool must_wait = false;
     for (size_t i = 0; i < reply->records.count; i++) {
         const struct store_record *record = &reply->records.items[i];
         if (text_equal(record->key, delivery->memo_key))
             delivery->memo = arena_strdup(delivery->job->arena, record->value);
+        else if (text_equal(record->key, task->token_key))
+            must_wait = spool_holds_notice(db->spool, delivery->notices, record->version);
         else if (!text_equal(record->key, task->recheck_key))
             decide_members(arena, delivery->notices, record->value);
         else if (target)
             why_not = decide_recheck(arena, target, delivery->notices, record->value);
     }
-    if (why_not)
+    if (must_wait)
+        await_spool(delivery->job);
+    else if (why_not)
         result_drop(db, delivery, why_not);
     else
         send_now(task);
@@ -116,6 +129,12 @@ static void list_reads(struct delivery_task *task)
     if (members_key)
         strings_add(arena, &task->reads, members_key);
     if (needs_recheck(task)) {
+        const struct db *db = task->deliverer->all->db;
+        if (db->spool && !db->is_spool) {
+            task->token_key = spool_token_key(db->spool, arena);
+            strings_add(arena, &task->reads, task->token_key);
+        }
+        delivery->was_rechecked = true;
         task->recheck_key = decide_recheck_key(arena, delivery->notices);
         strings_add(arena, &task->reads, task->recheck_key);
     }

@@ -9,11 +9,14 @@
 
 /* Of one request's events; bounds the memory that a large batch takes. */
 #define EVENTS_AT_ONCE 32
+/* While spool_holds_events, a request looks again so often, and then goes ahead regardless. */
+#define HOLD_MICROSECONDS 10000
+#define MAX_HOLDS 100
 
 struct submission {
     struct intake *intake;
     const struct tf_event *events;
-    size_t count, started, outstanding;
+    size_t count, started, outstanding, holds;
     struct intake_result result;
     struct error error;
     intake_done *done;
@@ -92,10 +95,20 @@ static void proceed(struct submission *submission)
     }
 }
 
-static void proceed_later(evutil_socket_t fd, short events, void *submission)
+static bool is_held(const struct intake *intake)
+{
+    return intake->primary && intake->spool && spool_holds_events(intake->spool);
+}
+
+static void proceed_later(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
-    proceed(submission);
+    struct submission *submission = context;
+    if (is_held(submission->intake) && submission->holds++ < MAX_HOLDS)
+        event_base_once(submission->intake->local->base, -1, EV_TIMEOUT, proceed_later, submission,
+                        &(struct timeval){.tv_usec = HOLD_MICROSECONDS});
+    else
+        proceed(submission);
 }
 
 void intake_submit(struct intake *intake, const struct tf_event *events, size_t count,
@@ -104,7 +117,7 @@ void intake_submit(struct intake *intake, const struct tf_event *events, size_t 
     struct submission *submission = xmalloc(sizeof *submission);
     *submission = (struct submission){
         .intake = intake, .events = events, .count = count, .done = done, .context = context};
-    if (count > 0 && intake->primary)
+    if (count > 0 && intake->primary && !is_held(intake))
         proceed(submission);
     else
         event_base_once(intake->local->base, -1, EV_TIMEOUT, proceed_later, submission, NULL);

@@ -86,6 +86,18 @@ static void record_sent(struct result *result, size_t index)
         put(result, decide_unsent_key(arena, &result->delivery->notices[index]), NULL, 0);
 }
 
+/* A resolve that decide_recheck took out may still have had the last word: an earlier attempt may
+ * have arrived, and a chat gets the success itself if a rule sends it there. */
+static void restore_resolves(const struct result *result, const struct store_item *item,
+                             struct notice *notice)
+{
+    bool never_went = result->is_dropped && notice->replayed && item->attempts == 0;
+    struct notice queued;
+    struct error error;
+    if (!never_went && notice_decode(result->job->arena, item->body, &queued, &error))
+        notice->closes = queued.closes;
+}
+
 /* Tells the shared store of a message that may have gone out of the shared queue's order: from the
  * spool, around an outage, or under a lease that has lapsed. */
 static void record_report(struct result *result, size_t index, enum store_fate fate)
@@ -105,6 +117,8 @@ static void record_report(struct result *result, size_t index, enum store_fate f
     struct error error;
     if (db->is_spool)
         notice_decode(arena, item->body, &report.notice, &error);
+    else if (db->spool && result->delivery->was_rechecked)
+        restore_resolves(result, item, &report.notice);
     if (!db->spool || (!report.notice.opens && report.notice.closes.count == 0))
         return;
 

@@ -13,6 +13,7 @@ struct delivery {
     const char *memo_key; /* NULL if the destination remembers nothing */
     const char *memo;     /* as it was read */
     int64_t started;      /* by clock_elapsed */
+    bool was_rechecked;   /* so decide_recheck may have taken something out of the notice */
 };
 
 /* What this process last stored of a destination's trouble. */

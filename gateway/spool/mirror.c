@@ -199,6 +199,21 @@ void mirror_note_outage(struct mirror *mirror)
     note_trouble(mirror);
 }
 
+const char *mirror_token_key(const struct mirror *mirror, struct arena *arena)
+{
+    return arena_printf(arena, TOKEN_PREFIX "%s", mirror->id);
+}
+
+bool mirror_shows_loss(const struct mirror *mirror, int64_t token)
+{
+    return mirror->is_lost || token < mirror->token;
+}
+
+bool mirror_is_merging(const struct mirror *mirror)
+{
+    return mirror->is_lost || mirror->is_restoring || (!mirror->token && !mirror->troubled);
+}
+
 bool mirror_is_steady(const struct mirror *mirror, int64_t duration)
 {
     return mirror->is_checked && !mirror->is_lost &&
@@ -354,8 +369,7 @@ static void publish(struct mirror *mirror)
     forget_noted(mirror);
 
     mirror->commit = (struct store_commit){0};
-    put(arena, &mirror->commit, arena_printf(arena, TOKEN_PREFIX "%s", mirror->id), "{}",
-        TOKEN_LIFETIME);
+    put(arena, &mirror->commit, mirror_token_key(mirror, arena), "{}", TOKEN_LIFETIME);
     put(arena, &mirror->commit,
         arena_printf(arena, CHANGED_PREFIX "%s/%" PRId64, mirror->id, mirror->token),
         buffer_finish(&out, arena), CHANGED_LIFETIME);
@@ -458,7 +472,7 @@ static void start_round(evutil_socket_t fd, short events, void *context)
         store_get(mirror->local->store, &mirror->keys, on_identity, mirror);
         return;
     }
-    strings_add(arena, &mirror->keys, arena_printf(arena, TOKEN_PREFIX "%s", mirror->id));
+    strings_add(arena, &mirror->keys, mirror_token_key(mirror, arena));
     strings_add(arena, &mirror->keys, SILENCES_KEY);
     table_each(&mirror->noted, add_checked_key, mirror);
     store_get(mirror->shared->store, &mirror->keys, on_checked, mirror);

@@ -21,6 +21,13 @@ void mirror_flush(struct mirror *mirror);
 /* The same, as Redis has just failed to take an event. */
 void mirror_note_outage(struct mirror *mirror);
 
+/* The record in Redis whose version shows a loss of data, also before the next round does. */
+const char *mirror_token_key(const struct mirror *mirror, struct arena *arena);
+bool mirror_shows_loss(const struct mirror *mirror, int64_t token);
+
+/* Whether the copy may have open problems that Redis is about to get. */
+bool mirror_is_merging(const struct mirror *mirror);
+
 /* Whether Redis is known to have lost nothing, and has been in reach for `duration` if it was ever
  * not. */
 bool mirror_is_steady(const struct mirror *mirror, int64_t duration);

@@ -21,6 +21,7 @@ struct spool {
     struct db *local, *shared;
     struct mirror *mirror;
     int64_t caught_up; /* when this replica was last seen to be behind */
+    int64_t spooled;   /* no event in the spool is later than this */
 };
 
 struct replaying {
@@ -79,9 +80,27 @@ bool spool_holds_timers(struct spool *spool, struct ledger *ledger)
            ledger_get(ledger, REPLAYING_KEY);
 }
 
+bool spool_holds_events(const struct spool *spool)
+{
+    return mirror_is_merging(spool->mirror) && !store_trouble(spool->shared->store);
+}
+
+bool spool_holds_notice(const struct spool *spool, const struct notice *notice, int64_t token)
+{
+    if (store_trouble(spool->shared->store)) /* a full Redis learns nothing, and must deliver */
+        return false;
+    return mirror_shows_loss(spool->mirror, token) ||
+           (notice->queued <= spool->spooled && is_busy(spool->local, QUEUE_REPLAY));
+}
+
+const char *spool_token_key(const struct spool *spool, struct arena *arena)
+{
+    return mirror_token_key(spool->mirror, arena);
+}
+
 void spool_note_outage(struct spool *spool)
 {
-    spool->caught_up = clock_now();
+    spool->caught_up = spool->spooled = clock_now();
     mirror_note_outage(spool->mirror);
 }
 
@@ -173,8 +192,8 @@ void spool_wind_up(struct db *local)
 struct spool *spool_new(struct db *local, struct db *shared)
 {
     struct spool *spool = xmalloc(sizeof *spool);
-    *spool =
-        (struct spool){local, shared, mirror_new(local, shared, is_behind, spool), clock_now()};
+    int64_t now = clock_now();
+    *spool = (struct spool){local, shared, mirror_new(local, shared, is_behind, spool), now, now};
     local->is_spool = true;
     local->before_commit = confine;
     shared->after_write = mirror_note;

@@ -24,7 +24,7 @@ static bool close_in_digest(struct ledger *ledger, struct decision *decision,
 }
 
 /* Whether the destination has had this resolve, or this event, from an earlier decision. */
-static bool has_it(struct ledger *ledger, const struct arrival *arrival,
+static bool has_it(struct ledger *ledger, const struct arrival *arrival, const struct said *said,
                    const struct problem *problem, const struct told *told, bool pages)
 {
     if (!arrival)
@@ -34,6 +34,9 @@ static bool has_it(struct ledger *ledger, const struct arrival *arrival,
     /* Another replica may have sent the shared queue's message after the spool's resolve. */
     bool may_be_overtaken =
         !told->spooled && told->time + (pages ? OUTAGE_PROMPT : 0) > arrival->spooled;
+    /* So may a correction, or the resolve that should follow one may have been dropped since. */
+    may_be_overtaken |=
+        said && (said->opened.from > arrival->spooled || said->closed.from > said->closed.until);
     return !may_be_overtaken &&
            said_is_listed(ledger->arena, &arrival->resolved, told->destination, problem->key);
 }
@@ -58,7 +61,8 @@ void closing_announce(struct ledger *ledger, struct subject *subject, struct dec
                                                  "it has `resolved: false`", NULL});
             continue;
         }
-        if (has_it(ledger, arrival, problem, told, !target || target->pages))
+        struct said *said = said_find(subject, problem->key, told->destination);
+        if (has_it(ledger, arrival, said, problem, told, !target || target->pages))
             continue;
 
         struct notice *notice = outbox_queue(ledger, decision, told->destination, NULL);
@@ -72,7 +76,6 @@ void closing_announce(struct ledger *ledger, struct subject *subject, struct dec
         /* The next event of the replay may show that the spool has announced the problem anew. */
         notice->replayed = is_replay;
         notice->delay = is_replay ? OUTAGE_PROMPT : 0;
-        struct said *said = said_find(subject, problem->key, told->destination);
         if (said)
             said->closed.from = ledger->now;
     }

@@ -5,6 +5,7 @@
 #include "digest.h"
 #include "fallback.h"
 #include "rules/problem/lifecycle.h"
+#include "rules/problem/said.h"
 #include "rules/problem/track.h"
 
 bool recheck_is_over(const struct subject *subject, const char *destination,
@@ -47,7 +48,9 @@ static bool drop_resolves(const struct subject *subject, const char *destination
         struct closed_problem closed = notice->closes.items[i];
         const struct problem *problem = subject_problem(subject, closed.key);
         const struct told *told = problem ? problem_told(problem, destination) : NULL;
-        if (told && (!by_spool || told->spooled))
+        const struct said *said = said_find(subject, closed.key, destination);
+        bool is_overtaken = said && said->astray && said->opened.until > notice->queued;
+        if (told && (!by_spool || told->spooled || is_overtaken))
             unsay_resolve(&notice->event, closed.key);
         else
             notice->closes.items[notice->closes.count++] = closed;

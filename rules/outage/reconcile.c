@@ -61,7 +61,9 @@ static void correct(struct ledger *ledger, struct subject *subject, struct said 
             open_again(ledger, subject, problem, said->destination);
     } else if (said->closed.from < said->opened.until) {
         problem_tell(ledger, past, said->destination, NULL);
-        closing_announce_own(ledger, subject, OCCASION_REJOIN, past, NULL,
+        /* As part of the replay, whose next event may open the problem again. */
+        closing_announce_own(ledger, subject, OCCASION_REJOIN, past,
+                             &(struct arrival){.spooled = ledger->now},
                              "It was sent while Redis was out of reach, and is over.");
         said->closed.from = ledger->now;
     }
@@ -83,6 +85,15 @@ static void adopt(struct ledger *ledger, struct subject *subject, const struct s
     told->spooled = true;
 }
 
+/* Whether the shared queue has the destination's latest message of a problem that is open. That
+ * is behind any resolve which leaves the same queue. */
+static bool is_followed(const struct subject *subject, const char *key, const char *destination)
+{
+    const struct problem *problem = subject_problem(subject, key);
+    const struct told *told = problem ? problem_told(problem, destination) : NULL;
+    return told && told->directly && !told->spooled;
+}
+
 static void note(struct ledger *ledger, const struct sent_report *report, struct problem past,
                  bool opens)
 {
@@ -90,6 +101,8 @@ static void note(struct ledger *ledger, const struct sent_report *report, struct
     if (past.type == PROBLEM_NONE)
         return;
     struct subject *subject = subject_load(ledger, problem_subject_key(ledger->arena, past.key));
+    if (!opens && report->in_order && is_followed(subject, past.key, report->destination))
+        return;
     struct said *said = said_note(ledger, subject, past.key, report->destination);
     struct sending *sending = opens ? &said->opened : &said->closed;
     /* A report of release 0.1.0 has no times. */

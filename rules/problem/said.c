@@ -53,6 +53,12 @@ void said_await(struct ledger *ledger, struct subject *subject, const struct arr
             struct said *said = said_note(ledger, subject, entry.value, entry.name);
             said->awaited++;
             said->astray = true;
+
+            /* The replay is about to overwrite when the shared queue's message was queued. */
+            const struct problem *problem = subject_problem(subject, entry.value);
+            const struct told *told = problem ? problem_told(problem, entry.name) : NULL;
+            if (told && told->directly && !told->spooled && said->opened.from < told->time)
+                said->opened.from = told->time;
         }
     }
 }

@@ -129,15 +129,14 @@ def test_the_copy_of_an_old_resolve_does_not_end_a_new_page(gateway, pagerduty, 
     assert "prod-db" in [alert["payload"]["component"] for alert in pagerduty.alerts.values()]
 
 
-def test_a_resolve_never_overtakes_its_trigger(gateway, pagerduty, webhook, store):
+def test_no_failing_trigger_follows_its_resolve(gateway, pagerduty, webhook, store):
     pagerduty.always(lambda request: 500 if request["event_action"] == "trigger" else None)
     bell = gateway(paging(pagerduty, webhook.destination(), "1h"))
     bell.post(tfc.run("errored"))
+    bell.wait_for_failure()
     bell.post(tfc.run("applied"))
-    pagerduty.wait_for_requests(len(pagerduty.requests) + 3)
-    pagerduty.recover()
-    pagerduty.wait(2)
-    assert pagerduty.actions == ["trigger", "resolve"]
+    pagerduty.wait(1)
+    assert pagerduty.actions == ["resolve"] and bell.wait_for_log("dropped")
 
 
 def test_a_resolve_ignores_give_up(gateway, pagerduty, webhook, store):

@@ -99,8 +99,8 @@ def test_a_problem_that_begins_and_ends_in_an_outage_resolves(gateway, redis, pa
     bell = gateway(paging(pagerduty), redis=redis)
     outage.begin(redis)
     bell.post(tfc.run("errored"))
-    bell.post(tfc.run("applied"))
     pagerduty.wait(1)
+    bell.post(tfc.run("applied"))
     outage.end(redis)
     wait_until_settled(redis, bell)
     assert pagerduty.pages and not pagerduty.alerts
@@ -114,7 +114,7 @@ def test_a_page_from_before_is_resolved_by_a_success_in_the_outage(gateway, redi
     bell.post(tfc.run("applied"))
     redis.start()
     wait_until_settled(redis, bell)
-    assert pagerduty.actions == ["trigger", "resolve"]
+    assert pagerduty.actions.count("trigger") == 1 and not pagerduty.alerts
 
 
 def test_a_flush_stops_nothing(gateway, redis, pagerduty):
@@ -123,6 +123,7 @@ def test_a_flush_stops_nothing(gateway, redis, pagerduty):
     wait_until_settled(redis, bell)
     redis.flush()
     bell.post(tfc.run("errored"))
+    pagerduty.wait(2)
     bell.post(tfc.run("applied"))
     wait_until_settled(redis, bell)
     assert pagerduty.actions == ["trigger", "trigger", "resolve"]
@@ -147,7 +148,7 @@ def test_a_killed_gateway_has_its_page_resolved_by_a_success_at_another(
     assert len(pagerduty.pages) == 1 and not pagerduty.alerts
 
 
-def test_with_pagerduty_down_too_the_resolve_waits_for_its_trigger(gateway, redis, pagerduty):
+def test_with_pagerduty_down_too_a_failure_that_is_over_pages_nobody(gateway, redis, pagerduty):
     bell = gateway(paging(pagerduty), redis=redis)
     redis.kill()
     pagerduty.down()
@@ -156,9 +157,10 @@ def test_with_pagerduty_down_too_the_resolve_waits_for_its_trigger(gateway, redi
     bell.post(tfc.run("applied"))
     eventually(lambda: [line for line in bell.logged("accepted", kind="run.applied")
                         if "spooled" not in line], "Redis to learn of the success")
+    bell.wait_for_log("dropped")
     pagerduty.up()
     wait_until_settled(redis, bell)
-    assert pagerduty.actions == ["trigger", "resolve"]
+    assert set(pagerduty.actions) == {"resolve"}
 
 
 def test_a_resolve_that_waited_in_redis_does_not_close_a_newer_page(gateway, redis, pagerduty):
@@ -174,7 +176,7 @@ def test_a_resolve_that_waited_in_redis_does_not_close_a_newer_page(gateway, red
     pagerduty.recover()
     redis.start()
     wait_until_settled(redis, bell)
-    assert "resolve" in pagerduty.actions and pagerduty.alerts
+    assert len(pagerduty.pages) == 1 and pagerduty.alerts
 
 
 def test_a_page_that_was_given_up_but_may_have_arrived_is_resolved(gateway, redis, pagerduty):
@@ -221,7 +223,7 @@ def test_turning_redis_on_keeps_the_backlog_and_the_open_problems(gateway, redis
     bell.post(tfc.run("applied", "ends-unsent"))
     bell.post(tfc.run("errored", "fails-again"))
     pagerduty.up()
-    pagerduty.wait(5)
+    eventually(lambda: pagerduty.actions.count("trigger") >= 3, "the backlog to start")
     pagerduty.recover()
     wait_until_settled(redis, bell)
     assert sorted(alert["payload"]["component"] for alert in pagerduty.alerts.values()) == [

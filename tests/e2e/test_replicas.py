@@ -75,11 +75,12 @@ def test_the_work_of_a_killed_replica_is_taken_over(gateway, redis, pagerduty):
     pagerduty.script(HANG)
     doomed = gateway(paging(pagerduty), redis=redis)
     doomed.post(tfc.run("errored"))
-    doomed.post(tfc.run("applied"))
     pagerduty.wait_for_requests(1)
-    gateway(paging(pagerduty), redis=redis)
+    heir = gateway(paging(pagerduty), redis=redis)
     doomed.kill()
-    pagerduty.wait(2, timeout=30)
+    pagerduty.wait(1, timeout=30)
+    heir.post(tfc.run("applied"))
+    pagerduty.wait(2)
     assert pagerduty.actions == ["trigger", "resolve"]
 
 
@@ -92,16 +93,16 @@ def test_a_send_by_a_replica_that_was_taken_for_dead_leaves_the_alert_right(
     arrives = threading.Event()
     pagerduty.script(*[None] * (len(statuses) - 2), lambda request: arrives.wait(60) and None)
     stalled = gateway(paging(pagerduty, timeout="1m"), redis=redis)
-    for status in statuses:
+    for count, status in enumerate(statuses, 1):
         stalled.post(tfc.run(status))
-    pagerduty.wait_for_requests(len(statuses) - 1)
+        pagerduty.wait_for_requests(min(count, len(statuses) - 1))
     stalled.process.send_signal(signal.SIGSTOP)
     try:
         gateway(paging(pagerduty), redis=redis)
-        pagerduty.wait(len(statuses))
+        eventually(lambda: not redis.queued(), "the other replica to take over")
+        assert bool(pagerduty.alerts) == is_open
         arrives.set()
-        pagerduty.wait(len(statuses) + 1)
-        assert bool(pagerduty.alerts) != is_open
+        eventually(lambda: bool(pagerduty.alerts) != is_open, "the stalled message to land")
     finally:
         stalled.process.send_signal(signal.SIGCONT)
     eventually(lambda: bool(pagerduty.alerts) == is_open, "the alert to be put right")

@@ -105,11 +105,26 @@ class Gateway:
             text += yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, width=1000)
         self.write_file(self.config.name, text)
 
-    def queued(self):
-        """How many deliveries, timers and replays are pending in its own database."""
+    def _count(self, rows, *values):
         address = f"{(self.data_dir / 'tfbell.db').as_uri()}?mode=ro"
         with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
-            return database.execute("SELECT count(*) FROM items WHERE NOT dead").fetchone()[0]
+            return database.execute(f"SELECT count(*) FROM {rows}", values).fetchone()[0]
+
+    def queued(self):
+        """How many deliveries, timers and replays are pending in its own database."""
+        return self._count("items WHERE NOT dead")
+
+    def wait_for_copy(self, text):
+        """Waits until its spool's copy of Redis has `text`: a failed run's id, or a silence's."""
+        eventually(lambda: self._count("records WHERE instr(value, ?)", text),
+                   f"a copy of {text} in the spool")
+
+    def wait_for_copied_end(self, workspace):
+        """Waits until that copy knows the workspace, and has no problem open for it."""
+        subject = f"tfc:{tfc.ORGANIZATION}:{workspace}"
+        eventually(lambda: self._count("records WHERE key = ?", f"subject/{subject}")
+                   and not self._count("records WHERE key = ?", f"open/{subject}"),
+                   f"a copy of the end of {workspace}'s problems in the spool")
 
     # Its life
 
