@@ -2,13 +2,20 @@
 
 import collections
 import dataclasses
+import itertools
+import re
 
-from .receiver import Receipt, Receiver
+from .receiver import Attempt, Receiver
 from .replica import Replica
 from .sender import Event
 
 # How long before a kill, or before an outage is noticed, something may have been left unsettled.
 MARGIN = 3.0
+# How long after noticing an outage a gateway may still be sending what it had from Redis.
+IN_HAND = 0.5
+
+CORRECTION = "to put the last word right"
+MOST_CORRECTING_TRIGGERS = 500  # in up to 100,000 events
 
 
 @dataclasses.dataclass
@@ -17,7 +24,7 @@ class Report:
     failures: list[str]
 
     def __str__(self) -> str:
-        lines = [f"  {name:<48}{value:>8}" for name, value in self.figures.items()]
+        lines = [f"  {name:<56}{value:>8}" for name, value in self.figures.items()]
         return "\n".join(lines + [f"  FAILED: {failure}" for failure in self.failures[:20]])
 
 
@@ -25,49 +32,94 @@ class Causes:
     def __init__(self, replicas: list[Replica]) -> None:
         self.kills = [replica.kills for replica in replicas]
         self.outages = [replica.outages() for replica in replicas]
+        self.dropped = dropped_runs(replicas)
 
     def _in_outage(self, replica: int, time: float) -> bool:
         return any(start - MARGIN <= time <= end for start, end in self.outages[replica])
 
-    def of(self, first: Receipt, moments: list[tuple[int, float]]) -> str | None:
-        """Why a message may come again after `first`. The fault must be its own replica's."""
+    def _as_outage_began(self, replica: int, time: float) -> bool:
+        return any(start - MARGIN <= time <= start + IN_HAND for start, _ in self.outages[replica])
+
+    def _is_correction(self, repeat: Attempt, events: list[Event], attempts: list[Attempt]) -> bool:
+        """Whether an outage let two queues each have a different word on the workspace."""
+        moments = [post for event in events for post in event.posts]
+        moments += [(attempt.replica, attempt.time) for attempt in attempts]
+        return ((repeat.opens or repeat.closes) and len({event.failed for event in events}) == 2
+                and any(self._in_outage(*moment) for moment in moments))
+
+    def of_repeat(self, first: Attempt, second: Attempt, event: Event, events: list[Event],
+                  attempts: list[Attempt]) -> str | None:
+        """Why a message may come again. An outage is no cause in itself for what was posted once in
+        the midst of it, and sent from the spool."""
         if not first.answered:
             return "the destination did not answer"
-        if any(self._in_outage(*moment) for moment in [(first.replica, first.time), *moments]):
-            return "Redis was out of reach"
+        posted_in_outage = any(self._in_outage(*post) for post in event.posts)
+        if posted_in_outage and len(event.posts) > 2:
+            return "posted twice in an outage"
+        if self._is_correction(second, events, attempts):
+            return CORRECTION
+        sent = first.replica, first.time
+        if (self._in_outage(*sent) and not posted_in_outage) or any(
+                self._as_outage_began(*moment) for moment in [sent, *event.posts]):
+            return "Redis went out of reach"
         # What it had written to its socket may be read only after its death.
         if any(abs(kill - first.time) <= MARGIN for kill in self.kills[first.replica]):
             return "its sender was killed"
         return None
 
+    def may_be_dropped(self, event: Event, events: list[Event], attempts: list[Attempt]) -> bool:
+        """Whether a success followed this failure, and a gateway says that it dropped the page."""
+        if all(later.failed for later in events[events.index(event):]):
+            return False
+        # A kill takes the last lines of the log with it.
+        return event.run_id in self.dropped or any(
+            attempt.closes and event.posts[0][1] <= kill <= attempt.time
+            for attempt in attempts for kills in self.kills for kill in kills)
+
+
+def dropped_runs(replicas: list[Replica]) -> set[str]:
+    """The runs whose page was dropped. The replica that took one need not be the one to drop it."""
+    log = "".join(replica.stderr for replica in replicas)
+    dropped = set(re.findall(r" dropped event=(\S+) destination=oncall", log))
+    return {run for event, run in re.findall(r" event=(\S+) .*? run=(\S+)", log)
+            if event in dropped}
+
 
 def settle(workspaces: list[list[Event]], receiver: Receiver, replicas: list[Replica]) -> Report:
     causes = Causes(replicas)
-    lost, wrong, unexplained = [], [], []
+    lost, unexplained = [], []
+    wrong: dict[str, list[str]] = {"audit": [], "oncall": []}
+    dropped = 0
     duplicates: collections.Counter[str] = collections.Counter()
-    for events in workspaces:
-        if (events[-1].workspace in receiver.alerts) != events[-1].failed:
-            wrong.append(f"the alert of {events[-1].workspace} is in the wrong state")
-        # A pager gets the workspace's latest failure again, whatever of it an outage touched.
-        moments = [post for event in events for post in event.posts]
-        moments += receiver.pagings[events[0].workspace]
-        for event in events:
-            for name in ["audit", "oncall"] if event.failed else ["audit"]:
-                receipts = receiver.receipts[name, event.run_id]
-                if not receipts:
-                    lost.append(f"{event.run_id} never reached {name}")
-                for first in receipts[:-1]:
-                    if cause := causes.of(first, moments if name == "oncall" else event.posts):
-                        duplicates[f"{name}: {cause}"] += 1
-                    else:
-                        unexplained.append(f"{event.run_id} reached {name} twice: {receipts}")
+    for events, name in itertools.product(workspaces, wrong):
+        workspace, pages = events[0].workspace, name == "oncall"
+        attempts = receiver.attempts[name, workspace]
+        if ((name, workspace) in receiver.failing) != events[-1].failed:
+            wrong[name].append(f"the last word on {workspace} at {name} is wrong")
+        for event in (event for event in events if event.failed or not pages):
+            receipts = receiver.receipts[name, event.run_id]
+            if not receipts and pages and causes.may_be_dropped(event, events, attempts):
+                dropped += 1
+            elif not receipts:
+                lost.append(f"{event.run_id} never reached {name}")
+            for first, second in itertools.pairwise(receipts):
+                if cause := causes.of_repeat(first, second, event, events, attempts):
+                    duplicates[f"{name}: {cause}"] += 1
+                else:
+                    unexplained.append(f"{event.run_id} reached {name} twice: {receipts}")
 
+    count = sum(map(len, workspaces))
+    failures = lost + wrong["oncall"] + wrong["audit"] + unexplained
+    if duplicates[f"oncall: {CORRECTION}"] >= MOST_CORRECTING_TRIGGERS * max(1, count / 100_000):
+        failures.append("too many triggers were repeated after outages")
     return Report({
-        "events acknowledged": sum(map(len, workspaces)),
+        "events acknowledged": count,
         "messages lost": len(lost),
+        "pages dropped, as their problem was over": dropped,
         "alerts checked": sum(any(event.failed for event in events) for events in workspaces),
-        "alerts in the wrong state": len(wrong),
+        "alerts in the wrong state": len(wrong["oncall"]),
+        "wrong last words at the webhook": len(wrong["audit"]),
         "duplicates without a cause": len(unexplained),
-        **{f"duplicates, {cause}": count for cause, count in sorted(duplicates.items())},
+        **{f"duplicates, {cause}": number for cause, number in sorted(duplicates.items())},
         'extra "it is over" messages': receiver.endings,
-    }, lost + wrong + unexplained)
+    }, failures)

@@ -11,9 +11,11 @@ from . import wire
 
 
 @dataclasses.dataclass
-class Receipt:
+class Attempt:
     replica: int
     time: float
+    opens: bool  # it says that the workspace is failing
+    closes: bool  # it says that this is over
     answered: bool
 
 
@@ -25,11 +27,12 @@ class Receiver:
 
     def __init__(self) -> None:
         self.mood: dict[str, str] = {}
-        self.receipts: dict[tuple[str, str], list[Receipt]] = collections.defaultdict(list)
-        self.alerts: set[str] = set()  # by workspace
-        # By workspace, the replica and the time of each trigger and resolve.
-        self.pagings: dict[str, list[tuple[int, float]]] = collections.defaultdict(list)
-        self.endings = 0  # the webhook's "it is over", for what it got from a spool
+        # By destination and workspace, however they were answered.
+        self.attempts: dict[tuple[str, str], list[Attempt]] = collections.defaultdict(list)
+        # By destination and run, those that were taken.
+        self.receipts: dict[tuple[str, str], list[Attempt]] = collections.defaultdict(list)
+        self.failing: set[tuple[str, str]] = set()  # destination and workspace, by the last word
+        self.endings = 0  # the webhook's "it is over", which puts its last word right
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(*wire.BROKEN, asyncio.CancelledError):
@@ -37,30 +40,37 @@ class Receiver:
                 words, body = await wire.read_message(reader)
                 _, replica, destination, *_ = words[1].decode().split("/")
                 mood = self.mood.get(destination)
+                read = read_page if destination == "oncall" else read_event
+                workspace, run_id, opens, closes = read(json.loads(body))
+                attempt = Attempt(int(replica), time.time(), opens, closes, mood is None)
+                self.attempts[destination, workspace].append(attempt)
                 if mood in ("429", "500"):
                     pause = {"Retry-After": 1} if mood == "429" else {}
                     writer.write(wire.message(f"HTTP/1.1 {mood} No", pause))
                     continue
-                sent = json.loads(body)
-                run_id = self._page(sent, int(replica)) if destination == "oncall" else \
-                    self._audit(sent)
+
+                if opens:
+                    self.failing.add((destination, workspace))
+                elif closes:
+                    self.failing.discard((destination, workspace))
                 if run_id:
-                    self.receipts[destination, run_id].append(
-                        Receipt(int(replica), time.time(), mood is None))
+                    self.receipts[destination, run_id].append(attempt)
+                elif destination == "audit":
+                    self.endings += 1
                 if mood is None:
                     writer.write(wire.message("HTTP/1.1 202 Accepted", {}))
 
-    def _audit(self, body: dict) -> str | None:
-        if body["type"] == "problem.resolved":
-            self.endings += 1
-            return None
-        return body["data"]["run_id"]
 
-    def _page(self, body: dict, replica: int) -> str | None:
-        workspace = body["dedup_key"].split(":")[2]
-        self.pagings[workspace].append((replica, time.time()))
-        if body["event_action"] == "resolve":
-            self.alerts.discard(workspace)
-            return None
-        self.alerts.add(workspace)
-        return body["links"][0]["href"].rsplit("/", 1)[1]
+# Each gives the workspace, the run if the message is a run's own, and whether it opens and closes.
+
+def read_event(body: dict) -> tuple[str, str | None, bool, bool]:
+    event = body["data"]
+    return (event["workspace"], None if body["type"] == "problem.resolved" else event["run_id"],
+            body["type"] == "run.failed" and "late" not in event.get("labels", {}),
+            bool(event.get("resolves")))
+
+
+def read_page(body: dict) -> tuple[str, str | None, bool, bool]:
+    opens = body["event_action"] == "trigger"
+    run_id = body["links"][0]["href"].rsplit("/", 1)[1] if opens else None
+    return body["dedup_key"].split(":")[2], run_id, opens, not opens
