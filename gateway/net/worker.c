@@ -27,8 +27,6 @@ struct worker_pool {
     size_t thread_count, max_threads;
     size_t outstanding; /* jobs whose `done` has not begun */
     struct event *wakeup;
-    void (*dispose)(void *remains); /* once it is abandoned */
-    void *remains;
 
     int wakeup_fd;
     pthread_mutex_t lock; /* guards what follows */
@@ -74,7 +72,7 @@ static void *run_thread(void *argument)
     }
 }
 
-static bool spawn(pthread_t *thread, void *(*run)(void *), struct worker_pool *pool)
+static bool spawn(pthread_t *thread, struct worker_pool *pool)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -82,7 +80,7 @@ static bool spawn(pthread_t *thread, void *(*run)(void *), struct worker_pool *p
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, &attributes, run, pool) == 0;
+    bool started = pthread_create(thread, &attributes, run_thread, pool) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return started;
@@ -91,7 +89,7 @@ static bool spawn(pthread_t *thread, void *(*run)(void *), struct worker_pool *p
 /* If the system has no thread to give, the job waits for one of those that there are. */
 static void start_thread(struct worker_pool *pool)
 {
-    pool->thread_count += spawn(&pool->threads[pool->thread_count], run_thread, pool);
+    pool->thread_count += spawn(&pool->threads[pool->thread_count], pool);
     CHECK(pool->thread_count > 0);
 }
 
@@ -152,35 +150,8 @@ void worker_pool_run(struct worker_pool *pool, void (*work)(void *job), void (*d
     pthread_cond_signal(&pool->has_work);
 }
 
-/* Waits for the threads, and frees all that is left. It does not touch the loop. */
-static void *dismantle(void *argument)
+void worker_pool_wait(struct worker_pool *pool)
 {
-    struct worker_pool *pool = argument;
-    pthread_mutex_lock(&pool->lock);
-    pool->stopping = true;
-    pthread_mutex_unlock(&pool->lock);
-    pthread_cond_broadcast(&pool->has_work);
-    for (size_t i = 0; i < pool->thread_count; i++)
-        pthread_join(pool->threads[i], NULL);
-
-    for (struct worker_task *task; (task = take_first(&pool->finished));)
-        free(task);
-    if (pool->dispose)
-        pool->dispose(pool->remains);
-    close(pool->wakeup_fd);
-    pthread_cond_destroy(&pool->has_finished);
-    pthread_cond_destroy(&pool->has_work);
-    pthread_mutex_destroy(&pool->lock);
-    free(pool->threads);
-    free(pool);
-    return NULL;
-}
-
-void worker_pool_free(struct worker_pool *pool)
-{
-    if (!pool)
-        return;
-    /* A `done` may start another job, so the threads stay until nothing is left. */
     while (pool->outstanding > 0) {
         pthread_mutex_lock(&pool->lock);
         while (STAILQ_EMPTY(&pool->finished))
@@ -188,18 +159,25 @@ void worker_pool_free(struct worker_pool *pool)
         pthread_mutex_unlock(&pool->lock);
         report_finished(pool);
     }
-    event_free(pool->wakeup);
-    dismantle(pool);
 }
 
-void worker_pool_abandon(struct worker_pool *pool, void (*dispose)(void *remains), void *remains)
+void worker_pool_free(struct worker_pool *pool)
 {
-    pool->dispose = dispose;
-    pool->remains = remains;
+    if (!pool)
+        return;
+    worker_pool_wait(pool);
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_broadcast(&pool->has_work);
+    for (size_t i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+
     event_free(pool->wakeup);
-    pthread_t thread;
-    if (pool->outstanding > 0 && spawn(&thread, dismantle, pool))
-        pthread_detach(thread);
-    else
-        dismantle(pool);
+    close(pool->wakeup_fd);
+    pthread_cond_destroy(&pool->has_finished);
+    pthread_cond_destroy(&pool->has_work);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->threads);
+    free(pool);
 }

@@ -1,7 +1,7 @@
 /* Redis's name lookups, against a getaddrinfo that answers only when it is told to. */
-#include <event2/event.h>
 #include <netdb.h>
 #include <semaphore.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "gateway/net/redis/redis_resolver.h"
@@ -20,29 +20,27 @@ int getaddrinfo(const char *host, const char *service, const struct addrinfo *hi
     return EAI_AGAIN;
 }
 
-static void on_answer(const struct redis_addresses *addresses, void *answered)
-{
-    *(bool *)answered = true;
-}
-
 static void closing_does_not_wait_for_dns(void **state)
 {
     sem_init(&asked, 0, 0);
     sem_init(&may_answer, 0, 0);
     alarm(DEADLOCK_SECONDS);
-    struct event_base *base = event_base_new();
-    struct redis_resolver *resolver = redis_resolver_new(base);
-    bool answered = false;
-    struct redis_question question = {.answer = on_answer, .context = &answered};
-    redis_resolver_ask(resolver, "redis.invalid", &question);
+    struct table lookups = {0};
+    struct error error;
+    assert_null(redis_resolve(&lookups, "redis.invalid", 1, &error));
+    assert_string_equal(error.text, "no answer from DNS within a second");
     sem_wait(&asked);
 
-    redis_resolver_withdraw(&question);
-    redis_resolver_free(resolver);
-    assert_int_equal(event_base_get_num_events(base, EVENT_BASE_COUNT_ADDED), 0);
-    event_base_free(base);
+    /* The next call gets the late answer, and starts no lookup of its own. */
     sem_post(&may_answer);
-    assert_false(answered);
+    while (!redis_resolve(&lookups, "redis.invalid", 1, &error) && lookups.count > 0)
+        continue;
+    assert_non_null(strstr(error.text, gai_strerror(EAI_AGAIN)));
+    assert_int_equal(sem_trywait(&asked), -1);
+
+    assert_null(redis_resolve(&lookups, "redis.invalid", 1, &error));
+    redis_abandon_lookups(&lookups);
+    sem_post(&may_answer);
 }
 
 int main(void)

@@ -1,314 +1,89 @@
-/* Getting a run to the master. A run is sent again only when it is certain that the script did not
- * start; any other failure is the caller's to hear of. */
+/* The loop's side of Redis: it reads the settings, and hands each run to a thread. */
 #include "tfbell/gateway/redis.h"
 
-#include <event2/event.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "redis_cluster.h"
-#include "redis_replicas.h"
+#include "redis_master.h"
 #include "redis_sentinel.h"
 #include "tfbell/base/hash.h"
-#include "tfbell/gateway/clock.h"
-#include "tfbell/gateway/log.h"
-
-/* How long a run may spend on detours, and how many it takes before it pauses between them. */
-#define PATIENCE SECOND
-#define QUICK_DETOURS 3
-#define DETOUR_PAUSE 20
-#define INFO_INTERVAL SECOND
-#define REPLICA_WAIT_MS "700" /* within the second that a link waits for any answer */
-#define SLOTS_INTERVAL (10 * SECOND)
-
-enum awaited {
-    AWAIT_NOTHING,
-    AWAIT_SENTINEL,
-    AWAIT_INFO,
-    AWAIT_SLOTS,
-    AWAIT_ASKING,
-    AWAIT_SCRIPT,
-    AWAIT_REPLICA,
-};
-
-struct script_run {
-    const struct buffer *packed;
-    const struct strings *texts;
-    redis_done *done;
-    void *context;
-    enum awaited awaited;
-    int64_t started;
-    size_t detours;
-    size_t nodes_tried;
-    bool with_source;
-    redisReply *answer; /* the script's, while a replica is awaited */
-};
+#include "tfbell/gateway/worker.h"
 
 struct redis {
     struct arena *arena;
-    const struct redis_script *script;
-    const char *digest;
     struct redis_address login;
-    struct redis_network network;
-
     struct redis_sentinels sentinels;
     struct redis_watch *watch;
-    struct redis_nodes nodes;
-    struct redis_endpoint master; /* as far as is known; port 0 until Sentinel has answered */
-    bool asking;                  /* it is still importing the slot */
-
-    struct redis_link *link;
-    struct redis_endpoint linked;
+    struct redis_endpoint named; /* by Sentinel; port 0 until one has answered */
     struct redis_endpoint_text name;
-    int64_t info_due, slots_due;
-    struct redis_replicas replicas;
-    bool wait_refused;
-    const char *frailty;
-    int64_t max_memory;
+    struct redis_server server;
+    struct worker_pool *thread;
 
-    struct script_run run;
-    struct event *detour_timer;
+    redis_done *done; /* NULL unless a run is out */
+    void *context;
+    bool awaits_sentinel;
+
+    /* The thread's, while a run is out. */
+    struct redis_master master;
+    const struct buffer *packed;
+    const struct strings *texts;
+    redisReply *reply;
+    struct error error;
 };
 
-static void proceed(struct redis *redis);
-
-static void hang_up(struct redis *redis)
+static void finish(struct redis *redis, redisReply *reply, const char *cause)
 {
-    redis_link_close(redis->link);
-    redis->link = NULL;
+    redis_done *done = redis->done;
+    redis->done = NULL;
+    redis->awaits_sentinel = false;
+    done(reply, reply ? NULL : cause, redis->context);
+    freeReplyObject(reply);
 }
 
-static void finish(struct redis *redis, const redisReply *reply, const char *cause)
+static void run(void *context)
 {
-    struct script_run run = redis->run;
-    redis->run = (struct script_run){0};
-    event_del(redis->detour_timer);
-    run.done(reply, cause, run.context);
-    freeReplyObject(run.answer);
+    struct redis *redis = context;
+    redis->reply = redis_master_run(&redis->master, redis->packed, redis->texts, &redis->error);
 }
 
-static void look_elsewhere(struct redis *redis)
+static void on_run(void *context)
 {
-    hang_up(redis);
-    redis->asking = false;
-    if (redis->watch)
+    struct redis *redis = context;
+    struct error cause = redis->error; /* the next run may start before this is used */
+    redis->name = redis_endpoint_format(&redis->master.link.endpoint);
+    redis->server = redis->master.server;
+    redis->server.name = redis->name.text;
+    if (!redis->reply && redis->watch)
         redis_watch_doubt(redis->watch);
-    else if (redis->nodes.count > 0)
-        redis->master = redis_nodes_next(&redis->nodes);
+    finish(redis, redis->reply, cause.text);
 }
 
-static bool take_detour(struct redis *redis)
+static void start(struct redis *redis)
 {
-    struct script_run *run = &redis->run;
-    bool quick = ++run->detours <= QUICK_DETOURS;
-    if (!quick && clock_elapsed() - run->started >= PATIENCE)
-        return false;
-    run->awaited = AWAIT_NOTHING;
-    clock_arm(redis->detour_timer, quick ? 0 : DETOUR_PAUSE);
-    return true;
-}
-
-static void on_detour(evutil_socket_t unused, short what, void *context)
-{
-    (void)unused, (void)what;
-    proceed(context);
-}
-
-static void on_failed(const char *cause, void *context)
-{
-    struct redis *redis = context;
-    struct script_run *run = &redis->run;
-    if (run->awaited == AWAIT_NOTHING) {
-        hang_up(redis);
+    redis->awaits_sentinel = redis->watch && redis->named.port == 0;
+    if (redis->awaits_sentinel)
         return;
-    }
-    look_elsewhere(redis);
-    bool may_have_run = run->awaited == AWAIT_SCRIPT || run->awaited == AWAIT_REPLICA;
-    if (!may_have_run && ++run->nodes_tried < redis->nodes.count &&
-        clock_elapsed() - run->started < PATIENCE)
-        proceed(redis);
-    else
-        finish(redis, NULL, cause);
-}
-
-static void send_script(struct redis *redis)
-{
-    const struct strings *keys = &redis->script->keys;
-    struct script_run *run = &redis->run;
-    struct log_number key_count = log_number((int64_t)keys->count);
-    size_t most = 4 + keys->count + run->texts->count, count = 0;
-    const char **words = xcalloc(most, sizeof *words);
-    size_t *lengths = xcalloc(most, sizeof *lengths);
-    words[count++] = run->with_source ? "EVAL" : "EVALSHA";
-    words[count++] = run->with_source ? redis->script->source : redis->digest;
-    words[count++] = key_count.text;
-    for (size_t i = 0; i < keys->count; i++)
-        words[count++] = keys->items[i];
-    size_t packed_at = count;
-    words[count++] = buffer_text(run->packed);
-    for (size_t i = 0; i < run->texts->count; i++)
-        words[count++] = run->texts->items[i];
-    for (size_t i = 0; i < count; i++)
-        lengths[i] = i == packed_at ? run->packed->length : strlen(words[i]);
-    redis_link_send(redis->link, count, words, lengths);
-    free(words);
-    free(lengths);
-}
-
-static void on_error(struct redis *redis, const char *text)
-{
-    bool again = true;
-    if (text_starts_with(text, "NOSCRIPT"))
-        redis->run.with_source = true;
-    else if (redis_follow_redirection(text, &redis->master))
-        /* ASKING is meant for one command, but can be kept up: the slot has no keys but the
-         * script's, and a node runs it only if it has them all. */
-        redis->asking = text_starts_with(text, "ASK");
-    else
-        again = text_starts_with(text, "TRYAGAIN");
-    if (again && take_detour(redis))
-        return;
-
-    /* LOADING, BUSY, READONLY, MISCONF, CLUSTERDOWN and the like. By the next run the master may be
-     * another server, or the name may lead to one. */
-    struct error cause;
-    const char *trace = strstr(text, " script: ");
-    error_set(&cause, "%s: %.*s", redis->name.text,
-              (int)(trace ? (size_t)(trace - text) : strlen(text)), text);
-    look_elsewhere(redis);
-    finish(redis, NULL, cause.text);
-}
-
-/* Says whether the server is part of a Cluster, or may be. */
-static bool read_info(struct redis *redis, const redisReply *reply)
-{
-    static const char limit_field[] = "\nmaxmemory:";
-    redis->info_due = clock_elapsed() + INFO_INTERVAL;
-    if (reply->type != REDIS_REPLY_STRING) {
-        redis->frailty = "INFO is refused, so its settings are unknown";
-        return true;
-    }
-    redis_replicas_note(&redis->replicas, reply->str, clock_elapsed());
-    const char *limit = strstr(reply->str, limit_field);
-    redis->max_memory = limit ? strtoll(limit + strlen(limit_field), NULL, 10) : 0;
-    bool appends = strstr(reply->str, "\naof_enabled:1");
-    bool keeps = strstr(reply->str, "\nmaxmemory_policy:noeviction");
-    if (appends)
-        redis->frailty = keeps ? NULL : "maxmemory-policy is not noeviction";
-    else
-        redis->frailty = keeps ? "appendonly is off"
-                               : "appendonly is off, and maxmemory-policy is not noeviction";
-    return strstr(reply->str, "\ncluster_enabled:1");
-}
-
-static void on_answer(struct redis *redis, const redisReply *reply)
-{
-    if (reply->type == REDIS_REPLY_ERROR) {
-        on_error(redis, reply->str);
-    } else if (redis->replicas.awaited && !redis->wait_refused) {
-        redis->run.answer = redis_link_keep_reply(redis->link);
-        redis->run.awaited = AWAIT_REPLICA;
-        REDIS_LINK_SEND(redis->link, "WAIT", "1", REPLICA_WAIT_MS);
-    } else {
-        finish(redis, reply, NULL);
-    }
-}
-
-static void on_waited(struct redis *redis, const redisReply *reply)
-{
-    const char *error = reply->type == REDIS_REPLY_ERROR ? reply->str : NULL;
-    if (error && (text_starts_with(error, "NOPERM") || strstr(error, "unknown command"))) {
-        log_warning("redis is not durable", "server", redis->name.text, "cause",
-                    "WAIT is refused, so a failover can lose events");
-        redis->wait_refused = true;
-    }
-    if (redis->wait_refused || (!error && reply->integer > 0))
-        finish(redis, redis->run.answer, NULL);
-    else
-        on_error(redis, "no replica confirmed the write");
-}
-
-static void on_reply(const redisReply *reply, void *context)
-{
-    struct redis *redis = context;
-    struct script_run *run = &redis->run;
-    switch (run->awaited) {
-    case AWAIT_INFO:
-        if (reply->type == REDIS_REPLY_ERROR && text_starts_with(reply->str, "NOAUTH")) {
-            on_error(redis, "NOAUTH it wants a password, and the URL has none");
-        } else if (read_info(redis, reply) && redis->nodes.count > 0 &&
-                   clock_elapsed() >= redis->slots_due) {
-            redis->slots_due = clock_elapsed() + SLOTS_INTERVAL;
-            run->awaited = AWAIT_SLOTS;
-            REDIS_LINK_SEND(redis->link, "CLUSTER", "SLOTS");
-        } else {
-            proceed(redis);
-        }
-        break;
-    case AWAIT_SLOTS:
-        redis_nodes_learn(&redis->nodes, reply, &redis->linked);
-        proceed(redis);
-        break;
-    case AWAIT_ASKING:
-        run->awaited = AWAIT_SCRIPT;
-        send_script(redis);
-        break;
-    case AWAIT_SCRIPT:
-        on_answer(redis, reply);
-        break;
-    case AWAIT_REPLICA:
-        on_waited(redis, reply);
-        break;
-    case AWAIT_NOTHING:
-    case AWAIT_SENTINEL:
-        break;
-    }
-}
-
-static void connect_to_master(struct redis *redis)
-{
-    hang_up(redis);
-    if (!redis_endpoint_equal(&redis->linked, &redis->master))
-        redis->replicas = (struct redis_replicas){0};
-    redis->linked = redis->master;
-    redis->name = redis_endpoint_format(&redis->master);
-    redis->info_due = redis->slots_due = INT64_MIN;
-    redis->link = redis_link_open(&redis->network, &redis->master, &redis->login,
-                                  (struct redis_link_handler){on_reply, on_failed, redis});
-}
-
-/* Takes the run's next step. */
-static void proceed(struct redis *redis)
-{
-    struct script_run *run = &redis->run;
-    if (redis->master.port == 0) {
-        run->awaited = AWAIT_SENTINEL;
-        return;
-    }
-    if (!redis->link || !redis_endpoint_equal(&redis->linked, &redis->master))
-        connect_to_master(redis);
-    if (clock_elapsed() >= redis->info_due) {
-        run->awaited = AWAIT_INFO;
-        REDIS_LINK_SEND(redis->link, "INFO");
-    } else if (redis->asking) {
-        run->awaited = AWAIT_ASKING;
-        REDIS_LINK_SEND(redis->link, "ASKING");
-    } else {
-        run->awaited = AWAIT_SCRIPT;
-        send_script(redis);
-    }
+    if (redis->watch)
+        redis->master.endpoint = redis->named;
+    redis->master.login = redis->login;
+    worker_pool_run(redis->thread, run, on_run, redis);
 }
 
 void redis_run(struct redis *redis, const struct buffer *packed, const struct strings *texts,
                redis_done *done, void *context)
 {
-    CHECK(!redis->run.done);
-    redis->run = (struct script_run){.packed = packed,
-                                     .texts = texts,
-                                     .done = done,
-                                     .context = context,
-                                     .started = clock_elapsed()};
-    proceed(redis);
+    CHECK(!redis->done);
+    redis->packed = packed;
+    redis->texts = texts;
+    redis->done = done;
+    redis->context = context;
+    start(redis);
+}
+
+void redis_wait(struct redis *redis)
+{
+    if (redis->awaits_sentinel)
+        finish(redis, NULL, "no Sentinel has named the master yet");
+    worker_pool_wait(redis->thread);
 }
 
 static void on_sentinel_report(const struct redis_endpoint *master, const char *cause,
@@ -316,18 +91,16 @@ static void on_sentinel_report(const struct redis_endpoint *master, const char *
 {
     struct redis *redis = context;
     if (master)
-        redis->master = *master;
-    if (redis->run.awaited != AWAIT_SENTINEL)
-        return;
-    if (master)
-        proceed(redis);
-    else
+        redis->named = *master;
+    if (redis->awaits_sentinel && master)
+        start(redis);
+    else if (redis->awaits_sentinel)
         finish(redis, NULL, cause);
 }
 
 struct redis_server redis_server(const struct redis *redis)
 {
-    return (struct redis_server){redis->name.text, redis->frailty, redis->max_memory};
+    return redis->server;
 }
 
 /* ---- Life cycle. */
@@ -375,8 +148,8 @@ static bool read_addresses(struct redis *redis, const struct redis_settings *set
     } else if (!settings->url || settings->master) {
         return error_set(error, "give either `url`, or `sentinels` and `master`");
     } else {
-        redis->master = redis->login.endpoint;
-        redis->nodes.items[redis->nodes.count++] = redis->master;
+        redis->master.endpoint = redis->login.endpoint;
+        redis->master.nodes = (struct redis_nodes){{redis->login.endpoint}, .count = 1};
     }
     return true;
 }
@@ -388,8 +161,8 @@ static bool read_settings(struct redis *redis, const struct redis_settings *sett
         return false;
     if (!needs_tls(redis))
         return true;
-    redis->network.tls = redis_tls_new(settings->ca_file, error);
-    return redis->network.tls != NULL;
+    redis->master.link.tls = redis_tls_new(settings->ca_file, error);
+    return redis->master.link.tls != NULL;
 }
 
 static const char *digest_of(struct arena *arena, const char *source)
@@ -402,40 +175,22 @@ static const char *digest_of(struct arena *arena, const char *source)
     return buffer_finish(&hex, arena);
 }
 
-static void attach(struct redis *redis, struct event_base *base)
-{
-    redis->network.base = base;
-    redis->network.resolver = redis_resolver_new(base);
-    redis->detour_timer = evtimer_new(base, on_detour, redis);
-    CHECK(redis->detour_timer);
-    if (redis->sentinels.addresses.count > 0)
-        redis->watch =
-            redis_watch_start(&redis->network, &redis->sentinels, on_sentinel_report, redis);
-}
-
-static void detach(struct redis *redis)
-{
-    freeReplyObject(redis->run.answer);
-    redis->run = (struct script_run){0};
-    hang_up(redis);
-    redis_watch_stop(redis->watch);
-    event_free(redis->detour_timer);
-    redis_resolver_free(redis->network.resolver);
-}
-
 struct redis *redis_new(struct event_base *base, const struct redis_settings *settings,
                         const struct redis_script *script, struct error *error)
 {
     struct arena *arena = arena_new();
     struct redis *redis = ARENA_NEW(arena, struct redis);
     redis->arena = arena;
-    redis->script = script;
-    redis->digest = digest_of(arena, script->source);
+    redis->master.script = script;
+    redis->master.digest = digest_of(arena, script->source);
     if (!read_settings(redis, settings, error)) {
         arena_free(arena);
         return NULL;
     }
-    attach(redis, base);
+    redis->thread = worker_pool_new(base, 1);
+    if (redis->sentinels.addresses.count > 0)
+        redis->watch = redis_watch_start(base, redis->master.link.tls, &redis->sentinels,
+                                         on_sentinel_report, redis);
     return redis;
 }
 
@@ -478,15 +233,11 @@ bool redis_update_logins(struct redis *redis, const struct redis_settings *setti
     return same;
 }
 
-void redis_move(struct redis *redis, struct event_base *base)
-{
-    detach(redis);
-    attach(redis, base);
-}
-
 void redis_free(struct redis *redis)
 {
-    detach(redis);
-    SSL_CTX_free(redis->network.tls);
+    worker_pool_free(redis->thread);
+    redis_watch_stop(redis->watch);
+    redis_link_free(&redis->master.link);
+    SSL_CTX_free(redis->master.link.tls);
     arena_free(redis->arena);
 }

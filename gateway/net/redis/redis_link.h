@@ -1,46 +1,39 @@
-/* One connection to one server: it resolves, connects, verifies and logs in, then carries
- * pipelined commands. */
+/* One connection to one server. Its calls block, for at most a second of silence each, so they
+ * belong on a worker thread. */
 #pragma once
 
 #include <hiredis/hiredis.h>
 #include <openssl/ssl.h>
 
 #include "redis_address.h"
-#include "redis_resolver.h"
+#include "tfbell/base/table.h"
 
-/* What the links of one client share. */
-struct redis_network {
-    struct event_base *base;
-    struct redis_resolver *resolver;
-    SSL_CTX *tls;    /* NULL if no address needs it */
+/* All zeroes, with `tls` if any address needs it, is a link that is not connected. */
+struct redis_link {
+    SSL_CTX *tls;
+    struct redis_endpoint endpoint;
+    BIO *stream; /* NULL unless it is connected */
+    redisReader *reader;
+    struct table lookups;
     size_t timeouts; /* shifts which address of a name is tried first */
 };
 
 /* Trusts the system's authorities, and those of `ca_file` unless that is NULL. */
 SSL_CTX *redis_tls_new(const char *ca_file, struct error *error);
 
-/* Neither is called from within a call to the link, and either may close it. */
-struct redis_link_handler {
-    void (*reply)(const redisReply *reply, void *context); /* one for each command, in order */
-    /* It broke, or owed an answer and was silent for a second. Must close the link. */
-    void (*failed)(const char *cause, void *context);
-    void *context;
-};
+/* Connects to `endpoint` and logs in as `login` says. A certificate may name the host of either, as
+ * Sentinel and Cluster mostly announce bare addresses. */
+bool redis_link_open(struct redis_link *link, const struct redis_endpoint *endpoint,
+                     const struct redis_address *login, struct error *error);
+/* Whether it is connected, and the server has not hung up since. */
+bool redis_link_is_open(const struct redis_link *link);
+void redis_link_close(struct redis_link *link);
+void redis_link_free(struct redis_link *link);
 
-/* Connects to `endpoint` and logs in as `login` says, which must outlive the link. A certificate
- * may name the host of either, as Sentinel and Cluster mostly announce bare addresses. */
-struct redis_link *redis_link_open(struct redis_network *network,
-                                   const struct redis_endpoint *endpoint,
-                                   const struct redis_address *login,
-                                   struct redis_link_handler handler);
-/* From within `reply`: takes that reply over, to be freed with freeReplyObject. */
-redisReply *redis_link_keep_reply(struct redis_link *link);
-
-void redis_link_close(struct redis_link *link); /* NULL is allowed */
-
-/* Without `lengths` the words are strings. */
-void redis_link_send(struct redis_link *link, size_t count, const char **words,
-                     const size_t *lengths);
-#define REDIS_LINK_SEND(link, ...)                                   \
-    redis_link_send(link, COUNT_OF(((const char *[]){__VA_ARGS__})), \
+/* Gives the reply, which the caller frees; or NULL, with the link closed. Without `lengths` the
+ * words are strings. */
+redisReply *redis_link_call(struct redis_link *link, struct error *error, size_t count,
+                            const char **words, const size_t *lengths);
+#define REDIS_LINK_CALL(link, error, ...)                                   \
+    redis_link_call(link, error, COUNT_OF(((const char *[]){__VA_ARGS__})), \
                     (const char *[]){__VA_ARGS__}, NULL)

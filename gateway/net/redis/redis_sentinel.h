@@ -4,6 +4,8 @@
 
 #include "redis_link.h"
 
+struct event_base;
+
 struct redis_sentinels {
     ARRAY(struct redis_address) addresses;
     const char *master;
@@ -14,7 +16,7 @@ typedef void redis_watch_report(const struct redis_endpoint *master, const char 
                                 void *context);
 
 /* `sentinels` must outlive the watch. */
-struct redis_watch *redis_watch_start(struct redis_network *network,
+struct redis_watch *redis_watch_start(struct event_base *base, SSL_CTX *tls,
                                       const struct redis_sentinels *sentinels,
                                       redis_watch_report *report, void *context);
 void redis_watch_stop(struct redis_watch *watch); /* NULL is allowed */

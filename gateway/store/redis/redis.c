@@ -305,24 +305,23 @@ static const char *trouble(const struct store *store)
     return self->state == OUT_OF_REACH || self->full ? self->trouble.text : NULL;
 }
 
-static void run_to_end(struct redis_store *self, struct event_base *base)
+static void run_to_end(struct redis_store *self)
 {
     redis_run(self->redis, &self->run.packed, &self->run.texts, on_run_done, self);
-    while (self->run.words > 0)
-        event_base_loop(base, EVLOOP_ONCE);
+    redis_wait(self->redis);
 }
 
 /* Sends the last requests and gives up the leases. */
-static void take_leave(struct redis_store *self, struct jobs *last, struct event_base *base)
+static void take_leave(struct redis_store *self, struct jobs *last)
 {
     while (self->state == REACHABLE && !STAILQ_EMPTY(last)) {
         begin_run(self, last);
-        run_to_end(self, base);
+        run_to_end(self);
     }
     if (self->state == REACHABLE && self->leases.count > 0) {
         begin_run(self, last);
         add_renewal(self, 0);
-        run_to_end(self, base);
+        run_to_end(self);
     }
 }
 
@@ -334,19 +333,10 @@ static void close_store(struct store *store)
     struct jobs last = STAILQ_HEAD_INITIALIZER(last);
     STAILQ_CONCAT(&last, &self->waiting);
 
-    /* Running the caller's loop would run the caller's events, so this takes a loop of its own. */
-    struct event_base *base = event_base_new();
-    if (base) {
-        redis_move(self->redis, base);
-        redis_wire_clear(&self->run);
-        refuse(self, &self->running, cause);
-        take_leave(self, &last, base);
-    }
+    redis_wait(self->redis);
+    take_leave(self, &last);
     redis_free(self->redis);
-    if (base)
-        event_base_free(base);
 
-    refuse(self, &self->running, cause);
     refuse(self, &last, cause);
     while (!STAILQ_EMPTY(&self->waiting))
         refuse(self, &self->waiting, cause);

@@ -28,7 +28,7 @@ struct redis_server {
 /* Copies the settings, but not the script. Fails only if they make no sense. */
 struct redis *redis_new(struct event_base *base, const struct redis_settings *settings,
                         const struct redis_script *script, struct error *error);
-/* A run that is out gets no answer. */
+/* No run may be out. */
 void redis_free(struct redis *redis);
 
 /* Has either a reply or a cause; after a failure the script may have run all the same. It is never
@@ -45,5 +45,5 @@ struct redis_server redis_server(const struct redis *redis);
  * servers. */
 bool redis_update_logins(struct redis *redis, const struct redis_settings *settings);
 
-/* Goes on with the same master on another loop. A run that is out gets no answer. */
-void redis_move(struct redis *redis, struct event_base *base);
+/* Blocks until no run is out, for shutting down. */
+void redis_wait(struct redis *redis);

@@ -12,9 +12,7 @@ struct worker_pool *worker_pool_new(struct event_base *base, size_t max_threads)
 void worker_pool_run(struct worker_pool *pool, void (*work)(void *job), void (*done)(void *job),
                      void *job);
 
-/* Waits for all jobs, calls their `done`, and frees the pool. Make them hurry first. */
+/* Blocks until all jobs are over and their `done` has run, also those that a `done` starts. */
+void worker_pool_wait(struct worker_pool *pool);
+/* The same, and frees the pool. Make the jobs hurry first. */
 void worker_pool_free(struct worker_pool *pool);
-
-/* For jobs that cannot be hurried: returns at once, and calls no more `done`. When the last job is
- * over, if the process lasts that long, `dispose(remains)` runs on any thread. */
-void worker_pool_abandon(struct worker_pool *pool, void (*dispose)(void *remains), void *remains);
