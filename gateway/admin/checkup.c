@@ -176,7 +176,7 @@ static void on_queues(const struct store_reply *reply, void *context)
             backlog->oldest_age = queue->oldest_age;
         has_messages = true;
     }
-    /* What an idle spool remembers of failures is from an outage that is over. */
+    /* The `trouble/` records of a spool with no queued message date from an outage that is over. */
     if (examiner->admin->stopped || reply->status != STORE_OK ||
         examiner->trouble_keys.count == 0 || (examiner->in_spool && !has_messages))
         leave_store(examiner, reply);
@@ -184,7 +184,7 @@ static void on_queues(const struct store_reply *reply, void *context)
         store_get(store_in_hand(examiner), &examiner->trouble_keys, on_troubles, examiner);
 }
 
-/* A replica that has just taken over the polling is not to blame for the time before. */
+/* A poll is overdue only counting from when this replica became the leader. */
 static int64_t time_without_poll(struct admin *admin, const struct tfc_health *health)
 {
     int64_t now = clock_now();

@@ -21,7 +21,8 @@ static void prepare(struct ledger *ledger, struct store_commit *commit, void *co
     enum dead_letter_wish wish = !dead_letter->retry           ? DEAD_LETTER_DISCARD
                                  : dead_letter->home->is_spool ? DEAD_LETTER_RETRY_SPOOLED
                                                                : DEAD_LETTER_RETRY;
-    /* Problems are in Redis even when the item is not, and then it takes a second commit. */
+    /* For an item in the spool, Redis's problems decide, and a second commit in the spool acts on
+     * that. */
     dead_letter->commit = (struct store_commit){0};
     dead_letter->why_not =
         dead_letter_prepare(dead_letter->call->arena, ledger, &dead_letter->item, wish,

@@ -14,7 +14,7 @@ static const char *state_after(const char *outcome)
     return text_equal(outcome, "retry") || text_equal(outcome, "requeued") ? "pending" : outcome;
 }
 
-/* Gives the state that they leave the delivery in. */
+/* Gives the delivery's state after its last attempt. */
 static const char *write_attempts(struct buffer *out, const char *id, struct attempt_notes notes)
 {
     const char *state = "pending";
@@ -38,7 +38,7 @@ static const char *write_attempts(struct buffer *out, const char *id, struct att
     return state;
 }
 
-/* What goes in the event's place is an entry of its own, under no workspace or run. */
+/* A digest or storm that carries the event is an entry of its own, with no workspace or run. */
 static const char *usual_reason(const char *handling)
 {
     if (text_equal(handling, handling_names[HANDLING_STORM]))

@@ -39,7 +39,7 @@ static bool take(struct event_listing *listing, const struct store_entry *entry)
     return is_over;
 }
 
-/* How many of them are sure to fit on the page. */
+/* How many of the entries are sure to fit on the page. */
 static size_t fitting(const struct event_listing *listing, const struct store_reply *reply)
 {
     size_t count = 0;

@@ -86,7 +86,7 @@ static void resolve_members(struct ledger *ledger, struct store_commit *commit, 
 {
     (void)commit;
     struct resolving *resolving = context;
-    /* One may have closed since it was listed, and opened again as no member. */
+    /* A member may have closed since it was listed, and its key been reopened outside the storm. */
     struct strings members = {0};
     for (size_t i = 0; i < resolving->members.count; i++) {
         const char *key = resolving->members.items[i];

@@ -119,7 +119,7 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-/* As code, in which Markdown makes no link and mentions nobody. */
+/* Writes the text as a code span, in which Markdown makes no link and mentions nobody. */
 static void print_code(const char *text)
 {
     putchar('`');

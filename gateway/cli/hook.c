@@ -36,7 +36,8 @@ static void set_deadline(void)
     setitimer(ITIMER_REAL, &timer, NULL);
 }
 
-/* Only by name, since the run's credentials are in the same environment. */
+/* Only the variables that are named are read, since the run's credentials are in the same
+ * environment. */
 static const char *variable(struct arena *arena, const char *name)
 {
     return text_or(text_one_line(arena, text_repaired(arena, getenv(name))), NULL);
@@ -68,7 +69,8 @@ static struct tf_event event_of(struct arena *arena, const char *hook)
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         pairs_set(arena, &event.labels, labels[i].name, variable(arena, labels[i].value));
 
-    /* Without a run, nothing says that two calls are one happening. */
+    /* Without a run id, two calls cannot be told to be one happening, so each is an event of its
+     * own. */
     const char *run = event.run_id ? event.run_id
                                    : arena_printf(arena, "%s/%d", timestamp_format(event.time).text,
                                                   (int)getpid());

@@ -145,7 +145,7 @@ static void check_readable(struct option_reader *reader, const struct node *map,
     if (!path || option_is_placeholder(path) || access(path, R_OK) == 0)
         return;
     const char *why = strerror(errno);
-    /* Not a path at all, then, but the key or certificate itself. */
+    /* The value is not a path, but the PEM text itself. */
     if (strstr(path, "-----BEGIN"))
         diagnose(reader->diagnostics, config_position(map, key),
                  "\"%s\" must be the path of a file, not its contents", key);

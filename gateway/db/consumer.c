@@ -93,7 +93,8 @@ static void on_leased(const struct store_reply *reply, void *context)
     for (size_t i = 0; i < reply->items.count && !reply->gathered; i++)
         start_job(consumer, &reply->items.items[i], 1, false);
 
-    /* What was noted while the request was out has not armed the timer yet. */
+    /* consumer_notify sets `next_lease` but no timer while a lease request is out, so arm it now.
+     */
     int64_t noted = consumer->next_lease;
     consumer->leasing = false;
     consumer->next_lease = NEVER;
@@ -127,7 +128,7 @@ static void on_settled(const struct store_reply *reply, void *context)
         arena_free(task->job.arena);
         return;
     }
-    /* Forgetting that it was sent would send it again. */
+    /* The settlement is kept and tried again: without it, the item would be delivered twice. */
     consumer->overdue += !task->overdue;
     task->overdue = true;
     LIST_INSERT_HEAD(&consumer->unsettled, task, link);

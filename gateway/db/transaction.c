@@ -67,7 +67,7 @@ static void start_over(struct transaction *transaction)
 
 static void lock_keys(struct transaction *transaction, const struct strings *keys)
 {
-    /* They outlive the try, whose end is what releases them. */
+    /* The locks are on the heap, since the try's arena is freed before they are released. */
     transaction->held.items = xcalloc(keys->count, sizeof(struct lock));
     transaction->held.count = keys->count;
     for (size_t i = 0; i < keys->count; i++) {
@@ -259,12 +259,13 @@ static void commit(struct transaction *transaction, int64_t now)
             strings_add_once(arena, &rewritten, key);
     }
     lock_keys(transaction, &rewritten);
-    /* Told now, a consumer's lease follows the commit to the store and shares its sync. */
+    /* Consumers are told before the commit is answered, so their lease shares its disk sync. */
     db_notify(transaction->db, &transaction->commit);
     store_commit(transaction->db->store, &transaction->commit, on_committed, transaction);
 }
 
-/* Holding what was read while listing keeps this process's own writers from spoiling the list. */
+/* The records that the step read stay locked during the listing, so that this process's other
+ * transactions cannot add to what is listed. */
 static void list(struct transaction *transaction)
 {
     struct strings read = {0};

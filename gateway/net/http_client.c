@@ -30,7 +30,7 @@ struct exchange {
     struct event *body_timer;
     TAILQ_ENTRY(exchange) link;
 
-    /* The rest is for one call. */
+    /* The fields below are reset for each call. */
     struct arena *arena;
     struct http_call call;
     struct curl_slist *headers;
@@ -255,7 +255,7 @@ static void refuse(struct exchange *exchange, const char *cause)
     clock_arm(exchange->client->refusal_timer, 0);
 }
 
-/* Those that are refused meanwhile wait for the next turn of the loop. */
+/* Calls that a callback makes and that are refused too wait for the next turn of the loop. */
 static void finish_refused(struct http_client *client)
 {
     struct exchanges batch = TAILQ_HEAD_INITIALIZER(batch);
@@ -359,7 +359,8 @@ struct http_client *http_client_new(struct event_base *base)
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
-    /* The default shrinks with the calls in flight, and so closes connections in every lull. */
+    /* libcurl's default cache size shrinks with the calls in flight, and so closes connections in
+     * every lull. */
     http_client_keep_idle(client, MAX_IDLE_CONNECTIONS);
     return client;
 }

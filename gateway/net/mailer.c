@@ -36,7 +36,7 @@ enum stage {
     STAGE_OVER,
 };
 
-/* A thread has it to itself until the send is over. */
+/* A worker thread has this struct to itself until the mail is sent. */
 struct mail_task {
     struct mailer *mailer;
     struct arena *arena;
@@ -84,7 +84,8 @@ static void judge_recipient(struct mail_task *sending, int code)
     if (reply->refused.count < recipients->count)
         return;
 
-    /* Nobody is left. The mildest refusal decides, since a 4xx is worth another try. */
+    /* Every recipient was refused. The mildest refusal decides, since a 4xx is worth another try.
+     */
     const struct mail_refusal *mildest = &reply->refused.items[0];
     for (size_t i = 1; i < reply->refused.count; i++)
         if (reply->refused.items[i].code < mildest->code)

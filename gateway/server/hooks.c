@@ -43,7 +43,8 @@ static void settle(struct log_budget *budget)
     budget->renewed_at = clock_elapsed();
 }
 
-/* Every request does this, health checks too, so the tally of a flood does not wait for another. */
+/* Runs for every request, health checks too, so that the count of a flood's refusals is logged soon
+ * after it ends. */
 static void renew_budgets(struct hooks *hooks)
 {
     int64_t now = clock_elapsed();

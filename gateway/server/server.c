@@ -134,7 +134,8 @@ static void reload(struct server *server, bool is_retry)
 
 static void watch_files(struct server *server)
 {
-    /* What a bad file lacks may be one that is not watched yet, such as a new secret. */
+    /* A rule file that failed to load may lack a file that is not watched yet, such as a new
+     * secret. */
     if (watch_has_changed(&server->watch, &server->config->files))
         reload(server, false);
     else if (server->reload_fault && clock_elapsed() - server->last_reload >= RELOAD_RETRY)
@@ -223,7 +224,8 @@ static bool start(struct server *server, struct error *error)
     return true;
 }
 
-/* Each part answers those who wait on it before they are freed in turn. */
+/* The order matters: freeing a part runs the callbacks of those that wait on it, which must still
+ * exist. */
 static void take_apart(struct server *server)
 {
     admin_stop(server->admin);

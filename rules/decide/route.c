@@ -133,7 +133,8 @@ static void add_verdict(struct ledger *ledger, struct decision *decision,
 
 static void try_rule(struct rule_walk *walk, const struct rule *rule)
 {
-    /* Words cost far more than matching does, so a long file gets them only where they count. */
+    /* Wording a verdict costs far more than matching, so only the first `max_unmatched` rules that
+     * do not match get one. */
     if (walk->unmatched >= walk->ledger->max_unmatched && test_rule(walk, rule, NULL) == MATCH_NO) {
         walk->decision->unexplained++;
         return;

@@ -154,7 +154,8 @@ static struct resources tidy_resources(struct arena *arena, const struct resourc
     return kept;
 }
 
-/* Half a link is worse than none, and any other scheme is a way to run something. */
+/* A URL that is too long is dropped rather than cut, and so is any scheme but http(s), which could
+ * run code. */
 static const char *tidy_url(struct arena *arena, const char *url)
 {
     url = text_one_line(arena, url);
@@ -186,7 +187,7 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
     event->tags = tidy_names(arena, &event->tags, MAX_TAGS);
     event->labels = tidy_labels(arena, &event->labels);
 
-    /* The count is what tells of resources that are no longer listed. */
+    /* When the list of resources is cut, `counts.drifted` keeps the full number. */
     int64_t listed = (int64_t)event->resources.count;
     event->resources = tidy_resources(arena, &event->resources);
     if (event->kind == KIND_DRIFT_DETECTED && listed > 0 &&

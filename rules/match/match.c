@@ -10,7 +10,8 @@ static enum match_result result_of(bool holds)
     return holds ? MATCH_YES : MATCH_NO;
 }
 
-/* Gives up at the first value that runs past the limits: there may be a thousand more like it. */
+/* Stops at the first value on which a pattern runs past its limits: there may be a thousand more
+ * like it. */
 static enum match_result test_patterns(const struct condition *condition,
                                        const struct tf_event *event)
 {
@@ -81,7 +82,7 @@ static void explain_no_element(struct buffer *why, const struct condition *condi
     buffer_add(why, total ? ")" : "none)");
 }
 
-/* Names the value that decided, which of several is the first that did not plainly fail. */
+/* Names the field's value that decided: of a list, the first that matched or may match. */
 static void explain_field(struct buffer *why, const struct condition *condition,
                           const struct tf_event *event, enum match_result result)
 {

@@ -85,7 +85,7 @@ static const char *why_still_open(struct arena *arena, const struct problem *pro
                  : "a targeted or refresh-only run proves nothing";
 }
 
-/* It may be all that a phone shows of why a successful run is worth a message. */
+/* The title may be all that a phone shows, so it says why a successful run is worth a message. */
 static void mark_presumed(struct arena *arena, struct tf_event *event)
 {
     static const char mark[] = " (drift presumed cleared)";
@@ -121,7 +121,8 @@ static void close_problems(struct ledger *ledger, struct subject *subject, struc
             effect->presumed = true;
             mark_presumed(ledger->arena, event);
         }
-        /* Whoever resolves by hand speaks for what they saw, not for what is still on its way. */
+        /* A resolve by hand marks only the problem's own event as over, so a later failure that is
+         * still on its way opens it again. */
         if (problem->type != PROBLEM_APPROVAL)
             mark_closed(subject, problem->type, problem->event.time);
         strings_add(ledger->arena, &event->resolves, problem->key);
@@ -142,7 +143,7 @@ static const char *why_late(struct arena *arena, const struct subject *subject,
         return arena_printf(arena, "it is late: it happened at %s, and that was over by %s",
                             timestamp_format(event->time).text,
                             timestamp_format(subject->closed[type]).text);
-    /* A gateway before this one found it so. */
+    /* The `late` label came from a gateway that forwarded the event. */
     return tf_event_has_flag(event, LABEL_LATE) ? "it is late: its sender says so" : NULL;
 }
 
@@ -219,7 +220,8 @@ static bool is_change(struct arena *arena, const struct problem *problem,
 static void note_change(struct ledger *ledger, struct problem *problem,
                         const struct tf_event *event, const struct effect *effect)
 {
-    /* Whoever has the later event is up to date, and must not be owed it again. */
+    /* An older event leaves `revision` alone, or destinations that have the later one would count
+     * as out of date. */
     if (!effect->superseded) {
         problem->revision++;
         problem->changed = effect->arrived;
@@ -246,7 +248,8 @@ static void open_problem(struct ledger *ledger, struct subject *subject, enum pr
 {
     event->problem = lifecycle_problem_key(ledger->arena, subject->key, type, event);
     struct problem *problem = subject_problem(subject, event->problem);
-    /* It was counted when it first came, and another has taken its place since. */
+    /* A rerouted event is no change if a later event has become the problem's since it first came.
+     */
     bool overtaken = again && problem && event->time <= problem->event.time &&
                      !text_equal(event->id, problem->event.id);
     effect->changed = !problem || (!overtaken && is_change(ledger->arena, problem, event, effect));

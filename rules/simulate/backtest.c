@@ -100,7 +100,8 @@ static void add_miss(struct backtest *backtest, const struct tf_event *event)
     table_put(&backtest->misses, event->id, miss);
 }
 
-/* The simulation goes first, so a miss is there by the time the past has its say. */
+/* The simulation counts an event before the history does, so a miss under the new rules is known by
+ * then. */
 static void note_reach(struct backtest *backtest, enum side side, bool arrived, bool reached,
                        const struct tf_event *event)
 {

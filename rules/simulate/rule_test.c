@@ -117,7 +117,8 @@ static bool deliver(struct test_run *run, const struct test_step *step, struct e
             return false;
         for (size_t i = 0; i < events.count; i++)
             submit(run, &events.items[i]);
-        /* Events written one after the other did not happen at once. */
+        /* Each event of a test is a millisecond later than the one before, so that their order
+         * decides. */
         if (events.count > 0)
             simulation_advance(run->simulation, ++run->now);
     }
@@ -181,7 +182,8 @@ static bool advance(struct test_run *run, const struct test_step *step, struct e
     if (step->moment.kind == MOMENT_UNSET)
         return true;
     int64_t time = step->moment.time + (step->moment.kind == MOMENT_SINCE_START ? run->start : 0);
-    /* The milliseconds between events are ours, and must not make a timer miss its step. */
+    /* The milliseconds that were added between events must not push a timer past the end of a
+     * `wait`. */
     time += (int64_t)run->events;
     if (time < run->now)
         return error_set(error, "its \"at\" is earlier than the step before");

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Redis, tfc
+from harness import Redis, eventually, tfc
 
 
 def everything_to(webhook):
@@ -40,6 +40,8 @@ def test_an_outage_is_logged_once_and_without_the_password(gateway, own, tmp_pat
     assert not bell.logged("redis lost data")
     assert "correct-horse" not in bell.stderr
 
+    eventually(lambda: "vreplica/" in str(redis.call("HKEYS", "tfbell:{store}:records")),
+               "the token by which it notices a loss")
     redis.flush()
     bell.wait_for_log("redis lost data")
 

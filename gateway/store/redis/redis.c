@@ -16,12 +16,13 @@
 #define DEFAULT_PREFIX "tfbell"
 #define PROBE_INTERVAL 250
 #define RENEWAL_INTERVAL (3 * SECOND)
-/* A run stalls all of Redis, so it is kept short: it ends with the request that reaches either. */
+/* A run stalls all of Redis, so it ends with the request that reaches either of these limits. */
 #define RUN_WEIGHT 128
 #define RUN_BYTES (1 << 20)
 /* A request that may visit thousands of items counts as this many. */
 #define HEAVY_WEIGHT 32
-/* So many leave in the middle of a turn, or the loop and Redis would only work by turns. */
+/* Once this many requests wait, they go without waiting for the loop's turn to end, so that the
+ * loop and Redis work at the same time. */
 #define EARLY_JOBS 16
 
 extern const char embedded_prelude_lua[], embedded_batch_lua[], embedded_records_lua[],
@@ -200,7 +201,8 @@ static void on_run_done(const struct redisReply *reply, const char *cause, void 
     struct jobs answered = STAILQ_HEAD_INITIALIZER(answered);
     STAILQ_CONCAT(&answered, &self->running);
     advance_early(self);
-    /* A few wait for what the callbacks will ask, since fewer runs cost Redis less. */
+    /* Fewer than EARLY_JOBS requests wait for those that the callbacks below will make, since fewer
+     * runs cost Redis less. */
     if (!self->closing)
         clock_arm(self->wakeup, 0);
     struct arena *arena = arena_new();

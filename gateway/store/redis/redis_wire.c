@@ -23,7 +23,7 @@ enum msgpack_tag {
     MSGPACK_STRING32 = 0xdb,
     MSGPACK_ARRAY32 = 0xdd,
 };
-/* What fits in the tag itself. */
+/* A small number fits in MessagePack's tag byte. */
 #define MSGPACK_FIXINT_MAX 127
 #define MSGPACK_FIXSTR_MAX 31
 
@@ -198,7 +198,7 @@ static bool only_adds(const struct store_commit *commit)
     for (size_t i = 0; i < (array).count; i++) \
     put(out, &(array).items[i])
 
-/* All that is checked comes before all that is done. */
+/* The script reads claims, guards and leases first, so that it can refuse before it writes. */
 static void put_commit(struct redis_wire *out, const struct store_commit *commit)
 {
     put_text(out, "commit");

@@ -15,7 +15,8 @@
 #include "tfbell/gateway/log.h"
 
 #define BATCH_JOBS 256
-/* So many go over in the middle of a turn, or the loop and the thread would only work by turns. */
+/* Once this many requests wait, the thread gets them without waiting for the loop's turn to end, so
+ * that both work at the same time. */
 #define EARLY_JOBS 20
 #define TIDY_INTERVAL SECOND
 

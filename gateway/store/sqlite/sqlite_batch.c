@@ -4,7 +4,7 @@
 #include "sqlite_database.h"
 #include "tfbell/gateway/clock.h"
 
-/* Large enough that a disk which takes it will take events too. */
+/* The size of the trial write: a disk that takes this much will take events too. */
 #define TRIAL_BYTES (256 << 10)
 
 static const char full_message[] =

@@ -69,7 +69,7 @@ static const char *queue_to_thin(struct database *db)
     return name;
 }
 
-/* Gives false if there is nothing that may go. */
+/* Gives false if nothing is left that may be trimmed. */
 static bool make_room(struct database *db)
 {
     const char *queue = queue_to_thin(db);
