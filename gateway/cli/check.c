@@ -10,11 +10,18 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static bool read_payload(void *config, struct arena *arena, const char *source, const char *path,
+/* One file's tests. */
+struct test_file {
+    struct config *config;
+    const char *path;
+};
+
+static bool read_payload(void *context, struct arena *arena, const char *source, const char *path,
                          int64_t now, struct tf_events *events, struct error *error)
 {
-    return payload_read(arena, config, source, config_resolve(config, path), now, events, error) !=
-           SOURCE_REFUSED;
+    const struct test_file *file = context;
+    return payload_read(arena, file->config, source, config_path_beside(arena, file->path, path),
+                        now, events, error) != SOURCE_REFUSED;
 }
 
 static void print_summary(const struct config *config, struct rule_test_tally tests)
@@ -23,30 +30,49 @@ static void print_summary(const struct config *config, struct rule_test_tally te
     size_t rules = config->ruleset.rules.count;
     printf("%s is valid: %zu source%s, %zu destination%s, %zu rule%s", config->path, sources,
            plural(sources), destinations, plural(destinations), rules, plural(rules));
+    if (config->ruleset.teams.count)
+        printf(", %zu team%s", config->ruleset.teams.count, plural(config->ruleset.teams.count));
     if (tests.passed)
         printf("; %zu test%s passed", tests.passed, plural(tests.passed));
     putchar('\n');
 }
 
-static int run_tests(const struct invocation *invocation, struct config *config)
+/* Runs the tests of a team's file, or of the main one. False if they are badly written. */
+static bool run_file(struct arena *arena, struct config *config, const struct team *team,
+                     struct rule_test_tally *sum)
 {
+    struct test_file file = {config, team ? team->file->diagnostics.file : config->path};
     struct rule_test_setup setup = {
-        .ruleset = &config->ruleset, .read_payload = read_payload, .context = config};
+        .ruleset = &config->ruleset, .team = team, .read_payload = read_payload, .context = &file};
     for (size_t i = 0; i < config->sources.count; i++)
-        strings_add(invocation->arena, &setup.sources, config->sources.items[i].name);
+        strings_add(arena, &setup.sources, config->sources.items[i].name);
 
-    struct diagnostics diagnostics = {.arena = invocation->arena, .file = config->path};
+    struct diagnostics diagnostics = {.arena = arena, .file = file.path};
     struct buffer report = {0};
-    struct rule_test_tally tally = rule_tests_run(&setup, config->tests, &diagnostics, &report);
+    struct rule_test_tally tally = rule_tests_run(
+        &setup, team ? team_file_part(team, "tests") : config->tests, &diagnostics, &report);
     diagnostics_format(&diagnostics, &report);
     fputs(buffer_text(&report), stderr);
     buffer_free(&report);
+    sum->passed += tally.passed;
+    sum->failed += tally.failed;
+    return diagnostics.errors == 0;
+}
+
+static int run_tests(const struct invocation *invocation, struct config *config)
+{
+    const struct teams *teams = &config->ruleset.teams;
+    struct rule_test_tally tally = {0};
+    bool sound = run_file(invocation->arena, config, NULL, &tally);
+    for (size_t i = 0; i < teams->count; i++)
+        if (teams->items[i].file)
+            sound &= run_file(invocation->arena, config, &teams->items[i], &tally);
 
     size_t total = tally.passed + tally.failed;
     if (tally.failed)
         return command_fail(invocation, "%zu of %zu test%s failed", tally.failed, total,
                             plural(total));
-    if (diagnostics.errors)
+    if (!sound)
         return EXIT_FAILED;
     print_summary(config, tally);
     return EXIT_DONE;

@@ -128,6 +128,10 @@ static int conclude(const struct invocation *invocation, const struct audience *
 {
     struct arena *arena = invocation->arena;
     struct tf_event shown = tf_event_fork(arena, event);
+    shown.source = DRIFT_SOURCE;
+    shown.time = shown.time ? shown.time : clock_now();
+    if (audience->config)
+        shown.team = teams_owner(&audience->config->ruleset.teams, &shown, shown.time, NULL);
     const char *ignored =
         audience->config ? drift_filter_apply(arena, audience->config->ruleset.ignore_drift, &shown)
                          : NULL;

@@ -283,7 +283,7 @@ struct config *config_parse(const char *path, const char *text, size_t length,
     if (root)
         read_root(root, config, purpose, &diagnostics);
     diagnostics_format(&diagnostics, report);
-    if (diagnostics.errors == 0)
+    if (team_files_report(&config->ruleset.teams, report) + diagnostics.errors == 0)
         return config;
     arena_free(arena);
     return NULL;
@@ -344,8 +344,7 @@ const struct source *config_source(const struct config *config, const char *name
 
 const struct destination *config_destination(const struct config *config, const char *name)
 {
-    for (size_t i = 0; i < config->destinations.count; i++)
-        if (text_equal(config->destinations.items[i].name, name))
-            return &config->destinations.items[i];
-    return NULL;
+    /* The destinations and the ruleset's targets are in the same order. */
+    const struct target *target = ruleset_target(&config->ruleset, name);
+    return target ? &config->destinations.items[target - config->ruleset.targets.items] : NULL;
 }

@@ -4,8 +4,6 @@
 
 #include "sections.h"
 
-#define MAX_NAME 100
-
 static const char name_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
 
@@ -61,11 +59,11 @@ size_t config_count_entries(struct option_reader *reader, const struct node *map
 void config_check_name(struct option_reader *reader, const struct node *name, const char *what)
 {
     size_t length = strspn(name->text, name_characters);
-    if (name->text[length] || length > MAX_NAME || !isalnum((unsigned char)name->text[0]))
+    if (name->text[length] || length > TARGET_NAME_MAX || !isalnum((unsigned char)name->text[0]))
         diagnose(reader->diagnostics, name->at,
                  "a %s's name must start with a letter or digit, and have at most %d letters, "
                  "digits, \"-\", \"_\" and \".\"",
-                 what, MAX_NAME);
+                 what, TARGET_NAME_MAX);
 }
 
 int config_read_type(struct option_reader *reader, const struct node *entry, const char *what,

@@ -12,13 +12,17 @@
 static const char zone_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/_+-";
 
+const char *config_path_beside(struct arena *arena, const char *file, const char *path)
+{
+    const char *slash = strrchr(file, '/');
+    if (path[0] != '/' && slash)
+        return arena_printf(arena, "%.*s/%s", (int)(slash - file), file, path);
+    return text_equal(path, "-") ? "./-" : arena_strdup(arena, path);
+}
+
 const char *config_resolve(const struct config *config, const char *path)
 {
-    const char *slash = strrchr(config->path, '/');
-    if (path[0] != '/' && slash)
-        return arena_printf(config->arena, "%.*s/%s", (int)(slash - config->path), config->path,
-                            path);
-    return text_equal(path, "-") ? "./-" : arena_strdup(config->arena, path);
+    return config_path_beside(config->arena, config->path, path);
 }
 
 static const char *variable(void *context, const char *name)

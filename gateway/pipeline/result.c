@@ -82,7 +82,7 @@ static void record_sent(struct result *result, size_t index)
     const struct destination *destination = result->destination;
     metrics_observe_delivery(destination->name,
                              item->age + clock_elapsed() - result->delivery->started);
-    if (destination->fallback.to)
+    if (destination->fallback.to.count > 0)
         put(result, decide_unsent_key(arena, &result->delivery->notices[index]), NULL, 0);
 }
 
@@ -282,7 +282,7 @@ void result_drop(struct db *db, const struct delivery *delivery, const char *rea
     job_add_settlement(arena, &result->commit, item, STORE_DONE)->note =
         history_note(arena, notice->id, clock_now(), item->attempts, "dropped", reason);
     record_report(result, 0, STORE_DONE);
-    if (result->destination->fallback.to)
+    if (result->destination->fallback.to.count > 0)
         put(result, decide_unsent_key(arena, notice), NULL, 0);
     metrics_add(METRIC_ATTEMPTS, result->destination->name, "dropped", 1);
     log_info("dropped", "event", notice->event.id, "destination", result->destination->name, "rule",

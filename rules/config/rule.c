@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "rule_team.h"
 #include "rules/event/field.h"
 #include "tfbell/rules/template.h"
 
@@ -20,9 +21,14 @@
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
 
-static const struct ruleset *ruleset_of(const struct option_reader *reader)
+static const struct rule_scope *scope_of(const struct option_reader *reader)
 {
     return reader->scope;
+}
+
+static const struct ruleset *ruleset_of(const struct option_reader *reader)
+{
+    return scope_of(reader)->ruleset;
 }
 
 /* A key whose value is `null` was left out. */
@@ -51,12 +57,9 @@ static const char *read_template(struct option_reader *reader, const struct node
                                  const char *key)
 {
     const char *text = read_filled(reader, node, key);
-    struct error error;
 
-    if (text && !template_check(text, &error)) {
-        diagnose(reader->diagnostics, node->at, "%s", error.text);
+    if (text && !rule_check_template(reader, node, text))
         return NULL;
-    }
     if (text && strstr(text, "${"))
         diagnose_warning(reader->diagnostics, node->at,
                          "${...} is not substituted inside rules, and stays as it is written");
@@ -141,27 +144,16 @@ static const struct target *reachable_target(const struct ruleset *ruleset, cons
 
     if (!placeholder) {
         const struct target *target = ruleset_target(ruleset, to);
+        target = target ? target : ruleset_team_target(ruleset, to);
         return target && (!test || test(target)) ? target : NULL;
     }
     for (size_t i = 0; i < ruleset->targets.count; i++) {
         const struct target *target = &ruleset->targets.items[i];
-        if (strncmp(target->name, to, (size_t)(placeholder - to)) == 0 && (!test || test(target)))
+        if (strncmp(target->name, to, (size_t)(placeholder - to)) == 0 && !target->is_private &&
+            (!test || test(target)))
             return target;
     }
     return NULL;
-}
-
-static void refuse_destination(struct option_reader *reader, const struct node *node,
-                               const char *name)
-{
-    const struct ruleset *ruleset = ruleset_of(reader);
-    struct arena *scratch = arena_new();
-    struct strings known = {0};
-
-    for (size_t i = 0; i < ruleset->targets.count; i++)
-        strings_add(scratch, &known, ruleset->targets.items[i].name);
-    diagnose_unknown(reader->diagnostics, node->at, "destination", name, known.items, known.count);
-    arena_free(scratch);
 }
 
 static const char *read_destination(struct option_reader *reader, const struct node *node)
@@ -171,18 +163,22 @@ static const char *read_destination(struct option_reader *reader, const struct n
         return NULL;
 
     const char *placeholder = strstr(to, "{{");
-    if (placeholder == to)
+    if (!placeholder)
+        return ruleset_resolve_name(reader, ruleset_of(reader), scope_of(reader)->team, to,
+                                    node->at);
+    if (scope_of(reader)->team)
+        diagnose(reader->diagnostics, node->at,
+                 "a team's file must write out each destination's name, without placeholders");
+    else if (placeholder == to)
         diagnose(reader->diagnostics, node->at,
                  "\"%s\" needs a literal prefix, as in \"team-%s\", or an event could choose any "
                  "destination",
                  to, to);
     else if (reachable_target(ruleset_of(reader), to, NULL))
         return to;
-    else if (placeholder)
+    else
         diagnose(reader->diagnostics, node->at, "no destination's name starts with \"%.*s\"",
                  (int)(placeholder - to), to);
-    else
-        refuse_destination(reader, node, to);
     return NULL;
 }
 
@@ -229,9 +225,44 @@ static const char *read_one_mention(struct option_reader *reader, const struct n
     return NULL;
 }
 
+/* Reads what holds for an event with no team; read_team_mentions has the rest. */
 static bool read_mention(struct option_reader *reader, const struct node *node, void *field)
 {
-    return read_list(reader, node, "mention", read_one_mention, field);
+    if (!team_is_used(node))
+        return read_list(reader, node, "mention", read_one_mention, field);
+    bool ok = true;
+    for (size_t i = 0; i < node_length(node); i++)
+        if (!team_is_used(node_item(node, i)))
+            ok &= read_list(reader, node_item(node, i), "mention", read_one_mention, field);
+    return ok;
+}
+
+static bool read_team_mentions(struct option_reader *reader, const struct node *node,
+                               struct rule *rule)
+{
+    if (!team_is_used(node))
+        return true;
+    struct teams teams = rule_scope_teams(scope_of(reader));
+    bool ok = teams_exist(reader, &teams, node);
+    rule->team_mentions = arena_alloc(reader->arena, teams.count * sizeof *rule->team_mentions);
+    for (size_t i = 0; i < teams.count; i++) {
+        for (size_t j = 0; j < node_length(node); j++) {
+            struct team_filling filling = {.reader = reader, .team = &teams.items[i]};
+            const struct node *filled = team_fill(&filling, node_item(node, j));
+            ok &= !filling.failed &&
+                  (filling.off ||
+                   read_list(reader, filled, "mention", read_one_mention, &rule->team_mentions[i]));
+        }
+    }
+    return ok;
+}
+
+struct strings rule_mentions(const struct ruleset *ruleset, const struct rule *rule,
+                             const char *team)
+{
+    const struct team *owner = rule->team_mentions ? teams_find(&ruleset->teams, team) : NULL;
+    return owner ? rule->team_mentions[rule->team ? 0 : owner - ruleset->teams.items]
+                 : rule->mentions;
 }
 
 static bool read_digest(struct option_reader *reader, const struct node *node, void *field)
@@ -377,9 +408,13 @@ static void check_mentions(struct option_reader *reader, const struct node *node
 {
     const char *by_name = NULL;
 
-    for (size_t i = 0; i < rule->mentions.count && !by_name; i++)
-        if (rule->mentions.items[i][0] == '@')
-            by_name = rule->mentions.items[i];
+    size_t teams = rule->team_mentions ? rule_scope_teams(scope_of(reader)).count : 0;
+    for (size_t team = 0; team <= teams; team++) {
+        const struct strings *mentions = team ? &rule->team_mentions[team - 1] : &rule->mentions;
+        for (size_t i = 0; i < mentions->count && !by_name; i++)
+            if (mentions->items[i][0] == '@')
+                by_name = mentions->items[i];
+    }
     for (size_t i = 0; by_name && i < rule->to.count; i++) {
         const struct target *slack =
             reachable_target(ruleset_of(reader), rule->to.items[i], pings_by_id);
@@ -421,6 +456,8 @@ bool rule_read(struct option_reader *reader, const struct node *node, struct rul
 
     bool ok = options_read(reader, node, rule_options, rule);
     rule->sets_severity = given(node, "severity") != NULL;
+    ok &= read_team_mentions(reader, given(node, "mention"), rule);
+    ok &= rule_check_teams(reader, node);
     ok &= check_timed_keys(reader, node);
     ok &= check_combinations(reader, node, rule);
     check_mentions(reader, node, rule);

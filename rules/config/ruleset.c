@@ -1,11 +1,10 @@
 /* The rules as a whole: their names and their order. */
 #include "tfbell/rules/ruleset.h"
 
-#include "rule.h"
+#include "rule_team.h"
 #include "rules/match/drift_filter.h"
 #include "ruleset_index.h"
 #include "tfbell/base/timestamp.h"
-#include "tfbell/rules/template.h"
 
 static void free_table(void *table)
 {
@@ -57,73 +56,97 @@ static bool read_windows(struct option_reader *reader, const struct node *node,
     return ok;
 }
 
-static bool name_rule(struct option_reader *reader, const struct node *list,
-                      struct ruleset *ruleset, size_t position)
+/* Names the ruleset's last rule, which is number `index` of `list`. */
+static bool name_rule(struct option_reader *reader, const struct node *list, size_t index,
+                      struct ruleset *ruleset)
 {
+    size_t position = ruleset->rules.count - 1;
     struct rule *rule = &ruleset->rules.items[position];
-    const struct node *node = node_item(list, position);
+    const struct node *node = node_item(list, index);
     const struct node *name = node_get(node, "name");
 
     if (!rule->name)
-        rule->name = arena_printf(reader->arena, "rule %zu", position + 1);
+        rule->name = arena_printf(reader->arena, "rule %zu", index + 1);
+    if (rule->team)
+        rule->name = arena_printf(reader->arena, "%s/%s", rule->team->name, rule->name);
     const struct rule *earlier = ruleset_rule(ruleset, rule->name);
+    if (earlier && earlier->team != rule->team)
+        return diagnose(reader->diagnostics, (name ? name : node)->at,
+                        "duplicate rule name \"%s\"; the main file has it already", rule->name);
     if (earlier)
         return diagnose(reader->diagnostics, (name ? name : node)->at,
                         "duplicate rule name \"%s\"; the rule on line %d has it already",
-                        rule->name,
-                        node_item(list, (size_t)(earlier - ruleset->rules.items))->at.line);
+                        rule->name, node_item(list, index - (size_t)(rule - earlier))->at.line);
     ruleset_index_rule(reader->arena, ruleset, position);
     return true;
 }
 
-static bool stops_every_event(const struct rule *rule)
+static bool stops_every_event(const struct ruleset *ruleset, const struct rule *rule)
 {
     if (!rule->stop || rule->match || rule->unless || rule->otherwise || rule->after ||
         rule->remind)
         return false;
     for (size_t i = 0; i < rule->to.count; i++) {
-        if (template_has_placeholders(rule->to.items[i]))
+        if (!ruleset_target(ruleset, rule->to.items[i]))
             return false;
     }
     return true;
 }
 
-static bool read_rules(struct option_reader *reader, const struct node *list,
-                       struct ruleset *ruleset)
+/* `team` is the one whose file has the list, or NULL. */
+static bool read_rules(const struct option_reader *of_file, const struct node *list,
+                       const struct team *team, struct ruleset *ruleset)
 {
+    /* Rules are shown in explanations and kept in history, so no secret may get into one. */
+    struct option_reader literal = *of_file, *reader = &literal;
+    literal.substitute = false;
+    literal.scope = &(struct rule_scope){ruleset, team};
     size_t count = list->is_null ? 0 : node_length(list);
     const char *stopper = NULL;
     bool ok = true;
 
-    if (count == 0)
+    if (count == 0 && !team)
         diagnose_warning(reader->diagnostics, list->at, "there are no rules, so nothing is sent");
     for (size_t i = 0; i < count; i++) {
         const struct node *node = node_item(list, i);
         struct rule *rule = ARRAY_ADD(reader->arena, &ruleset->rules);
+        rule->team = team;
         bool sound = rule_read(reader, node, rule);
 
-        ok &= name_rule(reader, list, ruleset, i) && sound;
+        ok &= name_rule(reader, list, i, ruleset) && sound;
         if (stopper)
             diagnose_warning(reader->diagnostics, node->at,
                              "\"%s\" is never reached, since \"%s\" stops every event", rule->name,
                              stopper);
-        else if (sound && stops_every_event(rule))
+        else if (sound && stops_every_event(ruleset, rule))
             stopper = rule->name;
     }
     return ok;
 }
 
+static bool read_team_rules(const struct option_reader *reader, const struct team *team,
+                            struct ruleset *ruleset)
+{
+    const struct node *list = team_file_part(team, "rules");
+    if (!list)
+        return true;
+    struct option_reader own = team_file_reader(reader, team);
+    team->file->first_rule = ruleset->rules.count;
+    bool ok = read_rules(&own, list, team, ruleset);
+    team->file->has_rules = ruleset->rules.count > team->file->first_rule;
+    return ok;
+}
+
 bool ruleset_read(struct option_reader *reader, const struct node *root, struct ruleset *ruleset)
 {
-    ruleset_index_targets(reader->arena, ruleset);
     bool ok = read_windows(reader, node_get(root, "windows"), ruleset);
     ok &= teams_read_matches(reader, &ruleset->teams, &ruleset->windows);
     ok &= drift_filter_read(reader, node_get(root, "ignore_drift"), &ruleset->ignore_drift);
+    teams_check_conditions(reader, &ruleset->teams, node_get(root, "ignore_drift"));
 
-    /* Rules are shown in explanations and kept in history, so no secret may get into one. */
-    struct option_reader literal = *reader;
-    literal.substitute = false;
-    literal.scope = ruleset;
     const struct node *rules = node_get(root, "rules");
-    return (!rules || read_rules(&literal, rules, ruleset)) && ok;
+    ok &= !rules || read_rules(reader, rules, NULL, ruleset);
+    for (size_t i = 0; i < ruleset->teams.count; i++)
+        ok &= read_team_rules(reader, &ruleset->teams.items[i], ruleset);
+    return ok;
 }

@@ -6,9 +6,8 @@
 #include <strings.h>
 
 #include "rules/match/pattern.h"
+#include "team_file.h"
 
-#define TEAM_NAME_MAX 64
-#define TEAM_TAG "team:"
 #define VAR_TYPES "\"string\",\"number\",\"boolean\""
 
 /* Reads patterns as the one condition `field`, which can then explain itself as any other does. */
@@ -83,6 +82,9 @@ const struct option_spec team_options[] = {
      .schema = "{\"type\":\"object\",\"patternProperties\":{\"^<<$\":{}},\"additionalProperties\":"
                "{\"type\":[" VAR_TYPES ",\"array\"],\"items\":{\"type\":[" VAR_TYPES "]}}}",
      .help = "Values for {{team.NAME}}; off says that the team has no such destination."},
+    {OPTION("include", CUSTOM, struct team, file), .read = team_file_read,
+     .schema = "{\"type\":\"string\"}",
+     .help = "A file that the team keeps, with its own destinations, rules and tests."},
     {0},
 };
 

@@ -84,6 +84,18 @@ static void add_var(struct buffer *out, const struct node *var)
     }
 }
 
+/* The var as if it were written at `at`, since a team's file cannot point into the main one. */
+static const struct node *moved(struct arena *arena, const struct node *var, struct position at)
+{
+    struct node *copy = ARENA_NEW(arena, struct node);
+    *copy = *var;
+    copy->at = at;
+    copy->values = arena_alloc(arena, var->count * sizeof(const struct node *));
+    for (size_t i = 0; i < var->count; i++)
+        copy->values[i] = moved(arena, var->values[i], at);
+    return copy;
+}
+
 /* NULL once the fault is reported. */
 static const struct node *take_var(struct team_filling *filling, const struct node *user,
                                    const struct team_placeholder *found)
@@ -103,7 +115,8 @@ static const struct node *take_var(struct team_filling *filling, const struct no
                  team->name);
     } else if (!var->faulty) {
         filling->off = is_off(var) ? name : filling->off;
-        return var;
+        bool in_own_file = team->file && diagnostics == &team->file->diagnostics;
+        return in_own_file ? moved(filling->reader->arena, var, user->at) : var;
     }
     filling->failed = true;
     return NULL;

@@ -96,14 +96,17 @@ void closing_announce_own(struct ledger *ledger, struct subject *subject, enum o
 static bool is_concerned(const struct ledger *ledger, const struct obligations *obligations,
                          const char *destination)
 {
+    const struct target *other = ruleset_target(ledger->ruleset, destination);
     for (size_t i = 0; i < obligations->count; i++) {
         const struct obligation *obligation = obligations->items[i];
         if (!obligation->reached)
             continue;
         const struct target *target = ruleset_target(ledger->ruleset, obligation->destination);
-        if (text_equal(obligation->destination, destination) ||
-            (target && text_equal(target->fallback, destination)))
+        if (text_equal(obligation->destination, destination))
             return true;
+        for (size_t j = 0; other && target && j < target->fallbacks.count; j++)
+            if (ruleset_fallback(ledger->ruleset, target, j, other->team) == other)
+                return true;
     }
     return false;
 }

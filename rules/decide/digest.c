@@ -232,13 +232,15 @@ static void send_lines(struct ledger *ledger, struct head *head, const struct ru
         return;
     qsort(gathered.members.items, gathered.members.count, sizeof(struct member), compare_members);
 
+    const struct target *target = ruleset_target(ledger->ruleset, head->destination);
+    event.team = rule && rule->team ? rule->team->name : target ? target->team : NULL;
     struct decision *decision = ledger_decide(ledger, OCCASION_DIGEST, &event, head->key);
     struct notice *notice = outbox_queue(ledger, decision, head->destination, head->rule);
     notice->form = NOTICE_DIGEST;
     notice->members = gathered.members;
     notice->total = (int64_t)gathered.members.count;
     if (rule)
-        outbox_word(ledger->arena, notice, rule);
+        outbox_word(ledger, notice, rule);
 }
 
 /* What was gathered for a rule that no longer has a digest goes out at once. */

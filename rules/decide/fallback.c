@@ -23,11 +23,6 @@ const char *decide_trouble_key(struct arena *arena, const char *destination)
     return arena_printf(arena, "trouble/%s", destination);
 }
 
-static const struct target *fallback_of(const struct ledger *ledger, const struct target *target)
-{
-    return target && target->fallback ? ruleset_target(ledger->ruleset, target->fallback) : NULL;
-}
-
 /* One that was told of the problem is getting its end as it is. A pager that was not has nothing to
  * resolve, and by the time of the copy may hold the alert of the next failure, under the same key.
  */
@@ -46,14 +41,27 @@ static void arm(struct ledger *ledger, const struct decision *decision,
 {
     const struct notice *notice = queued->notice;
     const struct target *target = ruleset_target(ledger->ruleset, queued->destination);
-    const struct target *fallback = fallback_of(ledger, target);
-    if (!fallback || notice->instead_of || has_no_use_for(decision, notice, fallback))
+    if (!target || notice->instead_of)
+        return;
+    struct strings spared = {0};
+    bool is_needed = false;
+    for (size_t i = 0; i < target->fallbacks.count; i++) {
+        const struct target *fallback =
+            ruleset_fallback(ledger->ruleset, target, i, notice->event.team);
+        if (fallback && has_no_use_for(decision, notice, fallback))
+            strings_add(ledger->arena, &spared, fallback->name);
+        else
+            is_needed |= fallback != NULL;
+    }
+    if (!is_needed)
         return;
 
     struct buffer out = {0};
     json_open(&out, NULL, '{');
     json_put_string(&out, "destination", target->name);
     json_put_string(&out, "lane", decision->lane);
+    if (spared.count > 0)
+        json_put_strings(&out, "spared", &spared);
     json_put_string(&out, "notice", notice_encode(ledger->arena, notice));
     json_close(&out, '}');
     ledger_put(ledger, unsent_key(ledger->arena, notice->id), buffer_finish(&out, ledger->arena),
@@ -98,6 +106,31 @@ static bool tell_fallback(struct ledger *ledger, const char *lane, struct notice
     return !is_over;
 }
 
+/* `copy` is the notice itself, with `instead_of` and `reason` set. */
+static void send_copy(struct ledger *ledger, const char *lane, struct notice copy,
+                      const struct target *fallback)
+{
+    struct arena *arena = ledger->arena;
+    copy.id = arena_printf(arena, "msg_%s", HASH_OF(copy.id, fallback->name).text);
+    copy.event = tf_event_fork(arena, &copy.event);
+    if (copy.opens && !tell_fallback(ledger, lane, &copy, fallback->name)) {
+        copy.event.title = arena_printf(arena, "%s (already over)", copy.event.title);
+        pairs_set(arena, &copy.event.labels, LABEL_LATE, "true");
+        copy.mentions = (struct strings){0};
+    }
+    copy.queued = ledger->now;
+
+    struct decision *decision = ledger_decide(ledger, OCCASION_FALLBACK, &copy.event, lane);
+    strings_add(arena, &decision->remarks,
+                arena_printf(arena, "%s: %s", copy.instead_of, copy.reason));
+    if (fallback->pages && tf_event_has_flag(&copy.event, LABEL_LATE))
+        outbox_withhold(ledger, decision,
+                        (struct disposition){fallback->name, copy.rule, HANDLING_SKIPPED,
+                                             "it is over, so it pages nobody", NULL});
+    else
+        *outbox_queue(ledger, decision, fallback->name, copy.rule) = copy;
+}
+
 void fallback_fire(struct ledger *ledger, const char *notice_id, const char *reason)
 {
     struct arena *arena = ledger->arena;
@@ -109,30 +142,20 @@ void fallback_fire(struct ledger *ledger, const char *notice_id, const char *rea
 
     struct notice copy;
     struct error ignored;
-    const char *lane = text_or(json_string(unsent, "lane"), "");
     const struct target *target =
         ruleset_target(ledger->ruleset, text_or(json_string(unsent, "destination"), ""));
-    const struct target *fallback = fallback_of(ledger, target);
-    if (!fallback || !notice_decode(arena, json_string(unsent, "notice"), &copy, &ignored))
+    if (!target || !notice_decode(arena, json_string(unsent, "notice"), &copy, &ignored))
         return;
-    copy.id = arena_printf(arena, "msg_%s", HASH_OF(notice_id, fallback->name).text);
     copy.instead_of = target->name;
     copy.reason = reason ? reason : why_overdue(ledger, target);
 
-    if (copy.opens && !tell_fallback(ledger, lane, &copy, fallback->name)) {
-        copy.event.title = arena_printf(arena, "%s (already over)", copy.event.title);
-        pairs_set(arena, &copy.event.labels, LABEL_LATE, "true");
-        copy.mentions = (struct strings){0};
+    struct strings spared = json_strings(arena, unsent, "spared");
+    for (size_t i = 0; i < target->fallbacks.count; i++) {
+        const struct target *fallback =
+            ruleset_fallback(ledger->ruleset, target, i, copy.event.team);
+        if (!fallback || strings_contain(&spared, fallback->name))
+            continue;
+        send_copy(ledger, text_or(json_string(unsent, "lane"), ""), copy, fallback);
+        strings_add(arena, &spared, fallback->name);
     }
-    copy.queued = ledger->now;
-
-    struct decision *decision = ledger_decide(ledger, OCCASION_FALLBACK, &copy.event, lane);
-    strings_add(arena, &decision->remarks,
-                arena_printf(arena, "%s: %s", target->name, copy.reason));
-    if (fallback->pages && tf_event_has_flag(&copy.event, LABEL_LATE))
-        outbox_withhold(ledger, decision,
-                        (struct disposition){fallback->name, copy.rule, HANDLING_SKIPPED,
-                                             "it is over, so it pages nobody", NULL});
-    else
-        *outbox_queue(ledger, decision, fallback->name, copy.rule) = copy;
 }

@@ -69,7 +69,7 @@ static bool joins_message(const struct settling *s, const struct debt *debt, str
     if (would_hold_back(s, debt, queued))
         queued->always |= debt->rule->always;
     else
-        outbox_word(s->ledger->arena, queued, debt->rule);
+        outbox_word(s->ledger, queued, debt->rule);
     return cancel(out, HANDLING_SKIPPED, NULL, true);
 }
 

@@ -37,23 +37,26 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
     notice = ARENA_NEW(ledger->arena, struct notice);
     notice->id = notice_id(ledger, decision, destination);
     notice->rule = rule;
-    notice->event = decision->event;
+    notice->event = *decision_event_for(decision, ruleset_rule(ledger->ruleset, rule));
     notice->queued = ledger->now;
     *ARRAY_ADD(ledger->arena, &decision->dispositions) = (struct disposition){
         .destination = destination, .rule = rule, .handling = HANDLING_QUEUED, .notice = notice};
     return notice;
 }
 
-void outbox_word(struct arena *arena, struct notice *notice, const struct rule *rule)
+void outbox_word(const struct ledger *ledger, struct notice *notice, const struct rule *rule)
 {
-    notice->title = text_or(notice->title, rule->title);
-    notice->text = text_or(notice->text, rule->text);
+    struct arena *arena = ledger->arena;
+    const struct team *team = teams_find(&ledger->ruleset->teams, notice->event.team);
+    notice->title = text_or(notice->title, text_or(team_fill_text(arena, team, rule->title), NULL));
+    notice->text = text_or(notice->text, text_or(team_fill_text(arena, team, rule->text), NULL));
     notice->always |= rule->always;
     /* A late event mentions nobody, since its problem is over. */
     if (tf_event_has_flag(&notice->event, LABEL_LATE))
         return;
-    for (size_t i = 0; i < rule->mentions.count; i++)
-        strings_add_once(arena, &notice->mentions, rule->mentions.items[i]);
+    struct strings mentions = rule_mentions(ledger->ruleset, rule, notice->event.team);
+    for (size_t i = 0; i < mentions.count; i++)
+        strings_add_once(arena, &notice->mentions, mentions.items[i]);
 }
 
 void outbox_open(struct ledger *ledger, struct notice *notice, const char *destination,

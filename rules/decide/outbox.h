@@ -11,7 +11,7 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
                             const char *destination, const char *rule);
 
 /* Gives the notice the rule's wording, unless an earlier rule did, and its mentions. */
-void outbox_word(struct arena *arena, struct notice *notice, const struct rule *rule);
+void outbox_word(const struct ledger *ledger, struct notice *notice, const struct rule *rule);
 
 /* Makes the notice one that tells its destination of `problem`. */
 void outbox_open(struct ledger *ledger, struct notice *notice, const char *destination,

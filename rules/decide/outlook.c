@@ -20,31 +20,12 @@ const struct choice *outlook_choice(struct outlook *outlook, const struct rule *
     return routing_choice(&outlook->known.items[i].routing, rule);
 }
 
-static bool chooses(const struct choice *choice, const char *destination)
-{
-    for (size_t i = 0; choice && i < choice->targets.count; i++)
-        if (!destination || text_equal(choice->targets.items[i].name, destination))
-            return true;
-    return false;
-}
-
-static int64_t next_change(const struct windows *windows, const char *team, int64_t time)
-{
-    int64_t next = NEVER;
-    for (size_t i = 0; i < windows->count; i++) {
-        int64_t change = window_next_change(window_for(&windows->items[i], team), time);
-        if (change < next)
-            next = change;
-    }
-    return next;
-}
-
 int64_t outlook_next(struct outlook *outlook, const struct rule *rule, const char *destination)
 {
     const struct ledger *ledger = outlook->ledger;
     for (int64_t time = ledger->now; rule && time < ledger->now + HORIZON;
-         time = next_change(&ledger->ruleset->windows, outlook->event->team, time))
-        if (chooses(outlook_choice(outlook, rule, time), destination))
+         time = windows_next_change(&ledger->ruleset->windows, outlook->event->team, time))
+        if (choice_has(outlook_choice(outlook, rule, time), destination))
             return time;
     return NEVER;
 }

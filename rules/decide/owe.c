@@ -139,8 +139,9 @@ static void owe_choice(struct owing *owing, const struct choice *choice)
 static void owe_ahead(struct owing *owing, const struct routing *routing)
 {
     const struct ledger *ledger = owing->ledger;
-    for (size_t i = 0; ledger->ruleset->windows.count && i < ledger->ruleset->rules.count; i++) {
-        const struct rule *rule = &ledger->ruleset->rules.items[i];
+    if (ledger->ruleset->windows.count == 0)
+        return;
+    FOR_EACH_RULE (rule, ledger->ruleset, owing->outlook.event->team) {
         if (!rule_is_timed(rule) || routing_choice(routing, rule))
             continue;
         int64_t since = owing->effect->cause ? owing->effect->arrived : owing->problem->changed;

@@ -116,9 +116,7 @@ static void succeed(struct rematch *r, const struct rule *rule, const char *dest
 
 static void find_successors(struct rematch *r, enum likeness likeness)
 {
-    const struct ruleset *ruleset = r->ledger->ruleset;
-    for (size_t i = 0; i < ruleset->rules.count; i++) {
-        const struct rule *rule = &ruleset->rules.items[i];
+    FOR_EACH_RULE (rule, r->ledger->ruleset, r->outlook.event->team) {
         /* A renamed rule's window may be shut at the moment. */
         int64_t time = r->orphans.count ? outlook_next(&r->outlook, rule, NULL) : r->ledger->now;
         const struct choice *choice =
@@ -218,8 +216,8 @@ static void rematch_cause(struct ledger *ledger, struct problem *problem,
     for (enum likeness likeness = 0; likeness < (r.orphans.count ? LIKENESSES : 1); likeness++)
         find_successors(&r, likeness);
     bool is_loose = has_loose_debt(&r);
-    for (size_t i = 0; i < ledger->ruleset->rules.count; i++)
-        add_newcomers(&r, &ledger->ruleset->rules.items[i], is_loose);
+    FOR_EACH_RULE (rule, ledger->ruleset, r.outlook.event->team)
+        add_newcomers(&r, rule, is_loose);
     for (size_t i = 0; i < problem->owed.count; i++)
         if (problem->owed.items[i]->cause == cause)
             adapt(&r, problem->owed.items[i]);

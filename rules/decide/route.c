@@ -1,5 +1,6 @@
 /* Rules are tried top to bottom, and every one that matches applies. A rule that only may match,
- * because a pattern ran past its limits, sends but takes nothing away. */
+ * because a pattern ran past its limits, sends but takes nothing away. A team's own rules come
+ * last, and mark a copy of the event. */
 #include "route.h"
 
 #include "tfbell/rules/template.h"
@@ -7,6 +8,7 @@
 struct rule_walk {
     struct ledger *ledger;
     struct decision *decision;
+    struct tf_event *event; /* the decision's, or the team's copy */
     struct routing routing;
     const struct rule *chose;   /* the first to choose a destination, `always` rules aside */
     const struct rule *stopped; /* the one that ended the walk */
@@ -41,7 +43,7 @@ static enum match_result test_conditions(const struct rule *rule, const struct t
 static enum match_result test_rule(const struct rule_walk *walk, const struct rule *rule,
                                    struct buffer *why)
 {
-    const struct tf_event *event = &walk->decision->event;
+    const struct tf_event *event = walk->event;
     if (walk->stopped) {
         if (why)
             buffer_printf(why, "not tried, since \"%s\" stops", walk->stopped->name);
@@ -63,22 +65,28 @@ static enum match_result test_rule(const struct rule_walk *walk, const struct ru
     return MATCH_NO;
 }
 
+static const char *fill(const struct rule_walk *walk, const char *template)
+{
+    struct arena *arena = walk->ledger->arena;
+    const struct team *team = teams_find(&walk->ledger->ruleset->teams, walk->event->team);
+    return template_text(arena, team_fill_text(arena, team, template), walk->event);
+}
+
 static void mark_event(struct rule_walk *walk, const struct rule *rule, bool sure)
 {
     struct arena *arena = walk->ledger->arena;
-    struct tf_event *event = &walk->decision->event;
+    struct tf_event *event = walk->event;
     if (rule->sets_severity && rule->severity != event->severity &&
         (sure || rule->severity > event->severity)) {
         event->severity = rule->severity;
-        walk->routing.changed_event = true;
+        walk->routing.changed_event |= !rule->team;
     }
     for (size_t i = 0; i < rule->set.count; i++) {
         const struct pair *label = &rule->set.items[i];
         if (pairs_get(&event->labels, label->name))
             continue;
-        pairs_set(arena, &event->labels, label->name,
-                  text_or(template_text(arena, label->value, event), NULL));
-        walk->routing.changed_event = true;
+        pairs_set(arena, &event->labels, label->name, text_or(fill(walk, label->value), NULL));
+        walk->routing.changed_event |= !rule->team;
     }
 }
 
@@ -89,25 +97,35 @@ static void warn(struct rule_walk *walk, const struct rule *rule, const char *wh
                 arena_printf(arena, "rule \"%s\": %s", rule->name, what));
 }
 
-static struct choice choose(struct rule_walk *walk, const struct rule *rule, struct buffer *why)
+/* False if a name led nowhere. A team that has turned a destination off is not missing it. */
+static bool choose(struct rule_walk *walk, struct choice *choice, struct buffer *why)
 {
     struct arena *arena = walk->ledger->arena;
-    struct choice choice = {.rule = rule};
+    const struct ruleset *ruleset = walk->ledger->ruleset;
+    const struct rule *rule = choice->rule;
+    const char *team = walk->event->team;
+    bool is_whole = true;
     for (size_t i = 0; i < rule->to.count; i++) {
-        const char *name = rule->to.items[i];
-        if (template_has_placeholders(name))
-            name = template_text(arena, name, &walk->decision->event);
-        const struct target *target = ruleset_target(walk->ledger->ruleset, name);
-        if (target) {
-            *ARRAY_ADD(arena, &choice.targets) = *target;
-            continue;
+        const char *to = rule->to.items[i];
+        const char *name = template_has_placeholders(to) ? fill(walk, to) : to;
+        const struct target *target = ruleset_target_for(ruleset, name, team);
+        if (target && (!target->is_private || rule->team)) {
+            if (!choice_has(choice, target->name))
+                *ARRAY_ADD(arena, &choice->targets) = *target;
+        } else if (team && ruleset_team_target(ruleset, name)) {
+            buffer_printf(why, "; but \"%s\" is off for team \"%s\"", name, team);
+        } else if (ruleset_team_target(ruleset, name)) {
+            buffer_printf(why, "; but the event has no team, and so no \"%s\"", name);
+            is_whole = false;
+        } else {
+            const char *fault = arena_printf(arena, "there is no destination \"%s\"",
+                                             text_shorten(arena, name, TARGET_NAME_MAX));
+            warn(walk, rule, fault);
+            buffer_printf(why, "; but %s", fault);
+            is_whole = false;
         }
-        const char *fault =
-            arena_printf(arena, "there is no destination \"%s\"", text_shorten(arena, name, 100));
-        warn(walk, rule, fault);
-        buffer_printf(why, "; but %s", fault);
     }
-    return choice;
+    return is_whole && (choice->targets.count > 0 || rule->to.count == 0);
 }
 
 static void apply(struct rule_walk *walk, const struct rule *rule, bool sure, struct buffer *why)
@@ -116,12 +134,13 @@ static void apply(struct rule_walk *walk, const struct rule *rule, bool sure, st
         warn(walk, rule, "a pattern ran past its limits, so the rule was taken to apply");
     mark_event(walk, rule, sure);
 
-    struct choice choice = choose(walk, rule, why);
+    struct choice choice = {.rule = rule};
+    bool is_whole = choose(walk, &choice, why);
     if (choice.targets.count)
         *ARRAY_ADD(walk->ledger->arena, &walk->routing.choices) = choice;
     if (sure && choice.targets.count && !rule->always && !walk->chose)
         walk->chose = rule;
-    if (sure && rule->stop && choice.targets.count == rule->to.count)
+    if (sure && rule->stop && is_whole)
         walk->stopped = rule;
 }
 
@@ -150,11 +169,22 @@ static void try_rule(struct rule_walk *walk, const struct rule *rule)
                                       buffer_finish(&why, walk->ledger->arena)});
 }
 
+static void begin_team_rules(struct rule_walk *walk)
+{
+    struct tf_event *copy = ARENA_NEW(walk->ledger->arena, struct tf_event);
+    *copy = tf_event_fork(walk->ledger->arena, walk->event);
+    walk->decision->for_team = walk->event = copy;
+    walk->chose = NULL;
+}
+
 struct routing route_event(struct ledger *ledger, struct decision *decision)
 {
-    struct rule_walk walk = {.ledger = ledger, .decision = decision};
-    for (size_t i = 0; i < ledger->ruleset->rules.count; i++)
-        try_rule(&walk, &ledger->ruleset->rules.items[i]);
+    struct rule_walk walk = {.ledger = ledger, .decision = decision, .event = &decision->event};
+    FOR_EACH_RULE (rule, ledger->ruleset, decision->event.team) {
+        if (rule->team && walk.event == &decision->event)
+            begin_team_rules(&walk);
+        try_rule(&walk, rule);
+    }
     return walk.routing;
 }
 
@@ -169,6 +199,14 @@ struct routing route_at(const struct ledger *ledger, const struct tf_event *even
     return routing;
 }
 
+bool choice_has(const struct choice *choice, const char *destination)
+{
+    for (size_t i = 0; choice && i < choice->targets.count; i++)
+        if (!destination || text_equal(choice->targets.items[i].name, destination))
+            return true;
+    return false;
+}
+
 const struct choice *routing_choice(const struct routing *routing, const struct rule *rule)
 {
     for (size_t i = 0; i < routing->choices.count; i++)
@@ -179,10 +217,9 @@ const struct choice *routing_choice(const struct routing *routing, const struct 
 
 void route_nowhere(struct ledger *ledger, struct decision *decision, const char *reason)
 {
-    for (size_t i = 0; i < ledger->ruleset->rules.count; i++) {
-        if (i < ledger->max_unmatched)
-            add_verdict(ledger, decision,
-                        (struct rule_verdict){ledger->ruleset->rules.items[i].name, false, reason});
+    FOR_EACH_RULE (rule, ledger->ruleset, decision->event.team) {
+        if (decision->verdicts.count < ledger->max_unmatched)
+            add_verdict(ledger, decision, (struct rule_verdict){rule->name, false, reason});
         else
             decision->unexplained++;
     }

@@ -27,4 +27,7 @@ struct routing route_at(const struct ledger *ledger, const struct tf_event *even
 /* NULL if the rule chose no destination. */
 const struct choice *routing_choice(const struct routing *routing, const struct rule *rule);
 
+/* Whether it has that destination, or any if that is NULL. `choice` may be NULL. */
+bool choice_has(const struct choice *choice, const char *destination);
+
 bool rule_is_timed(const struct rule *rule);

@@ -56,7 +56,7 @@ static void hold_event(struct settling *s, const struct debt *debt, int64_t time
     json_open(&out, "to", '[');
     json_put_string(&out, NULL, debt->target->name);
     json_close(&out, ']');
-    tf_event_write_brief(&out, "event", &s->decision->event);
+    tf_event_write_brief(&out, "event", decision_event_for(s->decision, debt->rule));
     json_close(&out, '}');
     json_close(&out, '}');
     *ARRAY_ADD(s->ledger->arena, &s->ledger->wakeups) =
@@ -90,7 +90,7 @@ static void gather(struct settling *s, const struct debt *debt)
     const char *destination = debt->target->name, *rule = debt->rule->name;
     withhold(s, debt, HANDLING_DIGEST, NULL);
     digest_add(s->ledger, debt->rule, destination, problem ? problem->key : NULL, MEMBER_NEW,
-               &s->decision->event);
+               decision_event_for(s->decision, debt->rule));
     if (!problem)
         return;
     const struct told *told = problem_told(problem, destination);
@@ -105,7 +105,7 @@ static void queue(struct settling *s, const struct debt *debt)
     struct notice *notice = outbox_queue(s->ledger, s->decision, destination, debt->rule->name);
     notice->rule = debt->rule->name;
     notice->form = debt->is_reminder ? NOTICE_REMINDER : NOTICE_EVENT;
-    outbox_word(s->ledger->arena, notice, debt->rule);
+    outbox_word(s->ledger, notice, debt->rule);
     if (told_of(s))
         outbox_open(s->ledger, notice, destination, told_of(s));
     if (notice->update) {

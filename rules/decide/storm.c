@@ -172,7 +172,7 @@ static bool join_list(struct joining *joining, const struct debt *debt)
             tell(ledger, joining->storm, is_news ? OCCASION_STORM : OCCASION_UPDATE,
                  is_news ? &joining->announcement : &joining->update, destination, &list);
         if (is_news)
-            notice->mentions = debt->rule->mentions;
+            notice->mentions = rule_mentions(ledger->ruleset, debt->rule, event->team);
     } else if (!debt->target->pages && list.reported < list.total) {
         plan_update(ledger, joining->storm, debt->rule->storm.within);
     }

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "pattern.h"
+#include "tfbell/base/timestamp.h"
 
 #define NAMES_SHOWN 5
 
 struct ignore {
-    struct patterns workspace, resource, resource_type, attribute;
+    struct patterns workspace, team, tag, resource, resource_type, attribute;
+    int64_t until; /* 0 if it has no end */
 };
 
 struct drift_filter {
@@ -21,14 +23,28 @@ static bool read_patterns(struct option_reader *reader, const struct node *node,
     return patterns_read(reader, node, "ignore_drift", field);
 }
 
+static bool read_until(struct option_reader *reader, const struct node *node, void *field)
+{
+    const char *text = option_read_text(reader, node, "until");
+    return text && (option_is_placeholder(text) || timestamp_parse(text, field) ||
+                    timestamp_parse(arena_printf(reader->arena, "%sT00:00:00Z", text), field) ||
+                    diagnose(reader->diagnostics, node->at,
+                             "\"until\" is a date such as 2025-03-01, or a time such as "
+                             "2025-03-01T09:00:00+01:00"));
+}
+
 #define PATTERNS(key) \
     OPTION(#key, CUSTOM, struct ignore, key), .read = read_patterns, .schema = PATTERNS_SCHEMA
 
 const struct option_spec ignore_drift_options[] = {
     {PATTERNS(workspace), .help = "Only in these workspaces."},
+    {PATTERNS(team), .help = "Only in the workspaces of these teams."},
+    {PATTERNS(tag), .help = "Only in workspaces that have one of these tags."},
     {PATTERNS(resource), .help = "Only resources with these addresses."},
     {PATTERNS(resource_type), .help = "Only resources of these types."},
     {PATTERNS(attribute), .help = "Only these top-level attributes, and only on an update."},
+    {OPTION("until", CUSTOM, struct ignore, until), .read = read_until,
+     .schema = "{\"type\":\"string\"}", .help = "Only before this date, in UTC, or this time."},
     {0},
 };
 
@@ -48,7 +64,7 @@ static void warn_of_paths(struct option_reader *reader, const struct patterns *a
 static bool says_anything(const struct node *entry)
 {
     for (size_t i = 0; entry->type == NODE_MAP && i < entry->count; i++) {
-        if (!entry->values[i]->is_null)
+        if (!entry->values[i]->is_null && !text_equal(entry->keys[i]->text, "until"))
             return true;
     }
     return false;
@@ -84,6 +100,15 @@ static bool holds(const struct patterns *patterns, const char *value)
     return patterns->list.count == 0 || patterns_test(patterns, value) == MATCH_YES;
 }
 
+static bool covers(const struct ignore *entry, const struct tf_event *event)
+{
+    bool is_tagged = entry->tag.list.count == 0;
+    for (size_t i = 0; i < event->tags.count && !is_tagged; i++)
+        is_tagged = holds(&entry->tag, event->tags.items[i]);
+    return is_tagged && holds(&entry->workspace, event->workspace) &&
+           holds(&entry->team, event->team) && (!entry->until || event->time < entry->until);
+}
+
 static void drop_attributes(const struct patterns *ignored, struct strings *attributes)
 {
     size_t kept = 0;
@@ -96,14 +121,14 @@ static void drop_attributes(const struct patterns *ignored, struct strings *attr
 }
 
 /* Takes the ignored attributes out of `resource`, and says whether it goes altogether. */
-static bool strip_resource(const struct drift_filter *filter, const char *workspace,
+static bool strip_resource(const struct drift_filter *filter, const struct tf_event *event,
                            struct resource *resource)
 {
     size_t known = resource->attributes.count;
 
     for (size_t i = 0; i < filter->entries.count; i++) {
         const struct ignore *entry = &filter->entries.items[i];
-        if (!holds(&entry->workspace, workspace) || !holds(&entry->resource_type, resource->type) ||
+        if (!covers(entry, event) || !holds(&entry->resource_type, resource->type) ||
             !holds(&entry->resource, resource->address))
             continue;
         if (entry->attribute.list.count == 0)
@@ -164,7 +189,7 @@ const char *drift_filter_apply(struct arena *arena, const struct drift_filter *f
 
     for (size_t i = 0; i < resources->count; i++) {
         struct resource resource = resources->items[i];
-        if (strip_resource(filter, event->workspace, &resource)) {
+        if (strip_resource(filter, event, &resource)) {
             note_ignored(&words, &noted, "", resource.address);
             uncount(event, resource.action);
             replacements += text_equal(resource.action, "replace");

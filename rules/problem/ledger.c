@@ -66,6 +66,11 @@ struct decision *ledger_decide(struct ledger *ledger, enum occasion occasion,
     return decision;
 }
 
+const struct tf_event *decision_event_for(const struct decision *decision, const struct rule *rule)
+{
+    return rule && rule->team && decision->for_team ? decision->for_team : &decision->event;
+}
+
 struct strings decision_destinations(struct arena *arena, const struct decision *decision,
                                      bool later_too)
 {

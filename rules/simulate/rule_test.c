@@ -234,6 +234,8 @@ static void judge(struct test_run *run, const struct expectation *expect, struct
         compare(faults, arena_printf(arena, "labels.%s", expected->name), expected->value,
                 pairs_get(&run->latest.labels, expected->name));
     }
+    if (expect->team)
+        compare(faults, "team", expect->team, text_or(run->latest.team, "none"));
     if (node_get(expect->node, "open"))
         compare(faults, "open problems", arena_printf(arena, "%" PRId64, expect->open),
                 arena_printf(arena, "%zu", simulation_problems(arena, run->simulation).count));

@@ -88,6 +88,7 @@ static const struct option_spec event_options[] = {
     EVENT_TEXT(organization),
     EVENT_TEXT(project),
     EVENT_TEXT(workspace),
+    {OPTION("team", STRING, struct tf_event, team), .help = "Short for the tag team:NAME."},
     EVENT_TEXT(run_id),
     EVENT_TEXT(phase),
     EVENT_TEXT(actor),
@@ -115,6 +116,19 @@ static bool check_source(struct option_reader *reader, const struct node *node, 
                             sources->items, sources->count);
 }
 
+static bool tag_with_team(struct option_reader *reader, const struct node *node,
+                          struct tf_event *event)
+{
+    const struct rule_test_setup *setup = reader->scope;
+    if (!event->team)
+        return true;
+    strings_add(reader->arena, &event->tags,
+                arena_printf(reader->arena, TEAM_TAG "%s", event->team));
+    return teams_find(&setup->ruleset->teams, event->team) ||
+           diagnose(reader->diagnostics, node_get(node, "team")->at, "unknown team \"%s\"",
+                    event->team);
+}
+
 static bool read_event(struct option_reader *reader, const struct node *node, void *field)
 {
     struct tf_event *event = ARENA_NEW(reader->arena, struct tf_event);
@@ -123,6 +137,7 @@ static bool read_event(struct option_reader *reader, const struct node *node, vo
     bool ok = options_read(reader, node, event_options, event);
     if (!node_get(node, "severity"))
         event->severity = kind_severity(event->kind);
+    ok &= tag_with_team(reader, node, event);
     return check_source(reader, node, event->source) && ok;
 }
 
@@ -173,24 +188,31 @@ static const struct option_spec silence_options[] = {
     {0},
 };
 
-static bool check_destination(struct option_reader *reader, const struct node *node)
+/* Gives the name under which the destination's messages are queued, or NULL once the fault is
+ * reported. A test sees all destinations, and in a team's file `chat` is that team's. */
+static const char *read_destination(struct option_reader *reader, const struct node *node)
 {
-    const struct ruleset *ruleset = ((const struct rule_test_setup *)reader->scope)->ruleset;
-    if (!node->text || ruleset_target(ruleset, node->text))
-        return true;
-    struct strings known = {0};
-    for (size_t i = 0; i < ruleset->targets.count; i++)
-        strings_add(reader->arena, &known, ruleset->targets.items[i].name);
-    return diagnose_unknown(reader->diagnostics, node->at, "destination", node->text, known.items,
-                            known.count);
+    const struct rule_test_setup *setup = reader->scope;
+    const char *team = setup->team ? setup->team->name : NULL;
+    const char *name = option_read_text(reader, node, "destination");
+    if (name && (team || !ruleset_target(setup->ruleset, name)))
+        name = ruleset_resolve_name(reader, setup->ruleset, setup->team, name, node->at);
+    const struct target *target = name ? ruleset_target_for(setup->ruleset, name, team) : NULL;
+    if (name && !target && team)
+        diagnose(reader->diagnostics, node->at, "\"%s\" is off for team \"%s\"", name, team);
+    else if (name && !target)
+        diagnose(reader->diagnostics, node->at,
+                 "each team has its own \"%s\"; say whose, as in \"" TARGET_OF_TEAM "\"", name,
+                 name, setup->ruleset->teams.count ? setup->ruleset->teams.items[0].name : "web");
+    return target ? target->name : NULL;
 }
 
 static bool read_destinations(struct option_reader *reader, const struct node *node, void *field)
 {
     bool ok = true;
     for (size_t i = 0; i < node_length(node); i++) {
-        const char *name = option_read_text(reader, node_item(node, i), "destination");
-        ok &= name && check_destination(reader, node_item(node, i));
+        const char *name = read_destination(reader, node_item(node, i));
+        ok &= name != NULL;
         if (name)
             strings_add_once(reader->arena, field, name);
     }
@@ -214,6 +236,7 @@ static const struct option_spec expectation_options[] = {
      .help = "The event's severity after the rules."},
     {OPTION("labels", PAIRS, struct expectation, labels),
      .help = "Labels that the event has after the rules."},
+    {OPTION("team", STRING, struct expectation, team), .help = "The event's team, or none."},
     {OPTION("open", INT, struct expectation, open), .max = INT32_MAX,
      .help = "How many problems are open."},
     {0},
@@ -224,8 +247,8 @@ static bool read_expectation(struct option_reader *reader, const struct node *no
     struct expectation *expect = field;
     bool ok = options_read(reader, node, expectation_options, expect);
     const struct node *messages = node_get(node, "messages");
-    for (size_t i = 0; ok && messages && i < messages->count; i++)
-        ok = check_destination(reader, messages->keys[i]);
+    for (size_t i = 0; ok && i < expect->messages.count; i++)
+        ok = (expect->messages.items[i].name = read_destination(reader, messages->keys[i])) != NULL;
     for (size_t i = 0; ok && i < node->count; i++)
         if (node->values[i]->is_null)
             ok = diagnose(reader->diagnostics, node->keys[i]->at,

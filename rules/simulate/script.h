@@ -18,6 +18,7 @@ struct expectation {
     struct pairs messages; /* destination to count */
     enum severity severity;
     struct pairs labels;
+    const char *team;
     int64_t open;
 };
 

@@ -55,6 +55,17 @@ int64_t window_next_change(const struct window *window, int64_t time)
     return span.opens > time ? span.opens : span.closes;
 }
 
+int64_t windows_next_change(const struct windows *windows, const char *team, int64_t time)
+{
+    int64_t next = NEVER;
+    for (size_t i = 0; i < windows->count; i++) {
+        int64_t change = window_next_change(window_for(&windows->items[i], team), time);
+        if (change < next)
+            next = change;
+    }
+    return next;
+}
+
 bool window_is_open(const struct window *window, int64_t time)
 {
     return window_next_open(window, time) == time;

@@ -56,7 +56,7 @@ void rule_text_read(struct rule_text *rules, const char *yaml)
 
     rules->ruleset = (struct ruleset){0};
     for (size_t i = 0; i < COUNT_OF(targets); i++)
-        *ARRAY_ADD(rules->arena, &rules->ruleset.targets) = targets[i];
+        ruleset_add_target(rules->arena, &rules->ruleset, targets[i]);
     const struct node *root = document_parse(rules->arena, yaml, strlen(yaml), &diagnostics);
     assert_non_null(root);
     rules->ok = teams_read(&reader, node_get(root, "teams"), &rules->ruleset.teams);

@@ -51,7 +51,7 @@ static void a_minimal_file_gets_the_defaults(void **state)
     assert_true(chat->resolved);
     assert_int_equal(chat->collapse, 10);
     assert_int_equal(chat->retry.give_up, DAY);
-    assert_null(chat->fallback.to);
+    assert_int_equal(chat->fallback.to.count, 0);
 }
 
 static void the_data_folder_follows_the_file_then_systemd_then_xdg(void **state)
@@ -101,7 +101,7 @@ static void the_rules_see_each_destination_as_a_target(void **state)
                                              "  chat: {<<: *quiet, " SLACK "}\n" RULES);
     const struct target *pager = ruleset_target(&config->ruleset, "pager");
     assert_true(pager->pages);
-    assert_string_equal(pager->fallback, "chat");
+    assert_string_equal(pager->fallbacks.items[0], "chat");
     assert_int_equal(pager->fallback_after, 5 * MINUTE);
     assert_false(ruleset_target(&config->ruleset, "chat")->resolved);
 }

@@ -76,6 +76,7 @@ static bool is_open(struct ledger *ledger, const char *problem)
 static bool is_all_ignored(struct ledger *ledger, const struct tf_event *event)
 {
     struct tf_event filtered = tf_event_fork(ledger->arena, event);
+    filtered.team = teams_owner(&ledger->ruleset->teams, event, ledger->now, NULL);
     drift_filter_apply(ledger->arena, ledger->ruleset->ignore_drift, &filtered);
     return filtered.kind != event->kind;
 }

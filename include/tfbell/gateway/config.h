@@ -73,3 +73,5 @@ const struct destination *config_destination(const struct config *config, const 
 
 /* Resolves a path against the rule file, without watching it. */
 const char *config_resolve(const struct config *config, const char *path);
+/* Likewise against any file. */
+const char *config_path_beside(struct arena *arena, const char *file, const char *path);

@@ -23,7 +23,7 @@ struct destination {
     int64_t burst;       /* how many more may go at once after a rest */
     int64_t collapse;    /* 0 is off */
     struct {
-        const char *to;
+        struct strings to;
         int64_t after;
     } fallback;
     void *settings; /* the type's own */

@@ -52,6 +52,7 @@ struct decision {
     enum occasion occasion;
     struct tf_event event;           /* as messages show it */
     const struct tf_event *original; /* as it arrived, if the rules changed it */
+    const struct tf_event *for_team; /* as its team's own rules left it, if there are any */
     const struct arrival *arrival;   /* if decide_event was given one for it */
     const char *lane;                /* its messages keep their order within this */
     ARRAY(struct rule_verdict) verdicts;
@@ -112,6 +113,9 @@ void ledger_wake(struct ledger *ledger, int64_t time, const char *what, const ch
 /* Starts a decision about a fork of `event`. */
 struct decision *ledger_decide(struct ledger *ledger, enum occasion occasion,
                                const struct tf_event *event, const char *lane);
+
+/* The event as a rule's messages show it. `rule` may be NULL. */
+const struct tf_event *decision_event_for(const struct decision *decision, const struct rule *rule);
 
 /* The destinations for which it queued a message; or also those that will hear of it later. */
 struct strings decision_destinations(struct arena *arena, const struct decision *decision,

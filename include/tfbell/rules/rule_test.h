@@ -5,7 +5,8 @@
 
 struct rule_test_setup {
     const struct ruleset *ruleset;
-    struct strings sources; /* their names; the first is the default */
+    const struct team *team; /* whose file has the tests; NULL for the main one */
+    struct strings sources;  /* their names; the first is the default */
     /* Adds the events of a payload file, as that source reads it. */
     bool (*read_payload)(void *context, struct arena *arena, const char *source, const char *path,
                          int64_t now, struct tf_events *events, struct error *error);

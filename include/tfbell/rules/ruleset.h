@@ -3,13 +3,20 @@
 
 #include "tfbell/rules/team.h"
 
+#define TARGET_NAME_MAX 100
+/* The names of destinations that are made for a team, and of those that its file has. */
+#define TARGET_OF_TEAM "%s-%s" /* chat-web */
+#define TARGET_OF_FILE "%s.%s" /* web.alerts */
+
 /* A destination, as far as deciding goes. */
 struct target {
     const char *name;
-    bool pages;       /* it wakes people, and holds an alert open until that is resolved */
-    bool resolved;    /* it wants to hear when a problem ends */
-    bool pings_by_id; /* a mention of "@name" pings nobody there */
-    const char *fallback;
+    bool pages;               /* it wakes people, and holds an alert open until that is resolved */
+    bool resolved;            /* it wants to hear when a problem ends */
+    bool pings_by_id;         /* a mention of "@name" pings nobody there */
+    const char *team;         /* whose it is; NULL if it is everyone's */
+    bool is_private;          /* it is from that team's file */
+    struct strings fallbacks; /* see ruleset_fallback */
     int64_t fallback_after;
 };
 
@@ -20,6 +27,7 @@ struct storm_limit {
 };
 
 struct rule {
+    const struct team *team;   /* whose file has it; NULL for the main one */
     const char *name;          /* "rule 3" if it was given none */
     const struct match *match; /* NULL matches everything */
     const struct match *unless;
@@ -29,7 +37,8 @@ struct rule {
     struct pairs set;  /* label to template */
     struct strings to; /* templates; those without placeholders name a target */
     const char *title, *text;
-    struct strings mentions; /* "here", "channel", a Slack id, or "@name" for Mattermost */
+    struct strings mentions;       /* "here", "channel", a Slack id, or "@name" for Mattermost */
+    struct strings *team_mentions; /* if they use `{{team...}}`: by the team's place in `teams` */
 
     int64_t after, remind; /* 0 if not given */
     const struct cadence *digest;
@@ -40,16 +49,20 @@ struct rule {
 struct drift_filter;
 
 struct ruleset {
-    ARRAY(struct rule) rules;
+    ARRAY(struct rule) rules; /* the main file's, and then each team's; see ruleset_next_rule */
     ARRAY(struct target) targets;
+    ARRAY(struct target) team_targets; /* each stands for one of `targets` in each team */
     struct teams teams;
     struct windows windows;
     const struct drift_filter *ignore_drift; /* NULL if there is none */
     struct strings polled_sources;           /* those that can tell when drift has cleared */
     int64_t dedup_window;
     int64_t dedup_repeat;
-    struct ruleset_index *index; /* of names, once ruleset_read has run */
+    struct ruleset_index *index; /* of names */
 };
+
+void ruleset_add_target(struct arena *arena, struct ruleset *ruleset, struct target target);
+void ruleset_add_team_target(struct arena *arena, struct ruleset *ruleset, struct target target);
 
 /* Reads `windows`, `rules` and `ignore_drift` from the file's top-level map. The teams and the
  * targets must be in place already. */
@@ -61,7 +74,31 @@ extern const struct option_spec ignore_drift_options[];
 
 /* NULL if there is none of that name. */
 const struct target *ruleset_target(const struct ruleset *ruleset, const char *name);
+const struct target *ruleset_team_target(const struct ruleset *ruleset, const char *name);
 const struct rule *ruleset_rule(const struct ruleset *ruleset, const char *name);
+
+/* What a name in a rule means for an event of that team, which may be NULL: `chat` is `chat-web`.
+ * NULL if there is no such destination, or the team lacks it. */
+const struct target *ruleset_target_for(const struct ruleset *ruleset, const char *name,
+                                        const char *team);
+/* Likewise for one of the target's `fallbacks`. The target's own team goes before `team`. */
+const struct target *ruleset_fallback(const struct ruleset *ruleset, const struct target *target,
+                                      size_t index, const char *team);
+/* A destination's name as `team`'s file writes it, or the main one if that is NULL, in the form
+ * that ruleset_target_for takes. NULL once the fault is reported. */
+const char *ruleset_resolve_name(struct option_reader *reader, const struct ruleset *ruleset,
+                                 const struct team *team, const char *name, struct position at);
+
+/* Walks the rules that see a team's events: the main file's, and then its own. NULL starts the
+ * walk, and ends it. */
+const struct rule *ruleset_next_rule(const struct ruleset *ruleset, const char *team,
+                                     const struct rule *after);
+#define FOR_EACH_RULE(name, ruleset, team) \
+    for (const struct rule *name = NULL; ((name) = ruleset_next_rule(ruleset, team, name));)
+
+/* Whom the rule mentions for an event of that team. */
+struct strings rule_mentions(const struct ruleset *ruleset, const struct rule *rule,
+                             const char *team);
 
 /* Takes what is ignored out of a drift.detected event, whose lists must be its own (see
  * tf_event_fork). It becomes drift.cleared if nothing is left. Returns in words what was taken

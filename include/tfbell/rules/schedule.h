@@ -33,6 +33,8 @@ bool window_is_open(const struct window *window, int64_t time);
 int64_t window_next_open(const struct window *window, int64_t time);
 /* The first moment after `time` at which it opens or shuts. */
 int64_t window_next_change(const struct window *window, int64_t time);
+/* Likewise for any of the windows, as they are for that team; NEVER if there are none. */
+int64_t windows_next_change(const struct windows *windows, const char *team, int64_t time);
 
 /* When a digest goes out: `interval` after its first event or, if that is 0, by the wall clock. */
 struct cadence {

@@ -4,6 +4,9 @@
 #include "tfbell/base/table.h"
 #include "tfbell/rules/match.h"
 
+#define TEAM_NAME_MAX 64
+#define TEAM_TAG "team:"
+
 /* The ways to own an event without a tag, the strongest first. */
 enum ownership {
     OWNS_PROJECTS,
@@ -12,11 +15,20 @@ enum ownership {
     OWNERSHIPS
 };
 
+/* What `include` names. */
+struct team_file {
+    struct diagnostics diagnostics; /* has its path */
+    const struct node *root;        /* NULL if it is too faulty to read */
+    bool has_rules;
+    size_t first_rule; /* in the ruleset */
+};
+
 struct team {
     const char *name;
     const struct node *entry; /* its map under `teams` */
     const struct match *owns[OWNERSHIPS];
     const struct node *vars; /* as written, so `${...}` is still in them */
+    struct team_file *file;  /* NULL if it has none */
 };
 
 struct teams {
@@ -38,6 +50,15 @@ const struct team *teams_find(const struct teams *teams, const char *name);
 /* The name of the team that owns the event, or NULL. If `why` is not NULL, adds the reason. */
 const char *teams_owner(const struct teams *teams, const struct tf_event *event, int64_t now,
                         struct buffer *why);
+
+/* ---- Teams' files. */
+
+/* A top-level key of the team's file. NULL if it has no such key, or no file. */
+const struct node *team_file_part(const struct team *team, const char *key);
+/* A reader whose faults are those of that file. */
+struct option_reader team_file_reader(const struct option_reader *reader, const struct team *team);
+/* Adds the faults of all the files, and gives how many are errors. */
+size_t team_files_report(const struct teams *teams, struct buffer *out);
 
 /* ---- `{{team}}` and `{{team.VAR}}`. */
 

@@ -1,0 +1,185 @@
+"""One rule file for many teams: owners, their vars, and the files that they keep."""
+
+import pytest
+import yaml
+
+from harness import Reply, tfc
+from harness.admin import ADMIN, Admin
+
+MAIN = """\
+teams:
+  pay: {projects: Payments, workspaces: pay-*, vars: {channel: "#pay", pager: "${PD_PAY}", zone: Asia/Tokyo, leads: [U1, "@here"]}}
+  web: {workspaces: [web-*, cdn-*], include: teams/web.yaml, vars: {channel: "#web", pager: "${PD_WEB}", zone: UTC, leads: S2}}
+  lab: {match: {organization: lab}, vars: {channel: "#lab", pager: off, zone: UTC, leads: off}}
+destinations:
+  chat: {type: slack, token: "${SLACK}", channel: "{{team.channel}}"}
+  page: {type: pagerduty, routing_key: "{{team.pager}}", fallback: chat}
+  unowned: {type: stdout}
+windows:
+  office: {from: "08:00", to: "19:00", zone: "{{team.zone}}"}
+rules:
+  - {name: failures, match: {kind: run.failed}, to: [page, chat], stop: true}
+  - {name: checks, match: {kind: check.failed}, hold_until: office, to: [chat, unowned], mention: "{{team.leads}}"}
+  - {name: no owner, match: {min_severity: warning}, unless: {team: "*"}, to: unowned}
+"""  # noqa: E501
+WEB = """\
+destinations:
+  page: {type: pagerduty, routing_key: "{{team.pager}}"}
+rules:
+  - {name: failures, match: {drift: true}, severity: critical, set: {own: "yes"}}
+  - {name: drift pages, match: {severity: critical, labels.own: "yes"}, to: [page, chat]}
+"""
+
+
+@pytest.fixture
+def check(tfbell, tmp_path):
+    """check(main, web) runs `tfbell check` on the two files, and gives all that it printed."""
+    def run(main=MAIN, web=WEB, expect=0):
+        (tmp_path / "teams").mkdir(exist_ok=True)
+        (tmp_path / "teams/web.yaml").write_text(web)
+        (tmp_path / "main.yaml").write_text(main)
+        return tfbell("check", "-c", "main.yaml", expect=expect).output
+    return run
+
+
+def test_owners_destinations_and_windows_follow_from_the_teams(check):
+    assert "8 tests passed" in check(MAIN + """\
+ignore_drift:
+  - {team: pay, tag: "env:dev", until: 2025-01-07}
+tests:
+  - {event: {kind: run.failed, workspace: web-a, project: Payments, tags: "Team:LAB"},
+     expect: {team: lab, to: chat-lab}}
+  - {event: {kind: run.failed, workspace: web-a, project: Payments, tags: "team:nobody"},
+     expect: {team: pay, to: [page-pay, chat-pay]}}
+  - {event: {kind: run.failed, workspace: cdn-a, organization: lab}, expect: {team: web}}
+  - {event: {kind: run.failed, workspace: a, organization: lab}, expect: {team: lab}}
+  - {event: {kind: run.failed, workspace: a}, expect: {team: none, to: unowned}}
+  - steps: # it is 21:00 in Tokyo
+      - {event: {kind: check.failed, workspace: web-a}, expect: {to: [chat-web, unowned]}}
+      - {event: {kind: check.failed, workspace: pay-a}, expect: {to: []}}
+      - {at: 2025-01-07T07:59:00+09:00, expect: {to: []}}
+      - {at: 2025-01-07T08:00:00+09:00, expect: {to: [chat-pay, unowned]}}
+  - {at: 2025-01-06T03:00:00Z, event: {kind: check.failed, workspace: a}, expect: {to: unowned}}
+  - steps:
+      - {event: &drift {kind: drift.detected, workspace: pay-a, tags: "env:dev", resources: a.b},
+         expect: {open: 0}}
+      - {event: {<<: *drift, workspace: pay-b, tags: "env:prod"}, expect: {open: 1}}
+      - {event: {<<: *drift, workspace: other}, expect: {open: 2}}
+      - {at: 12h, event: *drift, expect: {open: 3}}
+""")
+
+
+def test_a_teams_rules_see_its_events_and_change_nothing_for_others(check):
+    assert "3 tests passed" in check(MAIN + """\
+  - {name: critical, match: {severity: critical}, to: unowned}
+tests:
+  - {event: {kind: drift.detected, workspace: pay-a}, expect: {to: []}}
+  - event: {kind: drift.detected, workspace: web-a}
+    expect: {to: [web.page, chat-web], severity: warning}
+""", WEB + "tests: [{event: {kind: drift.detected, team: web}, expect: {to: [page, chat]}}]")
+
+
+@pytest.mark.parametrize("old, new, complaint", [
+    ('channel: "#lab", ', "", 'main.yaml:6:51: team "lab" has no var "channel"'),
+    ('mention: "{{team.leads}}"', 'title: "{{team.pager}}"',
+     'var "pager" of team "pay" holds a ${...}, so only a destination can use it'),
+    ("{{team.zone}}", "{{team.pager}}", "only a destination can use it"),
+    ("Asia/Tokyo", "Asia/Tokio", 'main.yaml:2:98: unknown time zone "Asia/Tokio"'),
+    ("leads: S2", "leads: ann", 'cannot mention "ann"'),
+    ("kind: check.failed", 'actor: "{{team.leads}}"', '"match" cannot use {{team...}}'),
+    ("to: unowned}", "to: web.page}", '"web.page" is private to team "web"'),
+    ("fallback: chat", "fallback: [chat, page]", "cannot be its own fallback"),
+    ("  lab:", "  PAY:", "differ only in case"),
+    ("teams/web.yaml", "teams/gone.yaml", "teams/gone.yaml"),
+    ("  unowned:", "  web.page: {type: stdout}\n  unowned:", 'would be named "web.page"'),
+])
+def test_a_fault_in_the_main_file_is_named(check, old, new, complaint):
+    assert old in MAIN and complaint in check(MAIN.replace(old, new), expect=1)
+
+
+@pytest.mark.parametrize("web, complaint", [
+    ("destinations: {a: {type: webhook, url: 'http://a/${PD_PAY}'}}", "cannot use ${...}"),
+    ("destinations: {a: {type: webhook, url: '{{team.zone}}'}}", '"url" must be a URL'),
+    ("destinations: {a: {type: stdout, fallback: page-pay}}", 'private to team "pay"'),
+    ("rules: [{to: page-pay}]", 'private to team "pay"'),
+    ("rules: [{to: 'page-{{labels.x}}'}]", "without placeholders"),
+    ("rules: [{to: chat, text: '{{team.pager}}'}]", "only a destination can use it"),
+    ("ignore_drift: [{workspace: '*'}]", 'unknown key "ignore_drift"'),
+    ("tests: [{event: {kind: other}, expect: {to: chat}}]", "expected to: [chat-web]"),
+])
+def test_a_fault_in_a_teams_file_names_that_file(check, web, complaint):
+    said = check(web=web, expect=1)
+    assert "teams/web.yaml:1:" in said and complaint in said
+
+
+def test_a_destination_that_is_written_out_takes_the_place_of_the_teams(check):
+    main = MAIN.replace('channel: "#lab", ', "").replace(
+        "  unowned:", "  chat-lab: {type: stdout}\n  unowned:")
+    assert "1 test passed" in check(
+        main + "tests: {event: {kind: run.failed, team: lab}, expect: {to: chat-lab}}")
+
+
+def test_a_mistyped_team_is_warned_of(check):
+    assert '"wbe" matches none of the "teams"' in check(MAIN.replace('team: "*"', "team: wbe"))
+
+
+def test_moving_to_teams_keeps_open_alerts_and_a_teams_file_reloads(gateway, webhook, store):
+    def hook(path):
+        return webhook.destination(url=f"{webhook.url}/{path}")
+
+    def rules(to, **more):
+        return {"admin": ADMIN, "rules": [{"name": "all", "match": {"kind": "run.failed"},
+                                           "to": to}], **more}
+
+    bell = gateway(rules("hook-web", destinations={"hook-web": hook("web")}))
+    admin = Admin(bell)
+    bell.post(tfc.run("errored", "web-a"))
+    webhook.wait(1)
+
+    own = bell.directory / "web.yaml"
+    own.write_text("rules: []")
+    bell.reload(rules("hook", destinations={"hook": hook("{{team}}")},
+                      teams={"web": {"workspaces": "web-*", "include": "web.yaml"},
+                             "pay": {"workspaces": "pay-*"}}))
+    bell.post(tfc.run("errored", "pay-a"))
+    webhook.wait(2)
+    own.write_text(yaml.safe_dump({
+        "destinations": {"mine": hook("mine")},
+        "rules": [{"match": {"kind": "run.applied"}, "severity": "critical", "to": "mine"}]}))
+    bell.wait_for_log("reloaded", count=2)
+    assert {one["workspace"]: one["team"] for one in admin.items("problems")} == {
+        "web-a": "web", "pay-a": "pay"}
+    bell.post(tfc.run("applied", "web-a"))
+    webhook.wait(4)
+
+    assert sorted((sent.path.rsplit("/")[-1], sent.json["data"]["kind"],
+                   sent.json["data"]["severity"]) for sent in webhook.requests) == [
+        ("mine", "run.applied", "critical"), ("pay", "run.failed", "error"),
+        ("web", "run.applied", "info"), ("web", "run.failed", "error")]
+    assert [one["workspace"] for one in admin.items("events", team="pay")] == ["pay-a"]
+    assert "web-a" not in admin.command("events", "--team", "pay").stdout
+
+
+def test_a_page_that_is_refused_goes_to_each_of_the_same_teams_fallbacks(
+        gateway, pagerduty, slack, webhook):
+    pagerduty.always(Reply(400, "no"))
+    bell = gateway({
+        "teams": {name: {"workspaces": f"{name}-*",
+                         "vars": {"key": "${KEY}", "leads": [f"U{name.upper()}", "here"]}}
+                  for name in ("pay", "web")},
+        "destinations": {
+            "page": pagerduty.destination(routing_key="{{team.key}}",
+                                          fallback={"to": ["hook", "chat"]}),
+            "hook": webhook.destination(url=webhook.url + "/{{team}}"),
+            "chat": slack.destination()},
+        "rules": [{"match": {"kind": "run.failed"}, "to": "page", "mention": "{{team.leads}}",
+                   "title": "{{team}}: ask {{ team.leads }} about {{workspace}}"}],
+    }, env={"KEY": pagerduty.destination()["routing_key"]})
+    bell.post(tfc.run("errored", "web-a"))
+    webhook.wait(1)
+    slack.wait(1)
+    assert webhook.requests[0].path.endswith("/web")
+    said = str(slack.requests[0].json)
+    assert "<@UWEB>" in said and "web: ask UWEB, here about web-a" in said and "UPAY" not in said
+    bell.post(tfc.run("applied", "web-a"))
+    assert webhook.wait(2) and slack.wait(2)
