@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "sections.h"
 #include "tfbell/base/timestamp.h"
@@ -103,6 +104,18 @@ static bool read_options(struct option_reader *reader, const struct node *entry,
     return good;
 }
 
+/* A `rate` below the type's default slows only this destination. One above it says that the vendor
+ * allows more. */
+static void share_rate(struct arena *arena, struct destination *destination)
+{
+    const struct destination_type *type = destination->type;
+    int64_t usual_us;
+    if (!type->account || !parse_rate(arena, type->rate, &usual_us))
+        return;
+    destination->shared.account = HASH_OF(type->name, type->account(arena, destination));
+    destination->shared.interval_us = MIN(usual_us, destination->interval_us);
+}
+
 void config_read_destination(struct option_reader *reader, const struct node *entry,
                              struct destination *destination, struct retry_policy inherited)
 {
@@ -116,6 +129,8 @@ void config_read_destination(struct option_reader *reader, const struct node *en
                  type->name);
     if (good && type->validate)
         type->validate(reader, entry, destination);
+    if (good)
+        share_rate(reader->arena, destination);
 }
 
 bool config_destination_takes_off(const struct destination_type *type, const char *key)

@@ -27,6 +27,7 @@ struct consumer {
     consumer_work *work;
     void *context;
     struct consumer_pace pace;
+    int64_t refund; /* for the next lease */
 
     struct event *timer;
     int64_t next_lease; /* by clock_elapsed; NEVER if only a push or a settlement can help */
@@ -160,9 +161,14 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
         settle_again(consumer);
     } else if (consumer->working < consumer->pace.concurrency) {
         consumer->leasing = true;
-        struct store_lease lease = {consumer->queue, consumer->pace.concurrency - consumer->working,
-                                    consumer->pace.interval_us, consumer->pace.gather_over,
-                                    consumer->pace.burst};
+        struct store_lease lease = {consumer->queue,
+                                    consumer->pace.concurrency - consumer->working,
+                                    consumer->pace.interval_us,
+                                    consumer->pace.gather_over,
+                                    consumer->pace.burst,
+                                    consumer->pace.shared,
+                                    consumer->refund};
+        consumer->refund = 0;
         store_lease(consumer->store, lease, on_leased, consumer);
     }
 }
@@ -232,6 +238,11 @@ static void free_place(struct consumer *consumer)
 {
     consumer->working--;
     consumer_notify(consumer, 0);
+}
+
+void job_refund_rate(const struct job *job)
+{
+    job->consumer->refund++;
 }
 
 void job_settle(struct job *job, const struct store_commit *commit)

@@ -296,6 +296,7 @@ static void run_step(struct transaction *transaction)
         .max_unmatched = MAX_UNMATCHED,
     };
     transaction->step(&transaction->ledger, &transaction->commit, transaction->context);
+    decide_look_ahead(&transaction->ledger);
 
     struct lock *lock = transaction->blocked_by;
     if (lock) {

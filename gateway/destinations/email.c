@@ -7,9 +7,12 @@
 #include "request.h"
 
 /* Members of `progress`. */
-#define SETTLED "settled"   /* recipients who have the mail, or never will */
-#define ACCEPTED "accepted" /* some have it */
-#define REFUSALS "refusals" /* who never will, and why */
+#define SETTLED "settled"   /* recipients who have the mail, or were refused for good */
+#define ACCEPTED "accepted" /* at least one recipient has it */
+#define REFUSALS "refusals" /* the reasons of those refused for good */
+
+/* Servers lock an account that keeps failing to log in, so the next mail does not try at once. */
+#define REST_AFTER_LOGIN MINUTE
 
 enum tls {
     TLS_REQUIRED,
@@ -21,6 +24,7 @@ struct email_settings {
     const char *from;
     struct strings to;
     const char *username, *password;
+    struct oauth_client oauth;
     enum tls tls;
 
     struct mailboxes senders, recipients; /* `from` and `to`, parsed */
@@ -28,6 +32,22 @@ struct email_settings {
 
 static const char *const schemes[] = {"smtp", "smtps", NULL};
 static const char *const tls_names[] = {"required", "off", NULL};
+
+static const char *const token_schemes[] = {"https", NULL};
+
+static const struct option_spec oauth_options[] = {
+    {OPTION("token_url", URL, struct oauth_client, token_url), .flags = OPTION_REQUIRED,
+     .words = token_schemes,
+     .help = "Where tokens come from, such as "
+             "https://login.microsoftonline.com/TENANT/oauth2/v2.0/token."},
+    {OPTION("client_id", STRING, struct oauth_client, id), .flags = OPTION_REQUIRED,
+     .help = "The application's id."},
+    {OPTION("client_secret", STRING, struct oauth_client, secret),
+     .flags = OPTION_REQUIRED | OPTION_SECRET, .help = "The application's secret."},
+    {OPTION("scope", STRING, struct oauth_client, scope),
+     .preset = "https://outlook.office365.com/.default", .help = "What the token is for."},
+    {0},
+};
 
 static const struct option_spec options[] = {
     {OPTION("url", URL, struct email_settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
@@ -39,6 +59,8 @@ static const struct option_spec options[] = {
     {OPTION("username", STRING, struct email_settings, username), .help = "For SMTP AUTH."},
     {OPTION("password", STRING, struct email_settings, password), .flags = OPTION_SECRET,
      .help = "For SMTP AUTH."},
+    {OPTION("oauth", SECTION, struct email_settings, oauth), .section = oauth_options,
+     .help = "In place of a password: client credentials, with which username logs in by XOAUTH2."},
     {OPTION("tls", WORD, struct email_settings, tls), .words = tls_names, .preset = "required",
      .help = "Whether smtp:// must be upgraded with STARTTLS."},
     {0},
@@ -74,9 +96,16 @@ static void validate(struct option_reader *reader, const struct node *map,
         diagnose(faults, to->at, "\"to\" needs at least one address");
 
     const struct node *username = node_get(map, "username"), *password = node_get(map, "password");
-    if (!username != !password)
+    const struct node *oauth = node_get(map, "oauth");
+    if (oauth && password)
+        diagnose(faults, oauth->at, "give either \"password\" or \"oauth\", not both");
+    else if (oauth && !username)
+        diagnose(faults, oauth->at, "\"oauth\" needs \"username\", the mailbox to send as");
+    else if (!oauth && !username != !password)
         diagnose(faults, (username ? username : password)->at,
                  "give both \"username\" and \"password\", or neither");
+    else if (username && settings->tls == TLS_OFF && text_starts_with(settings->url, "smtp:"))
+        diagnose_warning(faults, username->at, "with \"tls: off\" the login is sent unencrypted");
 }
 
 static struct strings unsettled(const struct attempt *attempt)
@@ -100,6 +129,7 @@ static struct outbound render(struct attempt *attempt)
         .require_tls = settings->tls == TLS_REQUIRED,
         .username = settings->username,
         .password = settings->password,
+        .oauth = settings->oauth,
         .from = settings->senders.items[0].address,
         .recipients = recipients,
         .message = email_message(attempt, &settings->senders.items[0], &settings->recipients),
@@ -113,9 +143,24 @@ static bool is_about_login(int code)
     return code == 530 || code == 534 || code == 535 || code == 538;
 }
 
-static bool is_final(int code)
+static bool login_failed(const struct mail_reply *reply)
 {
-    return code >= 500 && !is_about_login(code);
+    return reply->login_failed || is_about_login(reply->code);
+}
+
+/* RFC 5321, 4.5.3.1.10: a 552 to RCPT may mean "too many recipients", and counts as a 452. */
+static bool is_final(int code, bool to_recipient)
+{
+    return code >= 500 && !(to_recipient && code == 552);
+}
+
+static const char *login_advice(const struct email_settings *settings, const char *reason)
+{
+    if (settings->oauth.token_url)
+        return "check \"username\" and \"oauth\"";
+    if (strstr(reason, "5.7.30") || strstr(reason, "5.7.139"))
+        return "Microsoft 365 may take no password here; use \"oauth\"";
+    return "check \"username\", \"password\" and \"tls\"";
 }
 
 /* "550 no such user", whether or not the text starts with its code. */
@@ -150,13 +195,12 @@ static const char *settle(struct attempt *attempt, const struct mail_reply *repl
 
     int code = refusal ? refusal->code : reply->code;
     const char *reason = server_words(arena, code, refusal ? refusal->text : reply->text);
-    if (is_about_login(code))
-        return arena_printf(
-            arena, "authentication failed; check \"username\", \"password\" and \"tls\": %s",
-            reason);
+    if (reply->login_failed || is_about_login(code))
+        return arena_printf(arena, "authentication failed; %s: %s",
+                            login_advice(attempt->destination->settings, reason), reason);
     if (refusal)
         reason = arena_printf(arena, "%s was refused: %s", address, reason);
-    if (!is_final(code))
+    if (!is_final(code, refusal != NULL))
         return reason;
     state_add(attempt->progress, SETTLED, address);
     state_add(attempt->progress, REFUSALS,
@@ -182,7 +226,12 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
         strings_add(arena, &reasons, refusals.items[i]);
     struct outcome outcome =
         outcome_of(attempt, verdict, "%s", strings_join(arena, &reasons, "; "));
-    /* Nobody has it, so whoever retries it by hand means all of them. */
+    if (verdict == VERDICT_RETRY && login_failed(inbound.mail)) {
+        outcome.pause = outcome_pause(attempt, REST_AFTER_LOGIN);
+        /* A 4xx says that the server could not check the login just now. */
+        outcome.refused = inbound.mail->code / 100 != 4;
+    }
+    /* No recipient has the mail, so a retry of the dead delivery is for all of them again. */
     if (verdict == VERDICT_REJECTED)
         state_clear(attempt->progress);
     return outcome;

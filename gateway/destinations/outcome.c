@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MASK "[hidden]"
 #define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
@@ -45,29 +46,30 @@ static void add_url(struct arena *arena, struct strings *secrets, const char *ur
         add_secret(arena, secrets, path);
 }
 
-static struct strings secrets_of(struct arena *arena, const struct destination *destination)
+static void add_secrets(struct arena *arena, struct strings *secrets,
+                        const struct option_spec *table, const void *settings)
 {
-    struct strings secrets = {0};
-    for (const struct option_spec *option = destination->type->options; option->name; option++) {
+    for (const struct option_spec *option = table; option->name; option++) {
+        const void *field = (const char *)settings + option->offset;
+        if (option->type == OPTION_SECTION)
+            add_secrets(arena, secrets, option->section, field);
         if (!(option->flags & OPTION_SECRET))
             continue;
-        const void *field = (const char *)destination->settings + option->offset;
         if (option->type == OPTION_URL) {
-            add_url(arena, &secrets, *(const char *const *)field);
+            add_url(arena, secrets, *(const char *const *)field);
         } else if (option->type == OPTION_STRINGS) {
             const struct strings *list = field;
             for (size_t i = 0; i < list->count; i++)
-                add_secret(arena, &secrets, list->items[i]);
+                add_secret(arena, secrets, list->items[i]);
         } else if (option->type == OPTION_PAIRS) {
             const struct pairs *map = field;
             for (size_t i = 0; i < map->count; i++)
-                add_secret(arena, &secrets, map->items[i].value);
+                add_secret(arena, secrets, map->items[i].value);
         } else {
             CHECK(option->type == OPTION_STRING);
-            add_secret(arena, &secrets, *(const char *const *)field);
+            add_secret(arena, secrets, *(const char *const *)field);
         }
     }
-    return secrets;
 }
 
 /* How many bytes must be hidden, starting here. */
@@ -98,7 +100,9 @@ struct outcome outcome_of(const struct attempt *attempt, enum verdict verdict, c
     buffer_free(&raw);
 
     struct outcome outcome = {.verdict = verdict};
-    struct strings secrets = secrets_of(arena, attempt->destination);
+    struct strings secrets = {0};
+    add_secrets(arena, &secrets, attempt->destination->type->options,
+                attempt->destination->settings);
     const char *rest = text_one_line(arena, buffer_finish(&text, arena));
     while (*rest && text.length <= sizeof outcome.reason) {
         size_t hidden = hidden_length(rest, &secrets);
@@ -113,6 +117,11 @@ struct outcome outcome_of(const struct attempt *attempt, enum verdict verdict, c
     return outcome;
 }
 
+int64_t outcome_pause(const struct attempt *attempt, int64_t wanted)
+{
+    return MAX(THROTTLE_PAUSE, MIN(wanted, attempt->destination->retry.max));
+}
+
 struct outcome outcome_of_http(struct attempt *attempt, union inbound inbound)
 {
     const struct http_reply *reply = inbound.http;
@@ -125,10 +134,13 @@ struct outcome outcome_of_http(struct attempt *attempt, union inbound inbound)
         return outcome_of(attempt, VERDICT_REJECTED,
                           "HTTP %d: redirects are not followed; give the final URL", status);
 
-    bool temporary = status == 408 || status == 429 || status >= 500;
+    /* An ingress gives these during a deploy, and a receiver until its secret is corrected. */
+    bool refused = status == 401 || status == 403 || status == 404;
+    bool temporary = refused || status == 408 || status == 429 || status >= 500;
     struct outcome outcome =
         outcome_of(attempt, temporary ? VERDICT_RETRY : VERDICT_REJECTED, "HTTP %d%s%s", status,
                    *reply->body ? ": " : "", reply->body);
+    outcome.refused = refused;
     if (temporary)
         outcome.pause = reply->retry_after;
     if (status == 429 && outcome.pause == 0)

@@ -13,6 +13,10 @@
 struct outcome outcome_of(const struct attempt *attempt, enum verdict verdict, const char *format,
                           ...) PRINTF_LIKE(3, 4);
 
-/* 2xx is sent. Network errors, 408, 429 and 5xx are retried, and the rest is rejected. It serves
- * as the `judge` of a type for which the status says it all. */
+/* A pause that no reply asked for: `wanted`, or the destination's `retry.max` if that is less, but
+ * at least THROTTLE_PAUSE. */
+int64_t outcome_pause(const struct attempt *attempt, int64_t wanted);
+
+/* 2xx is sent. Network errors, 408, 429 and 5xx are retried, and so are 401, 403 and 404, as
+ * `refused`. The rest is rejected. It is the `judge` of a type that needs only the status. */
 struct outcome outcome_of_http(struct attempt *attempt, union inbound inbound);

@@ -3,6 +3,8 @@
  *
  * Only the routing key that triggered an alert can resolve it. So the memo holds, for each open
  * problem, hashes of the keys that were used; where it cannot tell, every key is tried. */
+#include <string.h>
+
 #include "outcome.h"
 #include "outline.h"
 #include "request.h"
@@ -11,7 +13,9 @@
 /* From PagerDuty's documentation of the Events API. Its 512 KB is far beyond what `room` allows. */
 #define MAX_SUMMARY 1024
 #define MAX_NAME 255
-/* Our own: a problem that is forgotten still resolves, through every key. */
+#define REST_AFTER_429 (30 * SECOND) /* it sends no Retry-After */
+#define REST_KEY_LENGTH 20
+/* Our own limit on the memo. A problem that falls out of it is resolved through every key. */
 #define MAX_REMEMBERED 500
 
 /* Members of `progress`. */
@@ -50,10 +54,24 @@ struct pagerduty_step {
 static void validate(struct option_reader *reader, const struct node *map,
                      struct destination *destination)
 {
-    (void)destination;
+    const struct pagerduty_settings *settings = destination->settings;
     const struct node *keys = node_get(map, "routing_key");
     if (keys && keys->type == NODE_LIST && keys->count == 0)
         diagnose(reader->diagnostics, keys->at, "\"routing_key\" needs at least one key");
+    for (size_t i = 0; keys && i < settings->keys.count; i++)
+        if (strlen(settings->keys.items[i]) == REST_KEY_LENGTH &&
+            !option_is_placeholder(settings->keys.items[i]))
+            diagnose_warning(
+                reader->diagnostics, keys->at,
+                "\"routing_key\" has 20 characters, as a REST API key does; the Events "
+                "API needs a service's integration key, which has 32");
+}
+
+static const char *account(struct arena *arena, const struct destination *destination)
+{
+    (void)arena;
+    const struct pagerduty_settings *settings = destination->settings;
+    return settings->keys.count ? settings->keys.items[0] : NULL;
 }
 
 static bool remembers(const struct destination *destination)
@@ -93,17 +111,17 @@ static struct pagerduty_step next_resolve(const struct attempt *attempt, const c
     return (struct pagerduty_step){.action = ACTION_NONE};
 }
 
-/* What the notice has to say for itself, its resolves aside. */
+/* The trigger or change event that the notice needs after its resolves, if any. */
 static enum action own_action(const struct notice *notice)
 {
     const struct tf_event *event = &notice->event;
     if (notice->opens || notice->test)
         return ACTION_TRIGGER;
-    /* A problem that is not opened here would never be resolved here. */
+    /* Without `opens`, a trigger for a problem or a late event would never get a resolve. */
     if (!notice->rule || event->problem || tf_event_has_flag(event, LABEL_LATE) ||
         tf_event_has_flag(event, LABEL_BASELINE))
         return ACTION_NONE;
-    /* Good news that ends a page must not start one, though a broad rule raised its severity. */
+    /* A success that resolves an alert must not trigger one, even if a rule raised its severity. */
     if (notice->closes.count &&
         (event->severity == SEVERITY_INFO || kind_severity(event->kind) == SEVERITY_INFO))
         return ACTION_NONE;
@@ -141,7 +159,7 @@ static void put_list(struct buffer *out, const struct outline_list *list)
 
 static void put_details(struct arena *arena, struct buffer *out, const struct outline *outline)
 {
-    /* Through `pairs`, as a label may have the name of something else here. */
+    /* Through `pairs`, so that a label named "Note" or "Error" makes no second member. */
     struct pairs details = {0};
     for (size_t i = 0; i < outline->facts.count; i++)
         *ARRAY_ADD(arena, &details) = outline->facts.items[i];
@@ -218,7 +236,8 @@ static struct outbound render(struct attempt *attempt)
 
 static void remember_trigger(struct attempt *attempt, struct pagerduty_step step)
 {
-    /* If an earlier trigger's key is unknown, knowing this one would leave that alert open. */
+    /* If the memo lacks the key of an earlier trigger, it must stay empty, so that the resolve goes
+     * through every key and not only through this one. */
     if (attempt->notice->update && !json_get(attempt->memo, step.alert))
         return;
     state_add(attempt->memo, step.alert, HASH_OF(step.key).text);
@@ -251,14 +270,16 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
     if (step.action == ACTION_TRIGGER && attempt->notice->opens &&
         outcome.verdict != VERDICT_REJECTED)
         remember_trigger(attempt, step);
+    if (inbound.http->status == 429 && !inbound.http->retry_after)
+        outcome.pause = outcome_pause(attempt, REST_AFTER_429);
     if (outcome.verdict == VERDICT_RETRY)
         return outcome;
 
     if (outcome.verdict == VERDICT_REJECTED)
         state_set(attempt->progress, REFUSAL, outcome.reason);
     state_add(attempt->progress, DONE, step_id(step).text);
-    bool is_last_word = outcome.verdict == VERDICT_REJECTED && step.action != ACTION_RESOLVE;
-    if (!is_last_word && next_step(attempt).action != ACTION_NONE)
+    bool own_was_refused = outcome.verdict == VERDICT_REJECTED && step.action != ACTION_RESOLVE;
+    if (!own_was_refused && next_step(attempt).action != ACTION_NONE)
         return (struct outcome){.verdict = VERDICT_MORE};
     return conclude(attempt);
 }
@@ -274,6 +295,7 @@ const struct destination_type destination_pagerduty = {
     .timeout = "15s",
     .validate = validate,
     .remembers = remembers,
+    .account = account,
     .render = render,
     .judge = judge,
 };

@@ -4,6 +4,7 @@
 #include "slack_bot.h"
 #include "slack_message.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum flavor {
@@ -55,6 +56,26 @@ static void validate(struct option_reader *reader, const struct node *map,
                  "Mattermost takes the \"url\" of an incoming webhook, not a token");
     else if (token && settings->bot.token && strpbrk(settings->bot.token, "\r\n"))
         diagnose(faults, token->at, "\"token\" has a line break in it");
+    else if (token && text_starts_with(settings->bot.token, "xoxe."))
+        diagnose_warning(faults, token->at,
+                         "\"token\" is a rotating one, which expires in 12 hours, and tfbell does "
+                         "not renew it; use an app without token rotation");
+}
+
+/* Slack counts posts by channel, and a webhook stands for one. */
+static const char *account(struct arena *arena, const struct destination *destination)
+{
+    const struct slack_settings *settings = destination->settings;
+    const char *channel = text_or(settings->bot.channel, "");
+    if (!settings->bot.token)
+        return settings->url;
+    return arena_printf(arena, "%s %s", settings->bot.token, channel + (*channel == '#'));
+}
+
+static const char *edit_account(const struct destination *destination)
+{
+    const struct slack_settings *settings = destination->settings;
+    return settings->bot.token;
 }
 
 static bool is_bot(const struct destination *destination)
@@ -91,6 +112,33 @@ static struct outbound render(struct attempt *attempt)
     return request_json(attempt->arena, settings->url, &body);
 }
 
+/* Slack and Mattermost answer "ok". Slack's workflows and some look-alikes say it in JSON. */
+static bool says_ok(struct arena *arena, const struct http_reply *reply)
+{
+    /* A body that broke off or never came is no reason to post the message twice. */
+    const char *length = pairs_get(&reply->headers, "content-length");
+    if (reply->body_length < 2 && (!length || strtoul(length, NULL, 10) > reply->body_length))
+        return true;
+    struct error unread;
+    const cJSON *answer = json_parse(arena, reply->body, reply->body_length, &unread);
+    return text_equal(text_one_line(arena, reply->body), "ok") || json_bool(answer, "ok", false) ||
+           json_bool(answer, "success", false);
+}
+
+/* A web page is a proxy's, which has kept the message from the chat. Any other answer may be from
+ * a server that has posted it, and would post each retry too. */
+static struct outcome judge_strange_200(struct attempt *attempt, const char *body)
+{
+    if (body[strspn(body, " \t\r\n\xef\xbb\xbf")] != '<')
+        return outcome_of(attempt, VERDICT_REJECTED, "HTTP 200, but not \"ok\": %s",
+                          text_or(body, "an empty answer"));
+    struct outcome outcome =
+        outcome_of(attempt, VERDICT_RETRY,
+                   "HTTP 200, but a web page in place of \"ok\"; check \"url\" and any proxy");
+    outcome.refused = true;
+    return outcome;
+}
+
 static struct outcome judge(struct attempt *attempt, union inbound inbound)
 {
     const struct slack_settings *settings = attempt->destination->settings;
@@ -102,6 +150,8 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
         state_set_int(attempt->progress, "plain", 1);
         return (struct outcome){.verdict = VERDICT_MORE};
     }
+    if (inbound.http->status == 200 && !says_ok(attempt->arena, inbound.http))
+        return judge_strange_200(attempt, inbound.http->body);
     return outcome_of_http(attempt, inbound);
 }
 
@@ -116,6 +166,8 @@ const struct destination_type destination_slack = {
     .validate = validate,
     .pings_by_id = pings_by_id,
     .remembers = is_bot,
+    .account = account,
+    .edit_account = edit_account,
     .render = render,
     .judge = judge,
 };

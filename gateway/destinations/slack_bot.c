@@ -1,6 +1,9 @@
 /* Slack's Web API. A notice can take several calls, since an edit notifies nobody: a failed run
- * edits its message and then broadcasts a reply. The next call follows from the notice, the memo
- * and the progress alone, so any replica can take over between two of them. */
+ * broadcasts a reply, and its message is edited. The next call follows from the notice, the memo
+ * and the progress alone, so any replica can take over between two of them.
+ *
+ * Edits are not made on the way, but left in `edits`. Each comes back as an attempt of its own,
+ * whose `progress` has the thread. */
 #include "slack_bot.h"
 
 #include "outcome.h"
@@ -9,10 +12,15 @@
 #include "slack_threads.h"
 
 /* Members of `progress`. */
-#define EDITED "edited" /* the notice's own message shows it */
+#define EDITED "edited" /* the notice's own message shows it, or has an edit queued */
 #define TOLD "told"     /* a post or a reply has carried it */
 #define ENDED "ended"   /* the problems whose thread has been told of their end */
 #define PLAIN "plain"   /* blocks were refused */
+/* Those of a queued edit. */
+#define THREAD "thread" /* a copy of the memo's entry for the message */
+#define MARKS "marks"   /* for ACTION_MARK, the key of the closed problem */
+#define ALONE "alone"   /* no post or reply carries the notice */
+#define GONE "gone"     /* the message cannot be edited, so the notice is posted */
 
 enum action {
     ACTION_NONE,
@@ -48,6 +56,8 @@ static const char *advice_for(const char *error)
 {
     if (text_equal(error, "not_in_channel") || text_equal(error, "channel_not_found"))
         return "; check \"channel\", and invite the app to it";
+    if (text_equal(error, "team_not_found"))
+        return "; with a token for a whole organization, \"channel\" must be an id";
     if (text_equal(error, "missing_scope"))
         return "; the token needs the scope chat:write";
     if (text_ends_with(error, "_auth") || text_starts_with(error, "token_"))
@@ -104,10 +114,35 @@ static enum action action_at_home(const struct attempt *attempt, const cJSON *ho
     return is_news && !has_done(attempt, TOLD) ? ACTION_REPLY : ACTION_NONE;
 }
 
+static bool is_edit(struct slack_step step)
+{
+    return step.action == ACTION_EDIT || step.action == ACTION_MARK;
+}
+
+/* An edit is dropped if the memo says that a later one was queued for its message. A mark overtakes
+ * nothing, since it leaves the details of the edit before it. */
+static struct slack_step queued_step(const struct attempt *attempt, const struct slack_bot *bot)
+{
+    const struct notice *notice = attempt->notice;
+    cJSON *thread = cJSON_GetObjectItemCaseSensitive(attempt->progress, THREAD);
+    for (size_t i = 0; i < notice->closes.count; i++)
+        if (text_equal(notice->closes.items[i].key, json_string(attempt->progress, MARKS)))
+            return (struct slack_step){ACTION_MARK, thread, &notice->closes.items[i]};
+    if (has_done(attempt, GONE))
+        return (struct slack_step){.action = ACTION_POST};
+    const cJSON *now =
+        slack_thread_find(attempt->memo, bot->channel, "ts", json_string(thread, "ts"));
+    if (now && slack_thread_has_moved_on(now, thread))
+        return (struct slack_step){.action = ACTION_NONE};
+    return (struct slack_step){.action = ACTION_EDIT, .thread = thread};
+}
+
 /* First the notice's own message, then the threads of the problems that it ends. */
 static struct slack_step next_step(const struct attempt *attempt, const struct slack_bot *bot)
 {
     const struct notice *notice = attempt->notice;
+    if (has_done(attempt, THREAD))
+        return queued_step(attempt, bot);
     cJSON *home = find_home(attempt, bot);
     enum action action = home ? action_at_home(attempt, home) : ACTION_NONE;
     if (action != ACTION_NONE)
@@ -126,43 +161,6 @@ static struct slack_step next_step(const struct attempt *attempt, const struct s
         }
     }
     return (struct slack_step){.action = is_untold ? ACTION_POST : ACTION_NONE};
-}
-
-struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot *bot)
-{
-    struct arena *arena = attempt->arena;
-    struct slack_step step = next_step(attempt, bot);
-    if (step.action == ACTION_NONE)
-        return (struct outbound){.transport = TRANSPORT_NONE};
-    bool is_edit = step.action == ACTION_EDIT || step.action == ACTION_MARK;
-    bool is_first_word = !is_edit && !has_done(attempt, TOLD);
-
-    struct buffer body = {0};
-    json_open(&body, NULL, '{');
-    json_put_string(&body, "channel",
-                    step.thread ? json_string(step.thread, "channel") : bot->channel);
-    if (step.thread)
-        json_put_string(&body, is_edit ? "ts" : "thread_ts", json_string(step.thread, "ts"));
-    if (step.action == ACTION_REPLY && is_first_word && must_notify(attempt->notice))
-        json_put_bool(&body, "reply_broadcast", true);
-    json_put_string(&body, "parse", "none");
-    if (step.action == ACTION_MARK)
-        slack_put_ending(arena, &body, attempt->notice, step.closed);
-    else
-        slack_put_message(arena, &body, attempt->notice, attempt->now,
-                          has_done(attempt, PLAIN) ? SLACK_PLAIN : SLACK_BLOCKS, is_first_word);
-    json_close(&body, '}');
-
-    const char *url =
-        request_url(arena, bot->api_url, is_edit ? "chat.update" : "chat.postMessage");
-    struct outbound outbound = request_json(arena, url, &body);
-    pairs_set(arena, &outbound.http.headers, "Content-Type", "application/json; charset=utf-8");
-    pairs_set(arena, &outbound.http.headers, "Authorization",
-              arena_printf(arena, "Bearer %s", bot->token));
-    outbound.verdict_in_body = true;
-    /* Slack answers with the whole message. */
-    outbound.http.max_reply = (size_t)512 * 1024;
-    return outbound;
 }
 
 static void record_post(struct attempt *attempt, const struct slack_bot *bot, const cJSON *answer)
@@ -195,11 +193,35 @@ static void record(struct attempt *attempt, const struct slack_bot *bot, struct 
         state_add(attempt->progress, ENDED, step.closed->key);
 }
 
-/* Asks for another call or, if none is needed, brings the memo up to date. */
+static void queue_edit(struct attempt *attempt, const struct slack_bot *bot, struct slack_step step)
+{
+    struct arena *arena = attempt->arena;
+    record(attempt, bot, step, NULL);
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_put_tree(&out, THREAD, step.thread);
+    if (step.action == ACTION_MARK)
+        json_put_string(&out, MARKS, step.closed->key);
+    else if (!has_done(attempt, TOLD) && action_at_home(attempt, step.thread) == ACTION_NONE)
+        json_put_int(&out, ALONE, 1);
+    json_close(&out, '}');
+    const char *message =
+        arena_printf(arena, "%s/%s", text_or(json_string(step.thread, "channel"), ""),
+                     text_or(json_string(step.thread, "ts"), ""));
+    *ARRAY_ADD(arena, &attempt->edits) = (struct pair){message, buffer_finish(&out, arena)};
+}
+
+/* Queues the edits that come next. Then asks for another call or, if none is needed, brings the
+ * memo up to date. */
 static struct outcome carry_on(struct attempt *attempt, const struct slack_bot *bot)
 {
     const struct notice *notice = attempt->notice;
-    if (next_step(attempt, bot).action != ACTION_NONE)
+    if (has_done(attempt, THREAD))
+        return (struct outcome){.verdict = VERDICT_SENT};
+    struct slack_step step = next_step(attempt, bot);
+    for (; is_edit(step); step = next_step(attempt, bot))
+        queue_edit(attempt, bot, step);
+    if (step.action != ACTION_NONE)
         return (struct outcome){.verdict = VERDICT_MORE};
 
     cJSON *home = find_home(attempt, bot);
@@ -210,6 +232,43 @@ static struct outcome carry_on(struct attempt *attempt, const struct slack_bot *
         slack_threads_assign(attempt->memo, notice->opens, home);
     slack_threads_prune(attempt->memo);
     return (struct outcome){.verdict = VERDICT_SENT};
+}
+
+struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot *bot)
+{
+    struct arena *arena = attempt->arena;
+    bool is_over = !has_done(attempt, THREAD) && carry_on(attempt, bot).verdict == VERDICT_SENT;
+    struct slack_step step = next_step(attempt, bot);
+    if (is_over || step.action == ACTION_NONE)
+        return (struct outbound){.transport = TRANSPORT_NONE};
+    bool is_first_word = !is_edit(step) && !has_done(attempt, TOLD);
+
+    struct buffer body = {0};
+    json_open(&body, NULL, '{');
+    json_put_string(&body, "channel",
+                    step.thread ? json_string(step.thread, "channel") : bot->channel);
+    if (step.thread)
+        json_put_string(&body, is_edit(step) ? "ts" : "thread_ts", json_string(step.thread, "ts"));
+    if (step.action == ACTION_REPLY && is_first_word && must_notify(attempt->notice))
+        json_put_bool(&body, "reply_broadcast", true);
+    json_put_string(&body, "parse", "none");
+    if (step.action == ACTION_MARK)
+        slack_put_ending(arena, &body, attempt->notice, step.closed);
+    else
+        slack_put_message(arena, &body, attempt->notice, attempt->now,
+                          has_done(attempt, PLAIN) ? SLACK_PLAIN : SLACK_BLOCKS, is_first_word);
+    json_close(&body, '}');
+
+    const char *url =
+        request_url(arena, bot->api_url, is_edit(step) ? "chat.update" : "chat.postMessage");
+    struct outbound outbound = request_json(arena, url, &body);
+    pairs_set(arena, &outbound.http.headers, "Content-Type", "application/json; charset=utf-8");
+    pairs_set(arena, &outbound.http.headers, "Authorization",
+              arena_printf(arena, "Bearer %s", bot->token));
+    outbound.verdict_in_body = true;
+    /* Slack answers with the whole message. */
+    outbound.http.max_reply = (size_t)512 * 1024;
+    return outbound;
 }
 
 static struct outcome judge_error(struct attempt *attempt, const struct slack_bot *bot,
@@ -226,21 +285,27 @@ static struct outcome judge_error(struct attempt *attempt, const struct slack_bo
         state_set_int(attempt->progress, PLAIN, 1);
         return (struct outcome){.verdict = VERDICT_MORE};
     }
-    /* Deleted, locked or too old: whatever is wrong with a thread must not cost the news, which
-     * goes to the channel instead. If the fault lies deeper, that post will be refused too. */
-    if (step.thread) {
+    /* The message is deleted, locked or too old, so the notice goes to the channel as a new post.
+     * If the channel itself is at fault, that post is refused too. */
+    if (step.action == ACTION_EDIT && has_done(attempt, ALONE)) {
+        state_set_int(attempt->progress, GONE, 1);
+        return (struct outcome){.verdict = VERDICT_MORE};
+    }
+    if (step.action == ACTION_REPLY) {
         slack_thread_forget(attempt->memo, step.thread);
         return carry_on(attempt, bot);
     }
     return outcome_of(attempt, VERDICT_REJECTED, "Slack said %s%s", error, advice_for(error));
 }
 
-/* Such an error says nothing against the thread, which is worth keeping until it is put right. */
+/* These pass once someone corrects the token, invites the app or raises the workspace's plan. The
+ * thread is not at fault, so it is kept. */
 static bool is_about_access(const char *error)
 {
     return text_ends_with(error, "_auth") || text_starts_with(error, "token_") ||
            text_equal(error, "not_authed") || text_equal(error, "missing_scope") ||
-           text_equal(error, "account_inactive") || text_equal(error, "not_in_channel");
+           text_equal(error, "account_inactive") || text_equal(error, "not_in_channel") ||
+           text_equal(error, "message_limit_exceeded");
 }
 
 struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *bot,
@@ -263,7 +328,10 @@ struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *
     if (!error)
         return outcome_of(attempt, VERDICT_RETRY,
                           "HTTP %d, but not from Slack's API; check \"api_url\"", reply->status);
-    if (is_about_access(error))
-        return outcome_of(attempt, VERDICT_REJECTED, "Slack said %s%s", error, advice_for(error));
+    if (is_about_access(error)) {
+        outcome = outcome_of(attempt, VERDICT_RETRY, "Slack said %s%s", error, advice_for(error));
+        outcome.refused = true;
+        return outcome;
+    }
     return judge_error(attempt, bot, step, error, reply->retry_after);
 }

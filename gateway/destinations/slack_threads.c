@@ -88,6 +88,13 @@ bool slack_thread_is_ahead(const cJSON *thread, const struct tf_event *event)
     return shown != stage ? shown > stage : json_int(thread, "time", 0) > event->time;
 }
 
+bool slack_thread_has_moved_on(const cJSON *thread, const cJSON *copy)
+{
+    int64_t stage = json_int(thread, "stage", 0), before = json_int(copy, "stage", 0);
+    return stage != before ? stage > before
+                           : json_int(thread, "time", 0) > json_int(copy, "time", 0);
+}
+
 void slack_threads_assign(cJSON *memo, const char *problem, cJSON *thread)
 {
     cJSON *threads = threads_of(memo), *other;

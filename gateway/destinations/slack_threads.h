@@ -24,11 +24,13 @@ void slack_thread_forget(cJSON *memo, cJSON *thread);
 void slack_thread_show(cJSON *thread, const struct tf_event *event);
 /* Whether the message shows a later step of its run than `event`. */
 bool slack_thread_is_ahead(const cJSON *thread, const struct tf_event *event);
+/* Whether the thread shows a later event than an earlier copy of it did. */
+bool slack_thread_has_moved_on(const cJSON *thread, const cJSON *copy);
 
 /* Makes `thread` the one that stands for the problem; with NULL, none does. */
 void slack_threads_assign(cJSON *memo, const char *problem, cJSON *thread);
 
-/* Forgets what nobody will come back to, and the oldest of the rest if they are too many. */
+/* Forgets threads that have neither a run nor an open problem, and the oldest beyond the limits. */
 void slack_threads_prune(cJSON *memo);
 
 /* The id of the run of which the event is a step, or NULL. */

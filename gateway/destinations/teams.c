@@ -13,11 +13,14 @@ static const struct room full_room = {.items = 40, .text = 3000};
 
 struct teams_settings {
     const char *url;
+    const char *connection;
 };
 
 static const struct option_spec options[] = {
     {OPTION("url", URL, struct teams_settings, url), .flags = OPTION_REQUIRED | OPTION_SECRET,
      .help = "The URL of a workflow that posts a card when it receives a webhook request."},
+    {OPTION("connection", STRING, struct teams_settings, connection),
+     .help = "Any name for the Teams connection that the flow posts through, to share its limit."},
     {0},
 };
 
@@ -147,12 +150,20 @@ static struct outbound render(struct attempt *attempt)
         json_open(&body, "attachments", '[');
         json_open(&body, NULL, '{');
         json_put_string(&body, "contentType", "application/vnd.microsoft.card.adaptive");
+        json_put_raw(&body, "contentUrl", "null");
         put_card(attempt->arena, &body, &outline);
         json_close(&body, '}');
         json_close(&body, ']');
         json_close(&body, '}');
     } while (body.length > MAX_MESSAGE && room_shrink(&room));
     return request_json(attempt->arena, settings->url, &body);
+}
+
+static const char *account(struct arena *arena, const struct destination *destination)
+{
+    (void)arena;
+    const struct teams_settings *settings = destination->settings;
+    return text_or(settings->connection, settings->url);
 }
 
 const struct destination_type destination_teams = {
@@ -165,6 +176,7 @@ const struct destination_type destination_teams = {
     .concurrency = "1",
     .collapse = "10",
     .timeout = "30s",
+    .account = account,
     .render = render,
     .judge = outcome_of_http,
 };

@@ -3,11 +3,16 @@
  * server's replies, which libcurl passes on as headers. */
 #include "tfbell/gateway/mailer.h"
 
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
+#include "oauth.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/worker.h"
 #include "transfer.h"
@@ -23,6 +28,8 @@
 struct mailer {
     struct worker_pool *threads;
     struct trust trust;
+    struct oauth_cache tokens;
+    char own_name[256]; /* for EHLO */
     atomic_bool stopping;
 };
 
@@ -42,6 +49,7 @@ struct mail_task {
     struct arena *arena;
     struct mail mail;
     struct trust trust;
+    const char *token; /* if it logs in by OAuth */
     int64_t deadline;
     const char *unsent;
     size_t unsent_length;
@@ -180,6 +188,8 @@ static const char *describe_failure(const struct mail_task *sending, CURLcode re
         return "cut short by shutdown";
     if (result == CURLE_USE_SSL_FAILED)
         return "TLS is required, but the server does not offer STARTTLS";
+    if (result == CURLE_LOGIN_DENIED && sending->token)
+        return "the server refuses the token, or does not offer AUTH XOAUTH2";
     if (result == CURLE_LOGIN_DENIED)
         return "the server offers neither AUTH PLAIN nor AUTH LOGIN";
     if (result != CURLE_ABORTED_BY_CALLBACK && result != CURLE_OPERATION_TIMEDOUT)
@@ -189,15 +199,68 @@ static const char *describe_failure(const struct mail_task *sending, CURLcode re
     return "timed out waiting for the server";
 }
 
+/* libcurl greets with the URL's path, or else with the host's name cut at its first dot. */
+static const char *url_with_name(const struct mail_task *sending)
+{
+    const char *url = sending->mail.url;
+    char *path = NULL, *named = NULL;
+    CURLU *parts = curl_url();
+    CHECK(parts);
+    if (!curl_url_set(parts, CURLUPART_URL, url, 0) &&
+        !curl_url_get(parts, CURLUPART_PATH, &path, 0) && text_equal(path, "/") &&
+        !curl_url_set(parts, CURLUPART_PATH,
+                      arena_printf(sending->arena, "/%s", sending->mailer->own_name),
+                      CURLU_URLENCODE) &&
+        !curl_url_get(parts, CURLUPART_URL, &named, 0))
+        url = arena_strdup(sending->arena, named);
+    curl_free(path);
+    curl_free(named);
+    curl_url_cleanup(parts);
+    return url;
+}
+
+static void set_deadline(CURL *easy, struct mail_task *sending)
+{
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)sending->mail.timeout);
+    curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(easy, CURLOPT_XFERINFODATA, sending);
+}
+
+static bool get_token(struct mail_task *sending)
+{
+    struct oauth_cache *tokens = &sending->mailer->tokens;
+    sending->token = oauth_cached(sending->arena, tokens, &sending->mail.oauth);
+    if (sending->token)
+        return true;
+    struct error error;
+    char detail[CURL_ERROR_SIZE] = "";
+    CURL *easy = transfer_new(TRANSFER_HTTP, &sending->trust, detail);
+    set_deadline(easy, sending);
+    sending->token =
+        oauth_fetch(sending->arena, tokens, &sending->mail.oauth, easy, detail, &error);
+    long status = 0;
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_cleanup(easy);
+    if (sending->token)
+        return true;
+    decide(sending, 0, arena_printf(sending->arena, "no token from \"token_url\": %s", error.text));
+    sending->reply.login_failed = status > 0 && status < 500;
+    return false;
+}
+
 static void set_session(CURL *easy, struct mail_task *sending)
 {
     const struct mail *mail = &sending->mail;
-    curl_easy_setopt(easy, CURLOPT_URL, mail->url);
+    curl_easy_setopt(easy, CURLOPT_URL, url_with_name(sending));
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_USE_SSL,
                      mail->require_tls ? (long)CURLUSESSL_ALL : (long)CURLUSESSL_NONE);
     curl_easy_setopt(easy, CURLOPT_USERNAME, mail->username);
-    if (mail->username) {
+    if (sending->token) {
+        curl_easy_setopt(easy, CURLOPT_XOAUTH2_BEARER, sending->token);
+        curl_easy_setopt(easy, CURLOPT_LOGIN_OPTIONS, "AUTH=XOAUTH2");
+    } else if (mail->username) {
         curl_easy_setopt(easy, CURLOPT_PASSWORD, mail->password);
         /* libcurl would prefer GSSAPI or NTLM, which Exchange offers and a password fails. */
         curl_easy_setopt(easy, CURLOPT_LOGIN_OPTIONS, "AUTH=PLAIN;AUTH=LOGIN");
@@ -208,12 +271,8 @@ static void set_session(CURL *easy, struct mail_task *sending)
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_reply_line);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, sending);
 
-    sending->deadline = clock_elapsed() + mail->timeout;
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)mail->timeout);
+    set_deadline(easy, sending);
     curl_easy_setopt(easy, CURLOPT_SERVER_RESPONSE_TIMEOUT, (long)(mail->timeout / SECOND + 1));
-    curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(easy, CURLOPT_XFERINFODATA, sending);
 }
 
 static void set_message(CURL *easy, struct mail_task *sending, struct curl_slist *recipients)
@@ -248,6 +307,9 @@ static void send_on_thread(void *job)
         decide(sending, 0, "there is no recipient, or an address has a line break");
         return;
     }
+    sending->deadline = clock_elapsed() + sending->mail.timeout;
+    if (sending->mail.oauth.token_url && !get_token(sending))
+        return;
     struct curl_slist *recipients = NULL;
     for (size_t i = 0; i < sending->mail.recipients.count; i++)
         recipients = transfer_list_add(recipients, sending->mail.recipients.items[i]);
@@ -257,6 +319,9 @@ static void send_on_thread(void *job)
     set_session(easy, sending);
     set_message(easy, sending, recipients);
     CURLcode result = curl_easy_perform(easy);
+    sending->reply.login_failed = result == CURLE_LOGIN_DENIED;
+    if (sending->reply.login_failed && sending->token)
+        oauth_forget(&sending->mailer->tokens, &sending->mail.oauth);
     if (!sending->reply.text)
         sending->reply.text = describe_failure(sending, result, detail);
     curl_easy_cleanup(easy);
@@ -280,15 +345,39 @@ void mailer_send(struct mailer *mailer, const struct mail *mail, mail_done *done
         .mailer = mailer, .arena = arena, .mail = *mail, .done = done, .context = context};
     sending->mail.username = text_or(mail->username, NULL);
     sending->mail.timeout = transfer_bound_timeout(mail->timeout);
-    if (mail->require_tls || strncasecmp(mail->url, "smtps:", strlen("smtps:")) == 0)
+    if (mail->require_tls || mail->oauth.token_url ||
+        strncasecmp(mail->url, "smtps:", strlen("smtps:")) == 0)
         sending->trust = trust_share(&mailer->trust);
     worker_pool_run(mailer->threads, send_on_thread, report, sending);
+}
+
+/* RFC 5321 wants a full name in EHLO, or else an address in brackets. Asking DNS could block. */
+static void find_own_name(char *name, size_t size)
+{
+    if (gethostname(name, size - 1) == 0 && strchr(name, '.') &&
+        !text_starts_with(name, "localhost"))
+        return;
+    char address[INET_ADDRSTRLEN] = "127.0.0.1";
+    struct ifaddrs *all = NULL;
+    for (const struct ifaddrs *one = getifaddrs(&all) == 0 ? all : NULL; one; one = one->ifa_next) {
+        if (one->ifa_addr && one->ifa_addr->sa_family == AF_INET && one->ifa_flags & IFF_UP &&
+            !(one->ifa_flags & IFF_LOOPBACK)) {
+            inet_ntop(AF_INET, &((const struct sockaddr_in *)(const void *)one->ifa_addr)->sin_addr,
+                      address, sizeof address);
+            break;
+        }
+    }
+    if (all)
+        freeifaddrs(all);
+    snprintf(name, size, "[%s]", address);
 }
 
 struct mailer *mailer_new(struct event_base *base)
 {
     struct mailer *mailer = xcalloc(1, sizeof *mailer);
     mailer->threads = worker_pool_new(base, MAX_THREADS);
+    oauth_cache_init(&mailer->tokens);
+    find_own_name(mailer->own_name, sizeof mailer->own_name);
     return mailer;
 }
 
@@ -303,6 +392,7 @@ void mailer_free(struct mailer *mailer)
         return;
     mailer->stopping = true;
     worker_pool_free(mailer->threads);
+    oauth_cache_free(&mailer->tokens);
     trust_free(&mailer->trust);
     free(mailer);
 }

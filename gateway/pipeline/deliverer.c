@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "editor.h"
 #include "gateway/spool/spool.h"
 #include "result.h"
 #include "tfbell/gateway/clock.h"
@@ -13,6 +14,7 @@ struct deliverers {
     struct db *db;
     struct sender *sender;
     struct table by_name;
+    struct editors editors;
     bool draining;
 };
 
@@ -32,24 +34,12 @@ struct delivery_task {
     const char *recheck_key, *token_key;
 };
 
-static void delete_tree(void *tree)
-{
-    cJSON_Delete(tree);
-}
-
-static cJSON *tree_of(struct arena *arena, const char *text)
-{
-    cJSON *tree = text ? cJSON_Parse(text) : NULL;
-    tree = tree ? tree : cJSON_CreateObject();
-    arena_defer(arena, delete_tree, tree);
-    return tree;
-}
-
 static void on_outcome(const struct outcome *outcome, void *context)
 {
     struct delivery_task *task = context;
     struct deliverer *deliverer = task->deliverer;
-    /* A summary is made anew with each lease and keeps no progress, so it must go on now. */
+    /* A summary is made anew with each lease and stores no `progress`, so its next request goes
+     * now. */
     if (outcome->verdict == VERDICT_MORE && task->delivery.job->gathered &&
         !consumer_is_closed(deliverer->consumer)) {
         sender_send(deliverer->all->sender, &task->delivery.attempt, on_outcome, task);
@@ -63,7 +53,7 @@ static void on_outcome(const struct outcome *outcome, void *context)
 static void send_now(struct delivery_task *task)
 {
     struct delivery *delivery = &task->delivery;
-    delivery->attempt.memo = tree_of(delivery->job->arena, delivery->memo);
+    delivery->attempt.memo = result_tree(delivery->job->arena, delivery->memo);
     delivery->attempt.now = clock_now();
     sender_send(task->deliverer->all->sender, &delivery->attempt, on_outcome, task);
 }
@@ -146,7 +136,7 @@ static void list_reads(struct delivery_task *task)
     strings_add(arena, &task->reads, delivery->memo_key);
 }
 
-/* Sets aside what cannot be read, and puts back the rest of its job. */
+/* Makes a dead delivery of the item that cannot be decoded, and puts back the job's others. */
 static void set_aside(struct job *job, size_t damaged, const char *destination, const char *reason)
 {
     struct store_commit commit = {0};
@@ -187,7 +177,7 @@ static void deliver(struct job *job, void *context)
         .arena = arena,
         .destination = destination,
         .notice = job->gathered ? &task->summary : delivery->notices,
-        .progress = tree_of(arena, job->gathered ? NULL : job->items->progress),
+        .progress = result_tree(arena, job->gathered ? NULL : job->items->progress),
     };
 
     if (!job->gathered)
@@ -204,13 +194,18 @@ static void set_pace(const char *name, void *value, void *context)
     const struct destination *destination = config_destination(context, name);
     struct consumer_pace pace = {0};
     if (destination)
-        pace = (struct consumer_pace){sender_concurrency(deliverer->all->sender, destination),
-                                      destination->interval_us, (size_t)destination->collapse,
-                                      destination->burst};
+        pace = (struct consumer_pace){
+            .concurrency = sender_concurrency(deliverer->all->sender, destination),
+            .interval_us = destination->interval_us,
+            .gather_over = (size_t)destination->collapse,
+            .burst = destination->burst,
+            .shared = {destination->shared.account, destination->shared.interval_us,
+                       destination->type->burst},
+        };
     consumer_set_pace(deliverer->consumer, pace);
 }
 
-static void hire(struct deliverers *deliverers, const char *name)
+static void add_deliverer(struct deliverers *deliverers, const char *name)
 {
     struct deliverer *deliverer = xmalloc(sizeof *deliverer);
     *deliverer = (struct deliverer){.all = deliverers, .name = xstrdup(name)};
@@ -220,7 +215,7 @@ static void hire(struct deliverers *deliverers, const char *name)
     buffer_free(&queue);
     table_put(&deliverers->by_name, name, deliverer);
 
-    /* A counter that is born at 1 shows no increase, so its first failure would go unseen. */
+    /* Prometheus sees no increase in a counter that starts at 1, so each outcome starts at 0. */
     static const char *const outcomes[] = {"sent", "retry", "dead", "dropped"};
     for (size_t i = 0; i < COUNT_OF(outcomes); i++)
         metrics_add(METRIC_ATTEMPTS, name, outcomes[i], 0);
@@ -231,20 +226,21 @@ void deliverers_configure(struct deliverers *deliverers)
     struct config *config = deliverers->db->config;
     for (size_t i = 0; i < config->destinations.count; i++)
         if (!table_get(&deliverers->by_name, config->destinations.items[i].name))
-            hire(deliverers, config->destinations.items[i].name);
+            add_deliverer(deliverers, config->destinations.items[i].name);
     table_each(&deliverers->by_name, set_pace, config);
+    editors_configure(&deliverers->editors);
 }
 
 struct deliverers *deliverers_new(struct db *db, struct sender *sender)
 {
     struct deliverers *deliverers = xmalloc(sizeof *deliverers);
-    *deliverers = (struct deliverers){.db = db, .sender = sender};
+    *deliverers = (struct deliverers){.db = db, .sender = sender, .editors = {db, sender, false}};
     return deliverers;
 }
 
 void deliverers_drain(struct deliverers *deliverers)
 {
-    deliverers->draining = true;
+    deliverers->draining = deliverers->editors.draining = true;
 }
 
 static void free_deliverer(void *deliverer)

@@ -21,12 +21,26 @@ struct result {
     const struct destination *destination;
     const char *reason;
     bool is_dropped;
+    bool is_refused; /* it is retried, but the fallback is not to wait for that */
     struct store_commit commit;
-    struct store_commit if_overtaken; /* by a replica that took this one for dead */
-    size_t looked_at; /* how many of the notices are known not to need decide_died */
+    struct store_commit if_overtaken; /* committed instead if another replica has the lease now */
+    size_t looked_at; /* how many of the notices `settle` has checked for a fallback copy */
 };
 
-/* NULL if it is as it was. */
+static void delete_tree(void *tree)
+{
+    cJSON_Delete(tree);
+}
+
+cJSON *result_tree(struct arena *arena, const char *text)
+{
+    cJSON *tree = text ? cJSON_Parse(text) : NULL;
+    tree = tree ? tree : cJSON_CreateObject();
+    arena_defer(arena, delete_tree, tree);
+    return tree;
+}
+
+/* The tree as JSON, or NULL if that equals `before`. */
 static const char *text_if_changed(struct arena *arena, const cJSON *tree, const char *before)
 {
     if (!tree->child && !before)
@@ -37,8 +51,7 @@ static const char *text_if_changed(struct arena *arena, const cJSON *tree, const
     return text_equal(text, before) ? NULL : text;
 }
 
-/* Doubles with each attempt, less up to half as jitter. The last try falls on `give_up`. */
-static int64_t retry_delay(const struct retry_policy *policy, const struct store_item *item,
+int64_t result_retry_delay(const struct retry_policy *policy, const struct store_item *item,
                            long jitter)
 {
     int64_t delay = policy->min;
@@ -82,8 +95,10 @@ static void record_sent(struct result *result, size_t index)
     const struct destination *destination = result->destination;
     metrics_observe_delivery(destination->name,
                              item->age + clock_elapsed() - result->delivery->started);
-    if (destination->fallback.to.count > 0)
+    if (destination->fallback.to.count > 0) {
         put(result, decide_unsent_key(arena, &result->delivery->notices[index]), NULL, 0);
+        put(result, decide_refusal_key(arena, destination->name, item->lane), NULL, 0);
+    }
 }
 
 /* A resolve that decide_recheck took out may still have had the last word: an earlier attempt may
@@ -113,7 +128,7 @@ static void record_report(struct result *result, size_t index, enum store_fate f
         .until = clock_now(),
         .failed = fate == STORE_DEAD || result->is_dropped,
     };
-    /* The replay awaits a report of all that the spool queued, also what was taken out since. */
+    /* The replay awaits a report of the notice as queued, with resolves that a recheck took out. */
     struct error error;
     if (db->is_spool)
         notice_decode(arena, item->body, &report.notice, &error);
@@ -155,7 +170,7 @@ static void record_attempt(struct result *result, size_t index, const struct out
         reason = arena_printf(arena, "gave up after %s: %s", duration_format(item->age).text,
                               text_or(reason, ""));
     if (fate == STORE_RETRY)
-        settlement->delay = retry_delay(&destination->retry, item, jitter);
+        settlement->delay = result_retry_delay(&destination->retry, item, jitter);
     if (fate != STORE_DONE)
         settlement->error = reason;
     if (fate != STORE_RETRY || item->attempts < NOTED_RETRIES)
@@ -209,19 +224,52 @@ static void record_memo(struct result *result)
         result->db->after_write(result->db->mirror, &record, 0);
 }
 
-static void note_death(struct ledger *ledger, struct store_commit *commit, void *context)
+const char *result_edit_queue(struct arena *arena, const struct destination *destination)
+{
+    const struct destination_type *type = destination->type;
+    const char *account = type->edit_account ? type->edit_account(destination) : NULL;
+    return account ? arena_printf(arena, QUEUE_OF_EDITS "%s", HASH_OF(account).text) : NULL;
+}
+
+/* editor.c reads these. Each message has a lane, so that its edits keep their order. */
+static void record_edits(struct result *result)
+{
+    struct arena *arena = result->job->arena;
+    const struct attempt *attempt = &result->delivery->attempt;
+    for (size_t i = 0; i < attempt->edits.count; i++) {
+        struct buffer out = {0};
+        json_open(&out, NULL, '{');
+        json_put_string(&out, "destination", result->destination->name);
+        json_put_string(&out, "memo", result->delivery->memo_key);
+        json_put_string(&out, "notice", notice_encode(arena, attempt->notice));
+        json_put_string(&out, "progress", attempt->edits.items[i].value);
+        json_close(&out, '}');
+        *ARRAY_ADD(arena, &result->commit.pushes) = (struct store_push){
+            .queue = result_edit_queue(arena, result->destination),
+            .lane = attempt->edits.items[i].name,
+            .body = buffer_finish(&out, arena),
+        };
+    }
+}
+
+static void note_failure(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
     const struct result *result = context;
-    const char *reason = result->commit.settlements.items[result->looked_at].error;
-    decide_died(ledger, result->destination->name, &result->delivery->notices[result->looked_at],
-                text_or(reason, "refused"));
+    size_t index = result->looked_at;
+    const struct store_settlement *settlement = &result->commit.settlements.items[index];
+    const struct notice *notice = &result->delivery->notices[index];
+    const char *name = result->destination->name, *reason = text_or(settlement->error, "refused");
+    if (settlement->fate == STORE_DEAD)
+        decide_died(ledger, name, notice, reason);
+    else
+        decide_refused(ledger, name, result->job->items[index].lane, notice, reason);
 }
 
 static void settle(struct result *result);
 
-/* Should it have failed, the fallback's own wake-up still makes the copy. */
-static void on_death_noted(const struct store_reply *reply, void *context)
+/* If that transaction failed, the wake-up at `fallback.after` still makes the copy. */
+static void on_failure_noted(const struct store_reply *reply, void *context)
 {
     (void)reply;
     struct result *result = context;
@@ -233,8 +281,9 @@ static void settle(struct result *result)
 {
     struct db *db = result->db;
     for (; result->looked_at < result->job->count; result->looked_at++) {
-        if (result->commit.settlements.items[result->looked_at].fate == STORE_DEAD) {
-            db_transact(db, note_death, on_death_noted, result);
+        if (result->commit.settlements.items[result->looked_at].fate == STORE_DEAD ||
+            result->is_refused) {
+            db_transact(db, note_failure, on_failure_noted, result);
             return;
         }
     }
@@ -261,14 +310,21 @@ void result_record(struct db *db, const struct delivery *delivery, const struct 
                    struct health *health)
 {
     const struct job *job = delivery->job;
-    struct result *result = result_new(db, delivery, outcome->reason);
+    bool only_edits = outcome->no_request && delivery->attempt.edits.count > 0;
+    struct result *result =
+        result_new(db, delivery, only_edits ? "queued as an edit" : outcome->reason);
+    result->is_refused = outcome->refused && result->destination->fallback.to.count > 0;
+    if (outcome->no_request)
+        job_refund_rate(job);
     long jitter = random(); // NOLINT(cert-msc30-c,cert-msc50-cpp): it only spreads retries
     for (size_t i = 0; i < job->count; i++)
         record_attempt(result, i, outcome, jitter);
-    record_health(result, health,
-                  outcome->verdict == VERDICT_RETRY || outcome->verdict == VERDICT_REJECTED);
+    if (!outcome->no_request)
+        record_health(result, health,
+                      outcome->verdict == VERDICT_RETRY || outcome->verdict == VERDICT_REJECTED);
     if (delivery->memo_key)
         record_memo(result);
+    record_edits(result);
     settle(result);
 }
 

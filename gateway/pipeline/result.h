@@ -1,5 +1,5 @@
 /* What follows from an attempt: the delivery's fate, its history and log line, a copy for the
- * fallback, and word for the shared store. */
+ * fallback, its edits, and a report for the shared store. */
 #pragma once
 
 #include "tfbell/gateway/db.h"
@@ -25,5 +25,13 @@ struct health {
 /* Ends the delivery's job. */
 void result_record(struct db *db, const struct delivery *delivery, const struct outcome *outcome,
                    struct health *health);
-/* Ends it unsent, since it is no longer true. */
+/* Ends the job without sending, since later news has overtaken the notice. */
 void result_drop(struct db *db, const struct delivery *delivery, const char *reason);
+
+/* Doubles with each attempt, less up to half as jitter. The last try falls on `give_up`. */
+int64_t result_retry_delay(const struct retry_policy *policy, const struct store_item *item,
+                           long jitter);
+/* A stored `progress` or memo as a tree that lasts as long as the arena; empty if there is none. */
+cJSON *result_tree(struct arena *arena, const char *text);
+/* The queue for the destination's edits, or NULL if it makes none. */
+const char *result_edit_queue(struct arena *arena, const struct destination *destination);

@@ -67,7 +67,7 @@ static void finish_idle(struct sender *sender)
     sender->idle = NULL;
     while (task) {
         struct transfer_task *next = task->next;
-        finish(task, (struct outcome){.verdict = VERDICT_SENT});
+        finish(task, (struct outcome){.verdict = VERDICT_SENT, .no_request = true});
         task = next;
     }
 }

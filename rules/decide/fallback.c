@@ -8,6 +8,9 @@
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/decide.h"
 
+/* Each refused attempt renews the record. This only ends one that no send has deleted. */
+#define REFUSAL_LIFETIME HOUR
+
 static const char *unsent_key(struct arena *arena, const char *notice_id)
 {
     return arena_printf(arena, "unsent/%s", notice_id);
@@ -21,6 +24,19 @@ const char *decide_unsent_key(struct arena *arena, const struct notice *notice)
 const char *decide_trouble_key(struct arena *arena, const char *destination)
 {
     return arena_printf(arena, "trouble/%s", destination);
+}
+
+const char *decide_refusal_key(struct arena *arena, const char *destination, const char *lane)
+{
+    return arena_printf(arena, "refused/%s/%s", destination, text_or(lane, ""));
+}
+
+void decide_refused(struct ledger *ledger, const char *destination, const char *lane,
+                    const struct notice *notice, const char *reason)
+{
+    ledger_put(ledger, decide_refusal_key(ledger->arena, destination, lane), reason,
+               REFUSAL_LIFETIME);
+    fallback_fire(ledger, notice->id, reason);
 }
 
 /* One that was told of the problem is getting its end as it is. A pager that was not has nothing to
@@ -67,7 +83,25 @@ static void arm(struct ledger *ledger, const struct decision *decision,
     ledger_put(ledger, unsent_key(ledger->arena, notice->id), buffer_finish(&out, ledger->arena),
                0);
 
-    ledger_wake(ledger, ledger->now + target->fallback_after, "unsent", notice->id);
+    bool is_behind_refusal =
+        ledger_get(ledger, decide_refusal_key(ledger->arena, target->name, decision->lane));
+    ledger_wake(ledger, ledger->now + (is_behind_refusal ? 0 : target->fallback_after), "unsent",
+                notice->id);
+}
+
+void decide_look_ahead(struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->decisions.count; i++) {
+        const struct decision *decision = ledger->decisions.items[i];
+        for (size_t j = 0; j < decision->dispositions.count; j++) {
+            const struct disposition *to = &decision->dispositions.items[j];
+            const struct target *target =
+                to->notice ? ruleset_target(ledger->ruleset, to->destination) : NULL;
+            if (target && target->fallbacks.count > 0)
+                ledger_get(ledger,
+                           decide_refusal_key(ledger->arena, to->destination, decision->lane));
+        }
+    }
 }
 
 void decide_finish(struct ledger *ledger)
@@ -80,8 +114,12 @@ void decide_finish(struct ledger *ledger)
     }
 }
 
-static const char *why_overdue(struct ledger *ledger, const struct target *target)
+static const char *why_overdue(struct ledger *ledger, const struct target *target, const char *lane)
 {
+    const char *refusal = ledger_get(ledger, decide_refusal_key(ledger->arena, target->name, lane));
+    if (refusal)
+        return arena_printf(ledger->arena, "it waits behind a message that was refused: %s",
+                            refusal);
     const char *record = ledger_get(ledger, decide_trouble_key(ledger->arena, target->name));
     const char *trouble = json_string(json_parse_stored(ledger->arena, record), "reason");
     return arena_printf(ledger->arena, "still unsent after %s%s%s",
@@ -147,7 +185,8 @@ void fallback_fire(struct ledger *ledger, const char *notice_id, const char *rea
     if (!target || !notice_decode(arena, json_string(unsent, "notice"), &copy, &ignored))
         return;
     copy.instead_of = target->name;
-    copy.reason = reason ? reason : why_overdue(ledger, target);
+    const char *lane = text_or(json_string(unsent, "lane"), "");
+    copy.reason = reason ? reason : why_overdue(ledger, target, lane);
 
     struct strings spared = json_strings(arena, unsent, "spared");
     for (size_t i = 0; i < target->fallbacks.count; i++) {
@@ -155,7 +194,7 @@ void fallback_fire(struct ledger *ledger, const char *notice_id, const char *rea
             ruleset_fallback(ledger->ruleset, target, i, copy.event.team);
         if (!fallback || strings_contain(&spared, fallback->name))
             continue;
-        send_copy(ledger, text_or(json_string(unsent, "lane"), ""), copy, fallback);
+        send_copy(ledger, lane, copy, fallback);
         strings_add(arena, &spared, fallback->name);
     }
 }

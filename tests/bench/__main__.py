@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
+from .channels import slowest_failure
 from .contenders import ALERTMANAGER, REDIS, SQLITE, started
 
 EVENTS = 20_000
@@ -55,6 +56,7 @@ SCENARIOS: dict[str, tuple[Callable[[str], Figures], list[str], int]] = {
     "throughput": (throughput, [ALERTMANAGER, SQLITE, REDIS], 99),
     "latency": (latency, [ALERTMANAGER, SQLITE, REDIS], 99),
     "rules": (many_rules, [SQLITE, REDIS], 99),
+    "channels": (slowest_failure, [SQLITE, REDIS], 99),
     "long": (long_run, [SQLITE, REDIS], 1),
     "backlog": (backlog, [SQLITE, REDIS], 1),
 }

@@ -62,6 +62,37 @@ def test_a_rate_spaces_the_messages_out(gateway, webhook, store):
     assert messages[-1].at - messages[0].at > 1
 
 
+def test_destinations_with_one_key_share_its_rate(gateway, pagerduty, store):
+    names = ["a", "b", "c", "d"]
+    bell = gateway({"destinations": {name: pagerduty.destination(rate=None) for name in names},
+                    "rules": [{"to": names}]})
+    bell.post(tfc.run("errored"))
+    messages = pagerduty.wait(4)
+    assert messages[-1].at - messages[0].at > 0.75
+
+
+@pytest.mark.parametrize("kind, refusal", [
+    ("webhook", 404), ("slack_api", Reply(200, {"ok": False, "error": "invalid_auth"}))])
+def test_what_a_deploy_can_mend_is_retried_and_falls_back_at_once(gateway, request, smtp, store,
+                                                                  kind, refusal):
+    out = request.getfixturevalue(kind)
+    out.always(refusal)
+    bell = gateway({"destinations": {"out": out.destination(fallback={"to": "mail", "after": "1h"}),
+                                     "mail": smtp.destination()},
+                    "rules": [{"to": "out"}]})
+    bell.post(tfc.run("planning", run_id="run-1"))
+    smtp.wait(1)
+    bell.post(tfc.run("planning", run_id="run-2"))  # behind the first, so it is never tried
+    assert all(bell.wait_for_log("retry")["reason"] in mail.plain for mail in smtp.wait(2))
+
+    out.recover()
+    bell.wait_for_log("sent", count=2, destination="out")
+    bell.post(tfc.run("planning", run_id="run-3"))
+    bell.wait_for_log("sent", count=3, destination="out")
+    bell.stop()
+    assert len(smtp.messages) == 2 and not bell.logged("dead")
+
+
 def test_a_workspace_keeps_its_order_through_retries(gateway, webhook, store):
     webhook.script(*[500, None, None, 503, DROP, None] * 4)
     bell = gateway(everything_to(webhook, concurrency=8), markers=True)
@@ -139,3 +170,13 @@ def test_the_log_can_be_json_and_outside_text_cannot_forge_a_line(gateway, webho
         assert bell.wait_for_log("accepted").to == ["out"]
         assert all(line["level"] for line in bell.log) and not bell.logged("stopped")
         assert bell.stderr.startswith("{") == (log_format == "json")
+
+
+def test_credentials_that_will_not_do_are_warned_of(gateway, pagerduty, slack_api, smtp):
+    destinations = {"oncall": pagerduty.destination(routing_key="u+" + "k" * 18),
+                    "chat": slack_api.destination(token="xoxe.xoxb-1-abc"),
+                    "mail": smtp.destination(username="bell", password="correct horse")}
+    bell = gateway({"destinations": destinations, "rules": [{"to": list(destinations)}]},
+                   start=False)
+    said = bell.command("check").stderr
+    assert "REST API key" in said and "rotating" in said and "unencrypted" in said

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import HANG, Smtp, eventually, tfc
+from harness import HANG, Smtp, TokenServer, eventually, tfc
 
 LOGIN = ("tfbell", "correct horse")
 
@@ -58,6 +58,47 @@ def test_a_wrong_password_is_a_clear_error(gateway, own, ca):
     bell = gateway(everything_to(smtp, ca, password="wrong"))
     bell.post(tfc.run("errored"))
     assert "535" in bell.wait_for_failure()["reason"]
+
+
+@pytest.fixture
+def microsoft(own, ca):
+    return own(Smtp("starttls", ca.issue(), LOGIN, tokens=own(TokenServer(ca.issue()))))
+
+
+def test_a_refused_login_pauses_the_mail_until_oauth_is_set_up(gateway, microsoft, ca):
+    bell = gateway(everything_to(microsoft, ca, concurrency=1))
+    for name in "abc":
+        bell.post(tfc.run("errored", name))
+    second = bell.wait_for_log("retry", count=2)
+    assert "5.7.30" in second["reason"] and "oauth" in second["reason"] and second["next"] == "1s"
+
+    tokens = microsoft.tokens
+    bell.reload(everything_to(microsoft, ca, password=None, oauth=tokens.oauth(client_secret="x")))
+    eventually(lambda: "AADSTS7000215" in bell.stderr, "the token server's words")
+    bell.reload(everything_to(microsoft, ca, password=None, oauth=tokens.oauth()))
+    assert [mail.user for mail in microsoft.wait(3)] == ["tfbell"] * 3
+    assert tokens.secret not in bell.stderr and not bell.logged("dead")
+
+
+def test_a_token_is_used_until_it_is_refused_or_about_to_expire(gateway, microsoft, ca):
+    tokens = microsoft.tokens
+    bell = gateway(everything_to(microsoft, ca, password=None, oauth=tokens.oauth()))
+
+    def fetched_after_mail(number):
+        bell.post(tfc.run("planning"))
+        microsoft.wait(number)
+        return len(tokens.requests)
+
+    assert [fetched_after_mail(1), fetched_after_mail(2)] == [1, 1]
+    tokens.valid.clear()
+    tokens.lifetime = 30
+    assert [fetched_after_mail(3), fetched_after_mail(4)] == [2, 3]
+
+
+def test_the_path_of_the_url_is_the_name_in_ehlo(gateway, smtp):
+    gateway(everything_to(smtp, url=f"{smtp.url}/bell.example.com")).post(tfc.run("errored"))
+    smtp.wait(1)
+    assert smtp.greetings == ["bell.example.com"]
 
 
 def test_a_4xx_is_retried_under_the_same_message_id_and_a_5xx_is_final(gateway, smtp):

@@ -136,7 +136,7 @@ def test_the_heartbeat_stops_while_a_message_is_stuck(gateway, webhook, own, sto
 def test_the_heartbeat_stops_while_a_destination_refuses(gateway, webhook, own):
     switch = own(StandIn())
     bell = gateway(beating(webhook, switch, stuck_after="1h"))
-    webhook.script(404)
+    webhook.script(400)
     bell.post(tfc.run("errored"))
     assert_stopped(bell, switch, "dead delivery")
     bell.post(tfc.drift())

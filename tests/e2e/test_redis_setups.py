@@ -1,5 +1,7 @@
 """What the gateway says about the Redis that it is given."""
 
+import re
+
 import pytest
 
 from harness import Redis, eventually, tfc
@@ -11,7 +13,7 @@ def everything_to(webhook):
 
 @pytest.mark.parametrize("arguments, cause", [
     (["--appendonly", "no"], "appendonly is off"),
-    (["--maxmemory-policy", "allkeys-lru"], "maxmemory-policy is not noeviction"),
+    (["--maxmemory-policy", "allkeys-lru"], "maxmemory-policy is allkeys-*"),
     (["--rename-command", "INFO", ""], "INFO is refused, so its settings are unknown"),
 ])
 def test_a_redis_that_may_lose_data_is_used_with_a_warning(gateway, own, tmp_path, webhook,
@@ -21,6 +23,19 @@ def test_a_redis_that_may_lose_data_is_used_with_a_warning(gateway, own, tmp_pat
     bell.post(tfc.run("errored", "network"))
     webhook.wait(1)
     assert not bell.logged("redis out of reach")
+
+
+def test_a_managed_redis_with_a_replica_draws_no_warning(gateway, own, tmp_path, webhook):
+    managed = ["--appendonly", "no", "--maxmemory-policy", "volatile-lru",
+               "--repl-diskless-sync-delay", "0"]
+    master = own(Redis(tmp_path / "master", *managed)).start()
+    own(Redis(tmp_path / "replica", "--replicaof", "127.0.0.1", str(master.port))).start()
+    eventually(lambda: master.call("SET", "other", "1") and
+               re.search(rb"state=online,offset=[1-9]", master.call("INFO")), "the replica")
+    bell = gateway(everything_to(webhook), redis=master)
+    bell.wait_for_log("redis reachable")
+    bell.stop()
+    assert not bell.logged("redis is not durable")
 
 
 def test_an_outage_is_logged_once_and_without_the_password(gateway, own, tmp_path, webhook):

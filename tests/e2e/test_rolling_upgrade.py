@@ -77,7 +77,8 @@ def test_a_page_from_one_is_resolved_through_the_other(start, pagerduty, slack_a
     pair.post(failure, failure, tfc.run("planning"), tfc.run("applied"))
     assert pagerduty.actions == ["trigger", "resolve"] and not pagerduty.alerts
     [thread] = slack_api.threads
-    assert len(thread.replies) == 1 and "Resolved" in thread.body["text"]
+    assert len(thread.replies) == 1
+    eventually(lambda: "Resolved" in thread.body["text"], "the first line to be marked")
 
 
 def test_what_one_has_told_is_a_repeat_for_both(start, webhook):

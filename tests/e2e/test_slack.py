@@ -87,6 +87,14 @@ def test_an_archived_channel_is_reported_and_not_retried(gateway, slack):
     assert len(slack.requests) == 1
 
 
+def test_a_sign_in_page_is_not_taken_for_sent(gateway, chat):
+    chat.script(Reply(200, "<!DOCTYPE html><title>Sign in</title>"))
+    bell = gateway(everything_to(chat))
+    bell.post(tfc.run("errored"))
+    assert '"ok"' in bell.wait_for_log("retry")["reason"]
+    chat.wait(1)
+
+
 def test_by_default_it_keeps_to_about_a_message_a_second(gateway, slack):
     bell = gateway(everything_to(slack, rate=None))
     for number in range(4):

@@ -23,3 +23,19 @@ def test_by_default_ten_cards_go_at_once(gateway, teams):
     for number in range(10):
         bell.post(tfc.run("errored", f"ws-{number}"))
     teams.wait(10)
+
+
+def test_destinations_on_one_connection_share_its_rate(gateway, teams):
+    def flow(connection):
+        return teams.destination(rate=None, connection=connection)
+
+    shared = [f"robin-{number}" for number in range(12)]
+    bell = gateway({"destinations": {"kim": flow("kim"), **dict.fromkeys(shared, flow("robin"))},
+                    "rules": [{"match": {"workspace": "a"}, "to": shared},
+                              {"match": {"workspace": "b"}, "to": "kim"}]})
+    bell.post(tfc.run("errored", "a"))
+    teams.wait(10)
+    bell.post(tfc.run("errored", "b"))
+    bell.wait_for_log("sent", destination="kim")
+    bell.stop()
+    assert len(teams.messages) == 11

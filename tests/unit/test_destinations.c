@@ -32,7 +32,8 @@ static void statuses_give_the_same_verdicts_everywhere(void **state)
         {200, VERDICT_SENT},     {202, VERDICT_SENT},     {0, VERDICT_RETRY},
         {408, VERDICT_RETRY},    {429, VERDICT_RETRY},    {500, VERDICT_RETRY},
         {503, VERDICT_RETRY},    {301, VERDICT_REJECTED}, {307, VERDICT_REJECTED},
-        {400, VERDICT_REJECTED}, {403, VERDICT_REJECTED}, {410, VERDICT_REJECTED},
+        {400, VERDICT_REJECTED}, {410, VERDICT_REJECTED}, {401, VERDICT_RETRY},
+        {403, VERDICT_RETRY},    {404, VERDICT_RETRY},
     };
     for (size_t i = 0; i < COUNT_OF(over_http); i++) {
         exchange_configure(*state, over_http[i].entry);
@@ -40,6 +41,7 @@ static void statuses_give_the_same_verdicts_everywhere(void **state)
             exchange_begin(*state, KIND_WORKSPACE_DELETED, NULL);
             struct outcome outcome = exchange_answer(*state, cases[j].status, "{\"ok\":true}");
             assert_int_equal(outcome.verdict, cases[j].verdict);
+            assert_int_equal(outcome.refused, cases[j].status > 400 && cases[j].status < 405);
             assert_int_equal(outcome.pause > 0, cases[j].status == 429);
             assert_int_equal(*outcome.reason == '\0', cases[j].verdict == VERDICT_SENT);
         }
@@ -47,6 +49,30 @@ static void statuses_give_the_same_verdicts_everywhere(void **state)
         struct http_reply busy = {.status = 503, .retry_after = HOUR};
         assert_int_equal(exchange_reply(*state, busy).pause, HOUR);
     }
+}
+
+static void pagerduty_gets_the_rest_that_it_asks_for(void **state)
+{
+    exchange_configure(*state, PAGERDUTY);
+    exchange_begin(*state, KIND_WORKSPACE_DELETED, NULL);
+    assert_int_equal(exchange_answer(*state, 429, "").pause, 30 * SECOND);
+}
+
+static void a_200_from_a_chat_is_sent_only_if_it_says_ok(void **state)
+{
+    static const struct {
+        const char *body;
+        enum verdict verdict;
+    } cases[] = {
+        {"ok\n", VERDICT_SENT},
+        {"{\"success\":true}", VERDICT_SENT},
+        {"\n<html>ok</html>", VERDICT_RETRY},
+        {"{\"ok\":false}", VERDICT_REJECTED},
+    };
+    exchange_configure(*state, SLACK);
+    exchange_begin(*state, KIND_WORKSPACE_DELETED, NULL);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(exchange_answer(*state, 200, cases[i].body).verdict, cases[i].verdict);
 }
 
 static void a_peer_that_echoes_the_request_reveals_nothing(void **state)
@@ -305,6 +331,9 @@ static void settings_that_cannot_work_are_refused_by_name(void **state)
         {"{type: email, url: 'smtp://a.invalid', from: 'a@b, c@d', to: c@d}", "one address"},
         {"{type: email, url: 'smtp://a.invalid', from: a@b, to: ','}", "at least one"},
         {"{type: email, url: 'smtp://a.invalid', from: a@b, to: c@d, username: u}", "or neither"},
+        {"{type: email, url: 'smtp://a.invalid', from: a@b, to: c@d, oauth: "
+         "{token_url: 'https://a.invalid', client_id: i, client_secret: s}}",
+         "needs \"username\""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(exchange_refusal(*state, cases[i][0]), cases[i][1]);
@@ -314,6 +343,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         EXCHANGE_TEST(statuses_give_the_same_verdicts_everywhere),
+        EXCHANGE_TEST(pagerduty_gets_the_rest_that_it_asks_for),
+        EXCHANGE_TEST(a_200_from_a_chat_is_sent_only_if_it_says_ok),
         EXCHANGE_TEST(a_peer_that_echoes_the_request_reveals_nothing),
         EXCHANGE_TEST(huge_text_stays_within_every_limit),
         EXCHANGE_TEST(hostile_text_stays_text_in_slack),

@@ -100,7 +100,7 @@ static void replies_give_verdicts_and_no_password(void **state)
 
 static void a_deferred_recipient_is_retried_alone(void **state)
 {
-    struct mail_refusal refusals[] = {{"b@example.com", 451, "greylisted"},
+    struct mail_refusal refusals[] = {{"b@example.com", 552, "too many recipients"},
                                       {"c@example.com", 550, "unknown"}};
     struct mail_reply partial = {.accepted = true, .code = 250, .refused = {refusals, 2, 2}};
     assert_int_equal(reply(*state, partial).verdict, VERDICT_RETRY);

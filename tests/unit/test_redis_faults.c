@@ -242,6 +242,28 @@ static void stores_share_a_queue_and_its_rate(void **state)
     assert_string_equal(lab_lease(lab, b, one).items.items[0].body, "1b");
 }
 
+/* The slow log gives the first 31 arguments of a call, and then "... (N more arguments)". */
+static void no_call_has_more_arguments_than_elasticache_takes(void **state)
+{
+    struct lab *lab = *state;
+    struct lab_server *server = lab_redis(lab, "slowlog-log-slower-than 0\nslowlog-max-len 9999");
+    struct store *store = lab_open_at(lab, server);
+    struct store_commit commit = {0};
+    for (int i = 0; i < 6000; i++) {
+        const char *key = arena_printf(lab->arena, "%d", i);
+        *ARRAY_ADD(lab->arena, &commit.writes) = (struct store_write){.key = key, .value = key};
+    }
+    assert_int_equal(lab_commit(lab, store, commit).status, STORE_OK);
+    assert_string_equal(lab_get(lab, store, "1"), "1");
+    assert_string_equal(lab_get(lab, store, "5999"), "5999");
+    const char *most =
+        lab_tell(lab, server, "EVAL %s 0",
+                 "local\tmost=0;for\t_,call\tin\tipairs(redis.call('SLOWLOG','GET',9999))do\t"
+                 "most=math.max(most,(call[4][32]or''):match('(%d+).more.arg')or(0))end;"
+                 "return\ttostring(most+31)");
+    assert_in_range(strtol(most, NULL, 10), 3000, 3999);
+}
+
 static void closing_gives_leases_up_at_once(void **state)
 {
     struct lab *lab = *state;
@@ -298,6 +320,7 @@ int main(void)
         LAB_TEST(the_log_stays_within_half_of_maxmemory),
         LAB_TEST(what_is_delivered_and_trimmed_leaves_only_placeholders),
         LAB_TEST(stores_share_a_queue_and_its_rate),
+        LAB_TEST(no_call_has_more_arguments_than_elasticache_takes),
         LAB_TEST(closing_gives_leases_up_at_once),
         LAB_TEST(only_a_dead_holders_lease_is_taken_over),
     };

@@ -11,12 +11,12 @@ static int setup(void **state)
     return 0;
 }
 
-/* Sends the notice, and gives its calls: "edit 1, broadcast 1". A new message gets `ts`, and the
- * first call is answered with `error` unless that is NULL. */
-static const char *calls_with(struct exchange *exchange, const char *ts, const char *error)
+/* Makes the attempt's calls, and lists them. A new message gets `ts`, and call number `failing`,
+ * from 1, is answered with `error`. */
+static void make_calls(struct exchange *exchange, struct strings *calls, const char *ts,
+                       size_t failing, const char *error)
 {
     struct arena *arena = exchange->arena;
-    struct strings calls = {0};
     enum verdict verdict = VERDICT_MORE;
     while (verdict == VERDICT_MORE && exchange_render(exchange).transport != TRANSPORT_NONE) {
         const cJSON *body = exchange_body(exchange);
@@ -25,25 +25,42 @@ static const char *calls_with(struct exchange *exchange, const char *ts, const c
                             edited ? "https://chat.invalid/api/chat.update"
                                    : "https://chat.invalid/api/chat.postMessage");
         const char *verb = json_bool(body, "reply_broadcast", false) ? "broadcast" : "reply";
-        strings_add(arena, &calls,
+        strings_add(arena, calls,
                     edited   ? arena_printf(arena, "edit %s", edited)
                     : parent ? arena_printf(arena, "%s %s", verb, parent)
                              : "post");
-        assert_in_range(calls.count, 1, 9);
+        assert_in_range(calls->count, 1, 9);
         const char *answer =
-            error && calls.count == 1
+            calls->count == failing
                 ? arena_printf(arena, "{\"ok\":false,\"error\":\"%s\"}", error)
                 : arena_printf(arena, "{\"ok\":true,\"channel\":\"C1\",\"ts\":\"%s\"}", ts);
         verdict = exchange_answer(exchange, 200, answer).verdict;
     }
     if (verdict == VERDICT_RETRY || verdict == VERDICT_REJECTED)
-        strings_add(arena, &calls, verdict == VERDICT_RETRY ? "retry" : "rejected");
-    return strings_join(arena, &calls, ", ");
+        strings_add(arena, calls, verdict == VERDICT_RETRY ? "retry" : "rejected");
+}
+
+/* Sends the notice and then the edits that it left, and gives the calls: "broadcast 1, edit 1". */
+static const char *calls_with(struct exchange *exchange, const char *ts, size_t failing,
+                              const char *error)
+{
+    struct attempt *attempt = &exchange->attempt;
+    struct strings calls = {0};
+    make_calls(exchange, &calls, ts, failing, error);
+    cJSON *progress = attempt->progress;
+    for (size_t i = 0; i < attempt->edits.count; i++) {
+        attempt->progress = cJSON_Parse(attempt->edits.items[i].value);
+        make_calls(exchange, &calls, ts, failing, error);
+        cJSON_Delete(attempt->progress);
+    }
+    attempt->progress = progress;
+    attempt->edits.count = 0;
+    return strings_join(exchange->arena, &calls, ", ");
 }
 
 static void expect(struct exchange *exchange, const char *ts, const char *calls)
 {
-    assert_string_equal(calls_with(exchange, ts, NULL), calls);
+    assert_string_equal(calls_with(exchange, ts, 0, NULL), calls);
 }
 
 static void a_run_is_one_message_that_no_older_step_overwrites(void **state)
@@ -51,10 +68,10 @@ static void a_run_is_one_message_that_no_older_step_overwrites(void **state)
     exchange_begin(*state, KIND_RUN_CREATED, "run-1");
     expect(*state, "1", "post");
     exchange_begin(*state, KIND_RUN_NEEDS_ATTENTION, "run-1")->opens = "approval";
-    expect(*state, "2", "edit 1, broadcast 1");
+    expect(*state, "2", "broadcast 1, edit 1");
     exchange_begin(*state, KIND_RUN_APPLYING, "run-1");
     exchange_close(*state, "approval");
-    expect(*state, "3", "edit 1, reply 1");
+    expect(*state, "3", "reply 1, edit 1");
     exchange_begin(*state, KIND_RUN_APPLIED, "run-1");
     expect(*state, "4", "edit 1");
     exchange_begin(*state, KIND_RUN_PLANNING, "run-1");
@@ -66,7 +83,7 @@ static void a_failure_is_broadcast_and_ends_in_its_thread(void **state)
     exchange_begin(*state, KIND_RUN_PLANNING, "run-1");
     expect(*state, "1", "post");
     exchange_begin(*state, KIND_RUN_FAILED, "run-1")->opens = "failure";
-    expect(*state, "2", "edit 1, broadcast 1");
+    expect(*state, "2", "broadcast 1, edit 1");
     struct notice *notice = exchange_begin(*state, KIND_RUN_FAILED, "run-2");
     notice->opens = "failure";
     notice->update = true;
@@ -81,7 +98,7 @@ static void a_failure_is_broadcast_and_ends_in_its_thread(void **state)
 static void news_of_a_problem_is_quiet_unless_it_must_notify(void **state)
 {
     struct exchange *exchange = *state;
-    static const char *const expected[] = {"post", "edit 1, reply 1", "edit 1, broadcast 1",
+    static const char *const expected[] = {"post", "reply 1, edit 1", "broadcast 1, edit 1",
                                            "broadcast 1"};
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         struct notice *notice = exchange_begin(exchange, KIND_DRIFT_DETECTED, NULL);
@@ -104,22 +121,27 @@ static void news_of_a_problem_is_quiet_unless_it_must_notify(void **state)
 
 static void errors_inside_a_200_never_cost_the_failure(void **state)
 {
-    static const char *const cases[][2] = {
-        {"message_not_found", "edit 1, post"},
-        {"edit_window_closed", "edit 1, post"},
-        {"invalid_blocks", "edit 1, edit 1, broadcast 1"},
-        {"ratelimited", "edit 1, retry"},
-        {"internal_error", "edit 1, retry"},
-        {"token_revoked", "edit 1, rejected"},
+    static const struct {
+        size_t failing;
+        const char *error, *calls;
+    } cases[] = {
+        {1, "cannot_reply_to_message", "broadcast 1, post, edit 1"},
+        {1, "invalid_blocks", "broadcast 1, broadcast 1, edit 1"},
+        {1, "internal_error", "broadcast 1, retry, edit 1"},
+        {1, "token_expired", "broadcast 1, retry, edit 1"},
+        {1, "message_limit_exceeded", "broadcast 1, retry, edit 1"},
+        {2, "edit_window_closed", "broadcast 1, edit 1, rejected"},
+        {2, "ratelimited", "broadcast 1, edit 1, retry"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        exchange_begin(*state, KIND_RUN_PLANNING, cases[i][0]);
+        exchange_begin(*state, KIND_RUN_PLANNING, cases[i].error);
         expect(*state, "1", "post");
-        exchange_begin(*state, KIND_RUN_FAILED, cases[i][0])->opens = "failure";
-        assert_string_equal(calls_with(*state, "2", cases[i][0]), cases[i][1]);
+        exchange_begin(*state, KIND_RUN_FAILED, cases[i].error)->opens = "failure";
+        assert_string_equal(calls_with(*state, "2", cases[i].failing, cases[i].error),
+                            cases[i].calls);
     }
     exchange_begin(*state, KIND_RUN_PLANNING, "run-1");
-    assert_string_equal(calls_with(*state, "3", "is_archived"), "post, rejected");
+    assert_string_equal(calls_with(*state, "3", 1, "is_archived"), "post, rejected");
     assert_int_equal(exchange_answer(*state, 200, "<html>").verdict, VERDICT_RETRY);
 }
 

@@ -377,6 +377,34 @@ static void a_burst_goes_at_once_and_the_rest_at_the_rate(void **state)
     assert_about(reply.wait, HOUR);
 }
 
+static void queues_that_share_a_rate_get_turns_in_the_order_that_they_ask(void **state)
+{
+    struct store_shared_rate hourly = {{"key"}, HOUR * 1000, 1};
+    static const char *const queues[] = {"a", "a", "b", "c"};
+    for (size_t i = 0; i < COUNT_OF(queues); i++)
+        COMMIT(.pushes = PUSHES({.queue = queues[i], .body = queues[i]}));
+    assert_words(LEASE(.queue = "idle", .shared = hourly), "");
+    assert_words(LEASE(.queue = "a", .shared = hourly), "a");
+    assert_words(LEASE(.queue = "b", .shared = hourly), "b");
+    for (int again = 0; again < 2; again++) {
+        int64_t first = LEASE(.queue = "c", .shared = hourly).wait;
+        int64_t second = LEASE(.queue = "a", .shared = hourly).wait;
+        assert_about(first, HOUR);
+        assert_about(second, 2 * HOUR);
+    }
+}
+
+static void a_lease_that_is_refunded_counts_against_neither_rate(void **state)
+{
+    struct store_lease hourly = {.interval_us = HOUR * 1000, .shared = {{"key"}, HOUR * 1000, 0}};
+    rig_push("-1 -2 -3");
+    assert_words(rig_lease(hourly), "-1");
+    hourly.refund = 1;
+    assert_words(rig_lease(hourly), "-2");
+    hourly.refund = 0;
+    assert_words(rig_lease(hourly), "");
+}
+
 static void idle_time_earns_only_a_small_burst(void **state)
 {
     for (int i = 0; i < 4; i++)
@@ -776,6 +804,8 @@ static const struct CMUnitTest promises[] = {
     cmocka_unit_test(a_pause_holds_the_whole_queue_and_only_grows),
     cmocka_unit_test(a_rate_spaces_items_evenly),
     cmocka_unit_test(a_burst_goes_at_once_and_the_rest_at_the_rate),
+    cmocka_unit_test(queues_that_share_a_rate_get_turns_in_the_order_that_they_ask),
+    cmocka_unit_test(a_lease_that_is_refunded_counts_against_neither_rate),
     cmocka_unit_test(idle_time_earns_only_a_small_burst),
     cmocka_unit_test(queues_are_listed_by_name_while_they_hold_anything),
     cmocka_unit_test(browsing_pages_in_order_and_leases_nothing),

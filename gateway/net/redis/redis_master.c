@@ -46,14 +46,15 @@ static bool read_info(struct redis_master *master, const redisReply *reply)
     redis_replicas_note(&master->replicas, reply->str, clock_elapsed());
     const char *limit = strstr(reply->str, limit_field);
     master->server.max_memory = limit ? strtoll(limit + strlen(limit_field), NULL, 10) : 0;
-    bool appends = strstr(reply->str, "\naof_enabled:1");
-    bool keeps = strstr(reply->str, "\nmaxmemory_policy:noeviction");
-    if (appends)
-        master->server.frailty = keeps ? NULL : "maxmemory-policy is not noeviction";
+    /* Managed services have a replica in place of a file. No key of ours has a TTL, so only the
+     * allkeys policies can evict one. */
+    bool keeps = strstr(reply->str, "\naof_enabled:1") || master->replicas.awaited;
+    bool evicts = strstr(reply->str, "\nmaxmemory_policy:allkeys");
+    if (keeps)
+        master->server.frailty = evicts ? "maxmemory-policy is allkeys-*" : NULL;
     else
-        master->server.frailty = keeps
-                                     ? "appendonly is off"
-                                     : "appendonly is off, and maxmemory-policy is not noeviction";
+        master->server.frailty =
+            evicts ? "appendonly is off, and maxmemory-policy is allkeys-*" : "appendonly is off";
     return strstr(reply->str, "\ncluster_enabled:1");
 }
 

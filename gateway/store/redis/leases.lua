@@ -2,6 +2,8 @@
 
 -- Idle time earns a rate no more than this.
 local BURST_US = 10000
+-- A queue that comes this late for its turn at a shared rate books another.
+local TURN_LAPSE_US = 1000000
 -- The most items that one lease takes one by one, and that a gathering looks at.
 local LEASE_STEP, GATHER_STEP = 2000, 6000
 local NEVER = -1
@@ -57,7 +59,31 @@ local function time_to_next(queue, opens_us)
   return max(slot:sub(-29, -17) - now, math.ceil((opens_us - now_us) / 1000), 0)
 end
 
-local function lease_items(queue, limit, interval_us, burst, term, over, max_items, max_bytes)
+-- Gives the microsecond of the queue's turn at a shared rate. If that has come, it is used up.
+local function take_turn(queue, shared, interval_us, burst)
+  local booked, free = 'turn:' .. queue, 'shared:' .. shared
+  local times = call('HMGET', META, booked, free)
+  local turn_us = tonumber(times[1] or 0)
+  if turn_us < now_us - TURN_LAPSE_US then
+    turn_us = max(tonumber(times[2] or 0), now_us - BURST_US - burst * interval_us)
+    call('HSET', META, free, turn_us + interval_us, booked, turn_us)
+  end
+  if turn_us <= now_us then call('HDEL', META, booked) end
+  return turn_us
+end
+
+local function move_back(field, span_us)
+  local time_us = span_us > 0 and call('HGET', META, field)
+  if time_us then call('HSET', META, field, time_us - span_us) end
+end
+
+local function lease_items(queue, limit, interval_us, burst, term, over, max_items, max_bytes,
+                           shared, shared_interval_us, shared_burst, refund)
+  move_back('rate:' .. queue, refund * interval_us)
+  if shared then
+    move_back('shared:' .. shared, refund * shared_interval_us)
+    limit = min(limit, 1)
+  end
   local depth = count(item_index, in_queue('p', queue))
   if depth == 0 then return {false, 0, NEVER, {}} end
   for _, head in ipairs(heads_until_now('h', queue, LEASE_STEP)) do place(head) end
@@ -76,6 +102,10 @@ local function lease_items(queue, limit, interval_us, burst, term, over, max_ite
   local due = {}
   if opens_us <= now_us and limit > 0 then
     due = heads_until_now('r', queue, min(limit, LEASE_STEP))
+  end
+  if shared and #due > 0 then
+    local turn_us = take_turn(queue, shared, shared_interval_us, shared_burst)
+    if turn_us > now_us then return {false, depth, time_to_next(queue, turn_us), {}} end
   end
 
   local gathered = #due > 0 and over > 0 and depth > over and

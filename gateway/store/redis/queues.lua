@@ -10,6 +10,8 @@
 --               'r' QUEUE \0 TIME ID      the head of a free lane, due at TIME
 --               'h' QUEUE \0 TIME ID      the head of a lane that a lease holds until TIME
 --   META        'pause:' QUEUE and 'rate:' QUEUE, the microsecond before which nothing is leased
+--               'shared:' NAME            the next free turn at a shared rate
+--               'turn:' QUEUE             the turn that the queue has booked
 --
 -- The head of each lane, and each item without a lane, has one 'r' or 'h' member: its `slot`.
 -- An item that leaves from the middle of a lane leaves its link behind, until the head gets there.

@@ -13,6 +13,8 @@
 /* These keep the script's sums exact, and its times within 13 digits. */
 #define MAX_SPAN (36500 * DAY)
 #define MAX_COUNT INT32_MAX
+/* ElastiCache Serverless takes 3,999 arguments in a call. The command and its keys need 13. */
+#define MAX_LONG_TEXTS 3900
 
 enum msgpack_tag {
     MSGPACK_FIXSTR = 0xa0,
@@ -83,8 +85,8 @@ static void put_text(struct redis_wire *out, const char *text)
 /* The word is the text's place in ARGV, where the packed words come first. */
 static void put_long_text(struct redis_wire *out, const char *text)
 {
-    if (!text) {
-        put_bool(out, false);
+    if (!text || out->texts.count == MAX_LONG_TEXTS) {
+        put_text(out, text);
         return;
     }
     strings_add(out->arena, &out->texts, text);
@@ -243,6 +245,10 @@ static void put_lease(struct redis_wire *out, const struct store_lease *lease)
     put_count(out, lease->gather_over);
     put_int(out, STORE_GATHER_ITEMS);
     put_int(out, STORE_GATHER_BYTES);
+    put_text(out, lease->shared.interval_us ? lease->shared.name.text : NULL);
+    put_int(out, lease->shared.interval_us);
+    put_int(out, lease->shared.burst);
+    put_int(out, lease->refund);
 }
 
 static void put_search(struct redis_wire *out, const struct store_search *search)

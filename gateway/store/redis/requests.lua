@@ -13,6 +13,11 @@ local function word()
   return words[position]
 end
 
+-- Once ARGV is full, a long text is packed after all, and its word is the text itself.
+local function text_of(place)
+  return texts[place] or place
+end
+
 local function take(length)
   position = position + length
   return unpack(words, position - length + 1, position)
@@ -106,7 +111,7 @@ end
 local function apply_writes(writes, version)
   for _ = 1, writes do
     local key, value, lifetime = take(3)
-    if value then write_record(key, texts[value], lifetime, version) else delete_record(key) end
+    if value then write_record(key, text_of(value), lifetime, version) else delete_record(key) end
   end
 end
 
@@ -114,7 +119,7 @@ local function apply_settlements(settlements)
   local lanes = {}
   for _ = 1, settlements do
     local id, fate, delay, pause, progress, failure, note = take(7)
-    local lane = settle_item(id, fate, delay, pause, progress, failure, texts[note])
+    local lane = settle_item(id, fate, delay, pause, progress, failure, text_of(note))
     if lane then lanes[lane] = true end
   end
   for lane in next, lanes do advance_lane(lane) end
@@ -122,11 +127,11 @@ end
 
 local function apply_entries_and_pushes(entries, pushes)
   local ids = {}
-  for i = 1, entries do ids[i] = add_entry(word(), texts[word()], {take(word())}) end
+  for i = 1, entries do ids[i] = add_entry(word(), text_of(word()), {take(word())}) end
   for _ = 1, pushes do
     local queue, lane, body, delay, solo, entry_number, entry = take(7)
     entry = ids[entry_number] or (entry and has_entry(entry) and entry)
-    push_item(queue, lane, texts[body], delay, solo, entry)
+    push_item(queue, lane, text_of(body), delay, solo, entry)
   end
 end
 
@@ -172,7 +177,7 @@ local operations = {
   commit = commit, renew = renew, tidy = tidy, queues = list_queues,
   get = function() return get_records(take_list()) end,
   list = function() return list_records(take(3)) end,
-  lease = function() return lease_items(take(8)) end,
+  lease = function() return lease_items(take(12)) end,
   browse = function() return browse_items(take(4)) end,
   find = function() return find_item(word()) end,
   search = function() return search_log(take_list(), take(4)) end,

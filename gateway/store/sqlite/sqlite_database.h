@@ -111,6 +111,7 @@ struct queue {
     int64_t pending, dead, paused_until; /* a copy of its row, if `loaded` */
     bool loaded, changed;
     int64_t last_slot_us; /* when the rate last let an item go */
+    int64_t turn_us;      /* what it has booked of a shared rate, or 0 */
     struct table leases;  /* item id to struct sqlite_lease */
     struct table lanes;   /* those with items out, to how many */
 };

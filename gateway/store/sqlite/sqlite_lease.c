@@ -1,6 +1,7 @@
 /* Choosing what to lease: the due heads of lanes as far as the rate allows, or everything at once.
  * Nothing here writes, so deliveries go on while the disk is full. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "sqlite_database.h"
 
@@ -39,6 +40,36 @@ static void use_slot(struct queue *queue, const struct store_lease *request, int
     queue->last_slot_us += interval_us;
     if (queue->last_slot_us < now * 1000 - earned_us)
         queue->last_slot_us = now * 1000 - earned_us / interval_us * interval_us;
+}
+
+/* A shared rate is kept as a queue that holds nothing, and so is never saved. */
+static struct queue *shared_queue(struct database *db, const struct store_shared_rate *rate)
+{
+    return queues_get(db, arena_printf(db->arena, "shared/%s", rate->name.text));
+}
+
+/* Gives the time of the queue's turn. If that has come, the turn is used up. */
+static int64_t take_turn(struct database *db, struct queue *queue,
+                         const struct store_shared_rate *rate, int64_t now)
+{
+    if (queue->turn_us < now * 1000 - STORE_TURN_LAPSE_US) {
+        struct queue *shared = shared_queue(db, rate);
+        int64_t earliest_us = now * 1000 - BURST_US - rate->burst * rate->interval_us;
+        shared->last_slot_us = MAX(shared->last_slot_us + rate->interval_us, earliest_us);
+        queue->turn_us = shared->last_slot_us;
+    }
+    int64_t turn = (queue->turn_us + 999) / 1000;
+    if (turn <= now)
+        queue->turn_us = 0;
+    return turn;
+}
+
+static void refund(struct database *db, struct queue *queue, const struct store_lease *request)
+{
+    queue->last_slot_us -= request->refund * request->interval_us;
+    if (request->shared.interval_us)
+        shared_queue(db, &request->shared)->last_slot_us -=
+            request->refund * request->shared.interval_us;
 }
 
 /* Walks all the lanes that are open to gathering at once, always taking the oldest item next. */
@@ -102,6 +133,8 @@ void lease_items(struct database *db, const struct store_lease *request, struct 
     int64_t now = db->counters.now;
     reply->depth = queue->pending;
     reply->wait = NEVER;
+    if (request->refund)
+        refund(db, queue, request);
     if ((size_t)queue->pending == queue->leases.count)
         return;
 
@@ -115,6 +148,11 @@ void lease_items(struct database *db, const struct store_lease *request, struct 
             ready = opens_at(queue, request->interval_us);
 
         bool may_go = ready <= now && !reply->gathered && reply->items.count < request->limit;
+        if (may_go && request->shared.interval_us) {
+            if (reply->items.count == 0)
+                ready = take_turn(db, queue, &request->shared, now);
+            may_go = reply->items.count == 0 && ready <= now;
+        }
         if (may_go && reply->items.count == 0 && gather(db, queue, request->gather_over, reply)) {
             reply->gathered = true;
             sqlite3_reset(heads); /* to learn the wait from what is left */

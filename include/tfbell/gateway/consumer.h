@@ -23,6 +23,7 @@ struct consumer_pace {
     int64_t interval_us;
     size_t gather_over;
     int64_t burst;
+    struct store_shared_rate shared;
 };
 
 /* Starts with a pace of nothing. */
@@ -45,6 +46,9 @@ void consumer_free(struct consumer *consumer);
 /* Adds the settlement of one of the job's items to a commit, for the caller to fill in further. */
 struct store_settlement *job_add_settlement(struct arena *arena, struct store_commit *commit,
                                             const struct store_item *item, enum store_fate fate);
+
+/* Says, before the job ends, that it made no request and so is not to count against the rate. */
+void job_refund_rate(const struct job *job);
 
 /* Ends the job with a commit that settles it, and has no guards. It is tried until the store takes
  * it. What it points to must be in the job's arena. */

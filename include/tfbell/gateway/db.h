@@ -8,6 +8,7 @@
 #include "tfbell/rules/decide.h"
 
 #define QUEUE_OF_DESTINATION "to/" /* and its name; holds notices */
+#define QUEUE_OF_EDITS "edits/"    /* and the hash of a token */
 #define QUEUE_WAKEUPS "wakeups"
 #define QUEUE_ENRICH "enrich" /* arrivals that are claimed, and wait for the API's facts */
 #define QUEUE_REPLAY "replay" /* what the shared store has yet to learn */

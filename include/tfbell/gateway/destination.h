@@ -2,6 +2,7 @@
  * one is a file in gateway/destinations/ and a row of `destination_types`. */
 #pragma once
 
+#include "tfbell/base/hash.h"
 #include "tfbell/gateway/http_client.h"
 #include "tfbell/gateway/mailer.h"
 #include "tfbell/rules/notice.h"
@@ -22,6 +23,11 @@ struct destination {
     int64_t interval_us; /* from `rate`; 0 is off */
     int64_t burst;       /* how many more may go at once after a rest */
     int64_t collapse;    /* 0 is off */
+    /* The vendor's limit, which all destinations with the same `account` keep together. */
+    struct {
+        struct hash_text account;
+        int64_t interval_us; /* 0 if it shares none */
+    } shared;
     struct {
         struct strings to;
         int64_t after;
@@ -36,10 +42,14 @@ struct attempt {
     const struct notice *notice;
     int64_t now;
 
-    /* JSON objects that `judge` may change, stored with its verdict. Both start empty. */
+    /* JSON objects that the type may change, stored with the verdict. Both start empty. */
     cJSON *progress; /* of this notice: what is done so far */
     cJSON *memo;     /* of this destination and workspace, if the type `remembers`: threads, say.
                         The type keeps it small; it is forgotten after a year unchanged. */
+
+    /* Edits that are left for later: the message's name, and the `progress`, as JSON, with which
+     * the notice is to be rendered again. That attempt may read the memo, but not change it. */
+    struct pairs edits;
 };
 
 enum verdict {
@@ -51,6 +61,8 @@ enum verdict {
 
 struct outcome {
     enum verdict verdict;
+    bool refused;     /* a retry that needs a deploy or a new secret, so the fallback goes now */
+    bool no_request;  /* there was nothing to send */
     int64_t pause;    /* the whole destination must rest this long */
     char reason[300]; /* what the other side said: one line, without secrets */
 };
@@ -93,6 +105,10 @@ struct destination_type {
     bool (*pings_by_id)(const struct destination *);
     /* Optional: whether attempts need a memo. */
     bool (*remembers)(const struct destination *);
+    /* Optional: what the vendor counts the default rate by, such as a key. It is only hashed. */
+    const char *(*account)(struct arena *, const struct destination *);
+    /* Optional: what the vendor counts edits by, or NULL if this destination makes none. */
+    const char *(*edit_account)(const struct destination *);
 
     struct outbound (*render)(struct attempt *);
     struct outcome (*judge)(struct attempt *, union inbound); /* not called for stdout */

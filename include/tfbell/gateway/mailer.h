@@ -7,10 +7,17 @@
 struct event_base;
 struct mailer;
 
+/* An application that gets access tokens with its own credentials. */
+struct oauth_client {
+    const char *token_url; /* NULL if there is none */
+    const char *id, *secret, *scope;
+};
+
 struct mail {
-    const char *url; /* smtp:// or smtps:// */
+    const char *url; /* smtp:// or smtps://; a path is the name for EHLO */
     bool require_tls;
     const char *username, *password;
+    struct oauth_client oauth; /* in place of the password */
     const char *from;          /* a bare address */
     struct strings recipients; /* likewise */
     const char *message;       /* headers and body, with CRLF line ends */
@@ -24,9 +31,10 @@ struct mail_refusal {
 };
 
 struct mail_reply {
-    bool accepted;    /* the server took the message, for every recipient not in `refused` */
-    int code;         /* the SMTP reply that decided, or 0 if it was the network or TLS */
-    const char *text; /* the server's words, or what went wrong */
+    bool accepted;     /* the server took the message, for every recipient not in `refused` */
+    int code;          /* the SMTP reply that decided, or 0 if it was the network or TLS */
+    const char *text;  /* the server's words, or what went wrong */
+    bool login_failed; /* whatever the code: AUTH was refused, or no token could be had */
     ARRAY(struct mail_refusal) refused;
 };
 

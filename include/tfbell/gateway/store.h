@@ -8,6 +8,7 @@
 #pragma once
 
 #include "tfbell/base/error.h"
+#include "tfbell/base/hash.h"
 #include "tfbell/base/text.h"
 
 struct event_base;
@@ -40,6 +41,16 @@ struct store_item {
     bool dead;
 };
 
+/* A rate that several queues keep together, each beside its own. A queue that has an item ready
+ * books the next free turn and is told to wait until then, so queues go in the order in which they
+ * asked, and each asks twice for an item however many are waiting. */
+struct store_shared_rate {
+    struct hash_text name;
+    int64_t interval_us; /* 0: there is none */
+    int64_t burst;
+};
+#define STORE_TURN_LAPSE_US 1000000 /* a queue that comes this late for its turn books another */
+
 struct store_lease {
     const char *queue;
     size_t limit; /* due heads of lanes, the longest due first */
@@ -51,6 +62,8 @@ struct store_lease {
      * gathered, due or not, unless it or an older one of its lane is `solo` or leased. */
     size_t gather_over;
     int64_t burst;
+    struct store_shared_rate shared; /* with one, a lease gives one item or one gathering */
+    int64_t refund; /* so many earlier leases used nothing of either rate, and are not to count */
 };
 #define STORE_GATHER_ITEMS 2000
 #define STORE_GATHER_BYTES (2 << 20)

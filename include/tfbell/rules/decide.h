@@ -54,6 +54,8 @@ bool decide_resolve(struct ledger *ledger, const char *key, const char *actor);
 /* The last step of a ledger whose notices will really be sent: it starts the clock of each
  * fallback. */
 void decide_finish(struct ledger *ledger);
+/* Asks for the records that decide_finish reads, while the step can still be run again. */
+void decide_look_ahead(struct ledger *ledger);
 
 /* ---- Just before a notice is sent. Each `_key` function gives the record that the function after
  * it needs, or NULL if there is nothing to do. */
@@ -75,6 +77,12 @@ const char *decide_recheck(struct arena *arena, const struct target *target, str
  * and the fallback, if there is one, gets a copy now. */
 void decide_died(struct ledger *ledger, const char *destination, const struct notice *notice,
                  const char *reason);
+/* A notice was refused in a way that may be mended, and stays at the head of its lane. The fallback
+ * gets a copy now, and of each notice that joins the lane until the record under this key is gone.
+ */
+void decide_refused(struct ledger *ledger, const char *destination, const char *lane,
+                    const struct notice *notice, const char *reason);
+const char *decide_refusal_key(struct arena *arena, const char *destination, const char *lane);
 /* Someone retries a dead notice. Takes out what later news has overtaken, and gives why nothing is
  * left to send, or NULL. */
 const char *decide_revive(struct ledger *ledger, const char *destination, struct notice *notice);

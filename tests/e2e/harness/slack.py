@@ -6,6 +6,7 @@ given as None is left out, so that the gateway's default applies.
 
 import dataclasses
 import itertools
+import math
 import re
 import secrets
 
@@ -136,6 +137,7 @@ class SlackApi(StandIn):
     """chat.postMessage and chat.update. `threads` is what a reader of the channels would see.
 
     `channels` maps names to ids. Errors come as Slack's do: script(SlackApi.error("is_archived")).
+    `edits_per_minute` is the limit of chat.update, which holds for all channels together.
     """
 
     refusal = Reply(200, {"ok": False, "error": "invalid_blocks"})
@@ -146,6 +148,8 @@ class SlackApi(StandIn):
         self.url = f"{self.origin}/api"
         self.token = f"xoxb-{secrets.token_hex(12)}"
         self.channels = {"ops": "C0OPS", "dev": "C0DEV"}
+        self.edits_per_minute = 50
+        self._edit_times = []
         self._posts = {}
         self._numbers = itertools.count(100, 100)  # trailing zeros, which a float would lose
 
@@ -172,6 +176,8 @@ class SlackApi(StandIn):
         require(request.path in method, f"unknown_method {request.path}")
         if request.headers["Authorization"] != f"Bearer {self.token}":
             return self.error("invalid_auth" if request.headers["Authorization"] else "not_authed")
+        if request.path == "/api/chat.update" and (wait := self._wait_for_edit(request.at)):
+            return Reply(429, {"ok": False, "error": "ratelimited"}, retry_after=wait)
         body = request.posted_object()
         check_message(body)
         channel = self.channels.get(body["channel"].lstrip("#"), body["channel"])
@@ -182,6 +188,14 @@ class SlackApi(StandIn):
             return post
         self.taken.append(request)
         return Reply(200, {"ok": True, "channel": channel, "ts": post.ts})
+
+    def _wait_for_edit(self, now):
+        """Counts an edit, or gives the seconds until there is room for one."""
+        self._edit_times = [at for at in self._edit_times if at > now - 60]
+        if len(self._edit_times) >= self.edits_per_minute:
+            return math.ceil(min(self._edit_times, default=now) + 60 - now)
+        self._edit_times.append(now)
+        return 0
 
     def _find(self, channel, ts):
         require(isinstance(ts, str), "a ts that is no string")

@@ -1,17 +1,20 @@
 """A real SMTP server, aiosmtpd, that keeps the mail and checks its form."""
 
 import asyncio
+import base64
 import collections
 import email
 import email.policy
 import logging
 import re
+import secrets
 import threading
+import urllib.parse
 
 from aiosmtpd.smtp import SMTP, AuthResult
 
 from .slack import entry
-from .standin import HANG, Inbox, Malformed, require
+from .standin import HANG, Inbox, Malformed, Reply, StandIn, require
 from .waiting import PATIENCE
 from .web import Port
 
@@ -54,16 +57,50 @@ class Mail:
             require(not part.defects, f"MIME defects: {part.defects}")
 
 
+class TokenServer(StandIn):
+    """Microsoft's token endpoint, for client credentials. `valid` has the tokens that it gave."""
+
+    def __init__(self, certificate=None):
+        super().__init__(certificate)
+        self.secret = f"a~b+c&d={secrets.token_hex(4)}"
+        self.lifetime = 3599
+        self.valid = set()
+
+    def oauth(self, **keys):
+        return {"token_url": f"{self.origin}/acme/oauth2/v2.0/token", "client_id": "tfbell-app",
+                "client_secret": self.secret, **keys}
+
+    def answer(self, request):
+        require(request.headers.get_content_type() == "application/x-www-form-urlencoded",
+                "not a form")
+        form = dict(urllib.parse.parse_qsl(request.body.decode()))
+        require(form["grant_type"] == "client_credentials", "unsupported_grant_type")
+        require(form["scope"] == "https://outlook.office365.com/.default", "invalid_scope")
+        if (form["client_id"], form["client_secret"]) != ("tfbell-app", self.secret):
+            return Reply(401, {"error": "invalid_client",
+                               "error_description": "AADSTS7000215: Invalid client secret"})
+        token = secrets.token_hex(1000)
+        self.valid.add(token)
+        return Reply(200, {"token_type": "Bearer", "expires_in": self.lifetime,
+                           "access_token": token})
+
+
+class _Session(SMTP):
+    line_length_limit = 12288  # RFC 4954, for a line of AUTH
+
+
 class Smtp(Inbox):
     """tls is None, "starttls" or "implicit", with a `certificate`; login is (user, password).
 
     script("451 later", HANG) gives the answers to the next mails, after their final dot.
     `refused` maps a recipient to its answer, and `offered` has every mail, taken or not.
+    Given a TokenServer as `tokens` it acts as Microsoft 365: XOAUTH2 works, and no password does.
     """
 
-    def __init__(self, tls=None, certificate=None, login=None):
+    def __init__(self, tls=None, certificate=None, login=None, tokens=None):
         super().__init__()
-        self.tls, self.login = tls, login
+        self.tls, self.login, self.tokens = tls, login, tokens
+        self.greetings = []  # the name in each EHLO
         self.refused = {}
         self.offered = []
         self.logins = []  # the user of each attempt at AUTH
@@ -127,10 +164,11 @@ class Smtp(Inbox):
 
     def _new_session(self):
         starttls = self.tls == "starttls"
-        self._sessions.append(SMTP(
+        self._sessions.append(_Session(
             self, hostname="mail.example.com", loop=self._loop, require_starttls=starttls,
             tls_context=self._context if starttls else None, auth_require_tls=starttls,
-            authenticator=self._authenticate))
+            authenticator=self._authenticate,
+            auth_exclude_mechanism=[] if self.tokens else ["XOAUTH2"]))
         return self._sessions[-1]
 
     # What follows is called by aiosmtpd.
@@ -138,7 +176,26 @@ class Smtp(Inbox):
     def _authenticate(self, server, session, envelope, mechanism, data):
         given = (data.login.decode(), data.password.decode())
         self.logins.append(given[0])
+        if self.tokens:
+            return AuthResult(success=False, handled=False, message=(
+                "550 5.7.30 Basic authentication is not supported for Client Submission"))
         return AuthResult(success=given == self.login, handled=False, auth_data=given[0])
+
+    async def auth_XOAUTH2(self, server, arguments):
+        given = (base64.b64decode(arguments[1]) if arguments[1:]
+                 else await server.challenge_auth(""))
+        user, token = re.fullmatch("user=(.*)\x01auth=Bearer (.*)\x01\x01",
+                                   given.decode()).groups()
+        self.logins.append(user)
+        return AuthResult(success=token in self.tokens.valid, handled=False, auth_data=user)
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        """As Postfix does with reject_non_fqdn_helo_hostname."""
+        self.greetings.append(session.host_name)
+        if not re.fullmatch(r"[\w-]+(\.[\w-]+)+|\[[\d.]+\]", session.host_name):
+            return "504 5.5.2 Helo command rejected: need fully-qualified hostname"
+        envelope.mail_from = address
+        return "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self.login and not session.authenticated:

@@ -30,6 +30,7 @@ class Teams(StandIn):
         for attachment in body["attachments"]:
             require(attachment["contentType"] == "application/vnd.microsoft.card.adaptive",
                     "an attachment that is no card")
+            require("contentUrl" in attachment, "an attachment without contentUrl")
             card = attachment["content"]
             require(card["type"] == "AdaptiveCard" and card["body"], "an empty card")
             require(card["version"] in ("1.0", "1.1", "1.2", "1.3", "1.4"), "too new a version")
