@@ -18,7 +18,7 @@ void admission_record(const struct config *config, struct ledger *ledger,
                       struct store_commit *commit, const struct arrival *arrival)
 {
     if (!arrival->again) {
-        struct claim claim = decide_claim(ledger, &arrival->event);
+        struct claim claim = decide_claim(ledger, arrival);
         commit->claim = claim.key;
         commit->claim_lifetime = claim.lifetime;
     }

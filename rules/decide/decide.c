@@ -91,7 +91,7 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
         remark(ledger, decision, "it closes no open problem, so it goes nowhere");
         route_nowhere(ledger, decision, "not tried, since the event closes no open problem");
     } else {
-        struct routing routing = route_event(ledger, decision);
+        struct routing routing = route_event(ledger, decision, s.effect.arrived);
         if (routing.changed_event || s.effect.late || s.effect.presumed)
             decision->original = arrived;
         if (s.effect.problem && !s.effect.superseded)
@@ -185,7 +185,7 @@ static void reroute_failure(struct ledger *ledger, struct subject *subject,
 static void close_under_former_names(struct ledger *ledger, struct subject *subject,
                                      const struct tf_event *event)
 {
-    struct strings names = rename_follow(ledger, subject, event);
+    struct strings names = subject->formerly;
     for (size_t i = 0; i < names.count; i++) {
         struct subject *former = subject_load(ledger, names.items[i]);
         for (size_t j = former->problems.count; j-- > 0;) {
@@ -222,6 +222,8 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     if (ledger->incomplete)
         return ledger_decide(ledger, occasion, &arrival->event, key);
 
+    if (has_record)
+        rename_follow(ledger, subject, &arrival->event);
     said_await(ledger, subject, arrival);
     struct settling done = process(ledger, subject, arrival, occasion);
     done.decision->arrival = arrival;
@@ -290,7 +292,7 @@ static void review_problem(struct ledger *ledger, struct subject *subject, struc
             .arrival = &(struct arrival){.again = false},
             .effect = {.problem = problem, .cause = cause, .arrived = ledger->now},
         };
-        struct routing routing = route_event(ledger, s.decision);
+        struct routing routing = route_event(ledger, s.decision, ledger->now);
         s.debts = owe_debts(ledger->arena, problem, cause, &routing);
         settle_debts(&s);
         if (!did_anything(s.decision) && !(was_due && s.decision->dispositions.count))

@@ -4,6 +4,7 @@
 
 #include "outbox.h"
 #include "recheck.h"
+#include "settle.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/decide.h"
@@ -139,6 +140,7 @@ static bool tell_fallback(struct ledger *ledger, const char *lane, struct notice
         copy->opens = NULL;
     if (!is_over && problem) {
         outbox_open(ledger, copy, fallback, problem);
+        settle_told(ledger, problem, fallback, &copy->event);
         subject_save(ledger, subject, 0);
     }
     return !is_over;
@@ -151,6 +153,17 @@ static void send_copy(struct ledger *ledger, const char *lane, struct notice cop
     struct arena *arena = ledger->arena;
     copy.id = arena_printf(arena, "msg_%s", HASH_OF(copy.id, fallback->name).text);
     copy.event = tf_event_fork(arena, &copy.event);
+
+    /* The fallback may have heard of the next failure while a resolve waited. */
+    const struct notice original = copy;
+    copy.closes.count = copy.closes.capacity = 0;
+    for (size_t i = 0; i < original.closes.count; i++)
+        *ARRAY_ADD(arena, &copy.closes) = original.closes.items[i];
+    if (copy.closes.count > 0 &&
+        recheck_drop_resolves(subject_load(ledger, lane), fallback->name, &copy, false) &&
+        !copy.opens && copy.closes.count == 0)
+        return;
+
     if (copy.opens && !tell_fallback(ledger, lane, &copy, fallback->name)) {
         copy.event.title = arena_printf(arena, "%s (already over)", copy.event.title);
         pairs_set(arena, &copy.event.labels, LABEL_LATE, "true");

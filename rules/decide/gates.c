@@ -47,6 +47,14 @@ static bool is_shut(const struct settling *s, const struct rule *rule)
            !window_is_open(window_for(rule->hold_until, s->decision->event.team), s->ledger->now);
 }
 
+/* A silence drops an event that is no problem, also if the replay comes after its end. */
+static const struct silence *silence_of(const struct settling *s)
+{
+    bool is_past = s->arrival->spooled && !s->effect.problem;
+    return silence_covering(s->ledger, &s->decision->event,
+                            is_past ? s->arrival->spooled : s->ledger->now);
+}
+
 /* Whether the rule would not send this message now, had no other rule queued it. */
 static bool would_hold_back(const struct settling *s, const struct debt *debt,
                             const struct notice *queued)
@@ -55,8 +63,7 @@ static bool would_hold_back(const struct settling *s, const struct debt *debt,
         return true;
     bool is_audited_repeat =
         queued->always && queued->update && !s->effect.changed && !debt->is_reminder;
-    return !debt->rule->always &&
-           (is_audited_repeat || silence_covering(s->ledger, &s->decision->event));
+    return !debt->rule->always && (is_audited_repeat || silence_of(s));
 }
 
 /* A destination gets one message for an event. A rule that would have held back lends it neither
@@ -109,8 +116,11 @@ static bool was_served(const struct settling *s, const struct debt *debt, struct
     const char *destination = debt->target->name;
     bool was_opened = s->effect.problem && said_is_listed(s->ledger->arena, &s->arrival->opened,
                                                           destination, s->effect.problem->key);
-    if (debt->is_reminder ||
-        !(was_opened || (debt->is_new && strings_contain(&s->arrival->served, destination))))
+    /* A spool may have sent a pager the event only as a resolve, which shows nothing of it. */
+    bool was_shown =
+        strings_contain(&s->arrival->served, destination) &&
+        !(s->arrival->spooled && !s->arrival->again && debt->target->pages && s->effect.problem);
+    if (debt->is_reminder || !(was_opened || (debt->is_new && was_shown)))
         return false;
     return cancel(out, HANDLING_SKIPPED,
                   s->decision->occasion == OCCASION_REROUTE
@@ -151,8 +161,7 @@ static bool is_repeat(const struct settling *s, const struct debt *debt, struct 
 
 static bool is_silenced(const struct settling *s, const struct debt *debt, struct objection *out)
 {
-    const struct silence *silence =
-        debt->rule->always ? NULL : silence_covering(s->ledger, &s->decision->event);
+    const struct silence *silence = debt->rule->always ? NULL : silence_of(s);
     return silence &&
            put_off(out, HANDLING_SILENCED, silence->end,
                    arena_printf(s->ledger->arena, "%s by %s%s%s", until(s, silence->end),
@@ -171,7 +180,8 @@ static bool is_held(const struct settling *s, const struct debt *debt, struct ob
 /* The problem's end may be next in the replay queue. Wake-ups wait until that is empty. */
 static bool awaits_replay(const struct settling *s, const struct debt *debt, struct objection *out)
 {
-    if (!s->arrival->spooled || !s->effect.problem || debt->rule->always || debt->rule->digest)
+    if (!s->arrival->spooled || !s->effect.problem || debt->rule->digest ||
+        (debt->rule->always && !debt->rule->hold_until))
         return false;
     if (strings_contain(&s->arrival->absorbed, debt->target->name) &&
         storm_is_raging(s, debt->rule))

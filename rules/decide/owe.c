@@ -80,13 +80,19 @@ static void add_passing_debt(struct owing *owing, const struct rule *rule,
     add_debt(owing, obligation, rule, target, true);
 }
 
+/* An event that is older than the problem's latest does not move `changed`. */
+static int64_t clock_start(const struct owing *owing)
+{
+    return owing->effect->superseded ? owing->effect->arrived : owing->problem->changed;
+}
+
 static void restart_clock(const struct owing *owing, struct obligation *obligation,
                           const struct rule *rule)
 {
     const struct told *told = problem_told(owing->problem, obligation->destination);
     /* A problem that changes is worth escalating again; one that is being reminded of will be. */
     if (!obligation->timed || (owing->effect->changed && obligation->fired && !rule->remind)) {
-        obligation->since = owing->problem->changed;
+        obligation->since = clock_start(owing);
         obligation->fired = 0;
     } else if (rule->after && told && told->revision == 0) {
         obligation->fired = 0; /* its message died */
@@ -102,9 +108,7 @@ static struct obligation *take_up(struct owing *owing, const struct rule *rule,
     struct obligation *obligation = problem_obligation(problem, rule->name, destination);
     *is_new = true;
     if (!obligation) {
-        obligation =
-            obligation_new(owing->ledger->arena, rule, destination,
-                           owing->effect->superseded ? owing->effect->arrived : problem->changed);
+        obligation = obligation_new(owing->ledger->arena, rule, destination, clock_start(owing));
         obligations_add(owing->ledger->arena, &problem->owed, obligation);
     } else if (owing->effect->superseded &&
                (!obligation->cause || obligation->cause->time > event->time)) {
@@ -130,8 +134,10 @@ static void owe_choice(struct owing *owing, const struct choice *choice)
             add_passing_debt(owing, rule, target);
             continue;
         }
+        /* A message that is still waiting is no repeat, whatever else the destination has had. */
+        bool was_owed = obligation->owes;
         obligation->owes |= is_new && !rule->after;
-        add_debt(owing, obligation, rule, target, is_new);
+        add_debt(owing, obligation, rule, target, is_new && !was_owed);
     }
 }
 
@@ -189,6 +195,18 @@ static void replace_causes(struct owing *owing, const struct tf_event *event,
     owed->count = kept;
 }
 
+/* Better facts about an event hold for all that it caused. A rule that no longer matches loses its
+ * obligation when that is next matched. */
+static void correct_causes(struct owing *owing)
+{
+    const struct obligations *owed = &owing->problem->owed;
+    for (size_t i = 0; i < owed->count; i++) {
+        const struct tf_event *cause = owed->items[i]->cause;
+        if (cause && text_equal(cause->id, owing->outlook.event->id))
+            owed->items[i]->cause = owing->effect->cause;
+    }
+}
+
 struct debts owe_event(struct ledger *ledger, const struct effect *effect,
                        const struct routing *routing, bool again, struct obligations *ended)
 {
@@ -205,12 +223,15 @@ struct debts owe_event(struct ledger *ledger, const struct effect *effect,
 
     owing.outlook = (struct outlook){.ledger = ledger,
                                      .event = effect->cause ? effect->cause : &problem->event};
-    *ARRAY_ADD(ledger->arena, &owing.outlook.known) = (struct routing_at){ledger->now, *routing};
+    *ARRAY_ADD(ledger->arena, &owing.outlook.known) =
+        (struct routing_at){effect->arrived, *routing};
     for (size_t i = 0; i < routing->choices.count; i++)
         owe_choice(&owing, &routing->choices.items[i]);
     owe_ahead(&owing, routing);
     if (problem_types[problem->type].is_state)
         replace_causes(&owing, effect->event, ended);
+    else if (again)
+        correct_causes(&owing);
     return owing.debts;
 }
 

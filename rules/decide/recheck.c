@@ -37,10 +37,8 @@ static void unsay_resolve(struct tf_event *event, const char *key)
     event->resolves.count = kept;
 }
 
-/* Takes out the resolves of problems that the destination has heard of anew; if `by_spool`, only
- * where that message was not queued behind this one. True if there were any. */
-static bool drop_resolves(const struct subject *subject, const char *destination,
-                          struct notice *notice, bool by_spool)
+bool recheck_drop_resolves(const struct subject *subject, const char *destination,
+                           struct notice *notice, bool by_spool)
 {
     size_t count = notice->closes.count;
     notice->closes.count = 0;
@@ -69,7 +67,7 @@ const char *decide_recheck(struct arena *arena, const struct target *target, str
 {
     const struct subject *subject = subject_decode(arena, "", record);
     const char *why = NULL;
-    if (!notice->spooled && drop_resolves(subject, target->name, notice, true))
+    if (!notice->spooled && recheck_drop_resolves(subject, target->name, notice, true))
         why = "its problem has opened again";
     if (target->pages && notice->opens && recheck_is_over(subject, target->name, notice)) {
         why = "its problem was over before it could be sent";
@@ -109,7 +107,8 @@ static bool may_open(struct ledger *ledger, struct subject *subject, const char 
                      const struct notice *notice)
 {
     const struct problem *problem = subject_problem(subject, notice->opens);
-    if (!problem || recheck_is_over(subject, destination, notice))
+    if (!problem || recheck_is_over(subject, destination, notice) ||
+        (!notice->spooled && !problem_told(problem, destination)))
         return false;
     struct told *told = last_word(subject, destination, notice);
     if (told && text_equal(problem->event.id, notice->event.id)) {
@@ -126,7 +125,7 @@ const char *decide_revive(struct ledger *ledger, const char *destination, struct
         return NULL;
     struct subject *subject = subject_load(ledger, key);
     const char *why = NULL;
-    if (drop_resolves(subject, destination, notice, false))
+    if (recheck_drop_resolves(subject, destination, notice, false))
         why = "its problem has opened again";
     if (notice->opens && may_open(ledger, subject, destination, notice))
         return NULL;

@@ -69,7 +69,9 @@ static bool is_like(const struct obligation *old, const struct rule *rule, const
     if (!old->destination)
         return likeness == SAME_DESTINATION && old->timed && rule_is_timed(rule);
     return text_equal(old->destination, destination) &&
-           (likeness == SAME_DESTINATION ? old->after && rule->after : old->after == rule->after);
+           (likeness == SAME_DESTINATION
+                ? old->after && rule->after
+                : old->after == rule->after && old->timed == rule_is_timed(rule));
 }
 
 static struct obligation *find_forerunner(const struct rematch *r, const struct rule *rule,
@@ -111,14 +113,20 @@ static void succeed(struct rematch *r, const struct rule *rule, const char *dest
         heir->reached = !old->destination && problem_told(r->problem, destination) &&
                         (old->fired || !rule->after);
     }
+    /* A destination that is new to the rule has had neither its escalation nor its storm. */
+    if (old->destination && !text_equal(old->destination, destination)) {
+        heir->storm = NULL;
+        if (rule->after && !has_heard(r, destination))
+            heir->fired = 0;
+    }
     obligations_add(r->ledger->arena, &r->adopted, old);
 }
 
-static void find_successors(struct rematch *r, enum likeness likeness)
+static void find_successors(struct rematch *r, enum likeness likeness, bool at_any_hour)
 {
     FOR_EACH_RULE (rule, r->ledger->ruleset, r->outlook.event->team) {
         /* A renamed rule's window may be shut at the moment. */
-        int64_t time = r->orphans.count ? outlook_next(&r->outlook, rule, NULL) : r->ledger->now;
+        int64_t time = at_any_hour ? outlook_next(&r->outlook, rule, NULL) : r->ledger->now;
         const struct choice *choice =
             time == NEVER ? NULL : outlook_choice(&r->outlook, rule, time);
         for (size_t j = 0; choice && j < choice->targets.count; j++) {
@@ -132,11 +140,11 @@ static void find_successors(struct rematch *r, enum likeness likeness)
     }
 }
 
-static bool is_silenced(struct rematch *r)
+static const struct silence *silence_of(struct rematch *r)
 {
     struct tf_event marked;
     route_at(r->ledger, r->outlook.event, r->ledger->now, &marked);
-    return silence_covering(r->ledger, &marked) != NULL;
+    return silence_covering(r->ledger, &marked, r->ledger->now);
 }
 
 /* Whether a message is owed that is no longer tied to the rule that it was owed by. */
@@ -150,12 +158,19 @@ static bool has_loose_debt(struct rematch *r)
         const struct obligation *obligation = r->problem->owed.items[i];
         was_silenced |= obligation->cause == r->cause && obligation->held == HANDLING_SILENCED;
     }
-    if (!was_silenced || is_silenced(r))
+    if (!was_silenced)
         return false;
-    for (size_t i = 0; i < r->problem->owed.count; i++)
-        if (r->problem->owed.items[i]->cause == r->cause)
-            r->problem->owed.items[i]->held = HANDLING_QUEUED;
-    return true;
+
+    /* Another silence may have taken over from the first. */
+    const struct silence *silence = silence_of(r);
+    for (size_t i = 0; i < r->problem->owed.count; i++) {
+        struct obligation *obligation = r->problem->owed.items[i];
+        if (obligation->cause == r->cause && !silence)
+            obligation->held = HANDLING_QUEUED;
+        else if (obligation->cause == r->cause && obligation->held == HANDLING_SILENCED)
+            obligation->until = silence->end;
+    }
+    return !silence;
 }
 
 /* Records of release 0.1.0 do not say which rule told a destination, or which storm took it. */
@@ -168,7 +183,7 @@ static void explain_past(struct rematch *r, const struct rule *rule, struct obli
 
 static void add_newcomers(struct rematch *r, const struct rule *rule, bool is_loose)
 {
-    bool inherits = is_loose && !rule->always && !rule->after;
+    bool inherits = is_loose && !rule->after;
     const struct choice *choice = outlook_choice(&r->outlook, rule, r->ledger->now);
     bool starts_clock = rule_is_timed(rule) && (!r->cause || is_loose);
     const struct choice *timed =
@@ -213,8 +228,11 @@ static void rematch_cause(struct ledger *ledger, struct problem *problem,
         .outlook = {.ledger = ledger, .event = cause ? cause : &problem->event},
     };
     find_orphans(&r);
-    for (enum likeness likeness = 0; likeness < (r.orphans.count ? LIKENESSES : 1); likeness++)
-        find_successors(&r, likeness);
+    for (enum likeness likeness = 0; likeness < (r.orphans.count ? LIKENESSES : 1); likeness++) {
+        find_successors(&r, likeness, false);
+        if (r.orphans.count)
+            find_successors(&r, likeness, true);
+    }
     bool is_loose = has_loose_debt(&r);
     FOR_EACH_RULE (rule, ledger->ruleset, r.outlook.event->team)
         add_newcomers(&r, rule, is_loose);

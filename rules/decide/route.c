@@ -9,6 +9,7 @@ struct rule_walk {
     struct ledger *ledger;
     struct decision *decision;
     struct tf_event *event; /* the decision's, or the team's copy */
+    int64_t time;
     struct routing routing;
     const struct rule *chose;   /* the first to choose a destination, `always` rules aside */
     const struct rule *stopped; /* the one that ended the walk */
@@ -55,7 +56,7 @@ static enum match_result test_rule(const struct rule_walk *walk, const struct ru
                           walk->chose->name);
         return MATCH_NO;
     }
-    enum match_result result = test_conditions(rule, event, walk->ledger->now, why);
+    enum match_result result = test_conditions(rule, event, walk->time, why);
     if (result == MATCH_NO || !rule_is_timed(rule) || event->problem)
         return result;
     if (why) {
@@ -177,9 +178,10 @@ static void begin_team_rules(struct rule_walk *walk)
     walk->chose = NULL;
 }
 
-struct routing route_event(struct ledger *ledger, struct decision *decision)
+struct routing route_event(struct ledger *ledger, struct decision *decision, int64_t time)
 {
-    struct rule_walk walk = {.ledger = ledger, .decision = decision, .event = &decision->event};
+    struct rule_walk walk = {
+        .ledger = ledger, .decision = decision, .event = &decision->event, .time = time};
     FOR_EACH_RULE (rule, ledger->ruleset, decision->event.team) {
         if (rule->team && walk.event == &decision->event)
             begin_team_rules(&walk);
@@ -191,9 +193,9 @@ struct routing route_event(struct ledger *ledger, struct decision *decision)
 struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
                         struct tf_event *marked)
 {
-    struct ledger then = {.arena = ledger->arena, .ruleset = ledger->ruleset, .now = time};
+    struct ledger then = {.arena = ledger->arena, .ruleset = ledger->ruleset};
     struct decision trial = {.event = tf_event_fork(ledger->arena, event)};
-    struct routing routing = route_event(&then, &trial);
+    struct routing routing = route_event(&then, &trial, time);
     if (marked)
         *marked = trial.event;
     return routing;

@@ -13,8 +13,9 @@ struct routing {
     bool changed_event;
 };
 
-/* Gives the decision its verdicts, and its event the severity and labels that the rules set. */
-struct routing route_event(struct ledger *ledger, struct decision *decision);
+/* Gives the decision its verdicts, and its event the severity and labels that the rules set.
+ * Windows are as they are at `time`. */
+struct routing route_event(struct ledger *ledger, struct decision *decision, int64_t time);
 
 /* Gives every rule the same verdict, for an event that is not routed at all. */
 void route_nowhere(struct ledger *ledger, struct decision *decision, const char *reason);

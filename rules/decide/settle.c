@@ -74,7 +74,7 @@ static void heed(struct settling *s, const struct debt *debt, const struct objec
     look_again_by(debt->obligation, objection->until);
     if (objection->handling != HANDLING_LATER)
         debt->obligation->held = objection->handling;
-    if (objection->handling == HANDLING_HELD && !s->effect.problem)
+    if (objection->handling == HANDLING_HELD && (!s->effect.problem || s->effect.outdated))
         hold_event(s, debt, objection->until);
 }
 
@@ -129,6 +129,9 @@ static void pay(struct settling *s, const struct debts *debts)
         else if (!is_absorbed)
             queue(s, debt);
         discharge(s, debt, !is_absorbed);
+        /* A first message that goes when its reminder is due already stands for that too. */
+        if (!debt->is_reminder && obligation_due(debt->obligation, rule) <= s->ledger->now)
+            debt->obligation->fired = s->ledger->now;
     }
 }
 
@@ -174,21 +177,20 @@ static void tell_bystanders(struct settling *s, struct problem *problem)
     }
 }
 
-/* One message settles all that its destination is owed for the cause, timers aside. */
-static void discharge_told(struct settling *s, struct problem *problem)
+void settle_told(const struct ledger *ledger, struct problem *problem, const char *destination,
+                 const struct tf_event *event)
 {
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];
-        if (!obligation->owes || obligation->cause != s->effect.cause)
-            continue;
-        const struct notice *queued = outbox_find(s->decision, obligation->destination);
-        if (!queued || !queued->opens)
+        const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
+        if (!obligation->owes || !text_equal(obligation->destination, destination) ||
+            !text_equal(cause->id, event->id) || cause->time != event->time)
             continue;
         obligation->owes = false;
         obligation->reached = true;
         obligation->held = HANDLING_QUEUED;
         obligation->until =
-            obligation_due(obligation, ruleset_rule(s->ledger->ruleset, obligation->rule));
+            obligation_due(obligation, ruleset_rule(ledger->ruleset, obligation->rule));
     }
 }
 
@@ -206,7 +208,11 @@ void settle_debts(struct settling *s)
         return;
     said_note_opened(s->ledger, problem, s->arrival);
     tell_bystanders(s, problem);
-    discharge_told(s, problem);
+    for (size_t i = 0; i < s->decision->dispositions.count; i++) {
+        const struct disposition *queued = &s->decision->dispositions.items[i];
+        if (queued->notice && queued->notice->opens)
+            settle_told(s->ledger, problem, queued->destination, &s->decision->event);
+    }
 }
 
 void settle_schedule(struct problem *problem)

@@ -22,3 +22,8 @@ void settle_held_event(struct ledger *ledger, const cJSON *held);
 
 /* Sets when to look at the problem next. */
 void settle_schedule(struct problem *problem);
+
+/* One message about `event` settles all that its destination is owed for that cause, timers aside.
+ */
+void settle_told(const struct ledger *ledger, struct problem *problem, const char *destination,
+                 const struct tf_event *event);

@@ -157,7 +157,8 @@ static void refresh(struct silence_cache *cache, const char *record)
     }
 }
 
-const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event)
+const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event,
+                                       int64_t time)
 {
     const char *record = ledger_get(ledger, SILENCES_KEY);
     if (ledger->incomplete)
@@ -166,8 +167,8 @@ const struct silence *silence_covering(struct ledger *ledger, const struct tf_ev
     const struct silence *longest = NULL;
     for (size_t i = 0; i < ledger->silences->list.count; i++) {
         const struct compiled *candidate = &ledger->silences->list.items[i];
-        if (candidate->silence.end > (longest ? longest->end : ledger->now) &&
-            match_test(candidate->match, event, ledger->now, NULL) == MATCH_YES)
+        if (candidate->silence.end > (longest ? longest->end : time) &&
+            match_test(candidate->match, event, time, NULL) == MATCH_YES)
             longest = &candidate->silence;
     }
     return longest;

@@ -66,7 +66,8 @@ static struct problem *break_out(struct ledger *ledger, struct subject *subject,
                     "ends when all of "
                     "them have. `tfbell problems` lists them.";
     tf_event_admit(arena, &event, OWN_SOURCE,
-                   arena_printf(arena, "%s %s", subject->key, member->id), ledger->now);
+                   arena_printf(arena, "%s %s %" PRId64, subject->key, member->id, ledger->now),
+                   ledger->now);
     event.problem = lifecycle_problem_key(arena, subject->key, PROBLEM_STORM, &event);
 
     struct problem *problem = open_storm(subject);
@@ -158,7 +159,7 @@ static bool join_list(struct joining *joining, const struct debt *debt)
     struct storm_list list = storm_list_load(ledger, joining->storm, destination);
     bool is_news = !told || told->revision != storm->revision;
     bool is_worse = event->severity > list.severity;
-    if (!joining->was_member || !told) {
+    if (!joining->was_member || !told || !debt->obligation->storm) {
         list.total++;
         storm_list_name(ledger->arena, &list.members, event);
     }

@@ -40,6 +40,7 @@ void copy_strip(struct subject *subject)
     subject->wake = 0;
     subject->storm.sent.count = 0;
     subject->storm.update_at = 0;
+    subject->last_anonymous = NULL; /* another spool may have taken an event since */
 }
 
 void outage_copy(struct ledger *ledger, const char *key, const char *record)
@@ -50,7 +51,8 @@ void outage_copy(struct ledger *ledger, const char *key, const char *record)
     }
     struct subject *subject = subject_decode(ledger->arena, key + strlen(SUBJECT_PREFIX), record);
     bool is_open = subject->problems.count > 0;
-    if (subject->wake || subject->storm.sent.count || subject->storm.update_at) {
+    if (subject->wake || subject->storm.sent.count || subject->storm.update_at ||
+        subject->last_anonymous) {
         copy_strip(subject);
         record = subject_encode(ledger->arena, subject);
     }

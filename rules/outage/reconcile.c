@@ -49,7 +49,7 @@ static void correct(struct ledger *ledger, struct subject *subject, struct said 
                     struct problem *past)
 {
     struct problem *problem = subject_problem(subject, said->problem);
-    const struct told *told = problem ? problem_told(problem, said->destination) : NULL;
+    struct told *told = problem ? problem_told(problem, said->destination) : NULL;
     if (told && told->directly) {
         const struct target *target = ruleset_target(ledger->ruleset, said->destination);
         int64_t opened = later(said->opened.from, told->spooled ? 0 : told->time);
@@ -57,8 +57,11 @@ static void correct(struct ledger *ledger, struct subject *subject, struct said 
         int64_t ended = subject->ended[problem->type];
         if (ended && target && target->pages && told->spooled)
             ended += OUTAGE_PROMPT;
-        if (target && target->resolved && opened < later(said->closed.until, ended))
+        if (target && target->resolved &&
+            (opened < said->closed.until || later(opened, told->time) < ended))
             open_again(ledger, subject, problem, said->destination);
+    } else if (said->closed.from < said->opened.until && told) {
+        told->directly = true; /* and not only in a digest, so it is owed a resolve */
     } else if (said->closed.from < said->opened.until) {
         problem_tell(ledger, past, said->destination, NULL);
         /* As part of the replay, whose next event may open the problem again. */

@@ -30,6 +30,10 @@ static void take_over(struct ledger *ledger, struct subject *subject, const stru
     struct subject *former = subject_load(ledger, last);
     if (!is_same_workspace(former, event->workspace_id))
         return;
+    /* An event under the old name may arrive after its end came under the new one. */
+    for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
+        if (subject->closed[type] < former->closed[type])
+            subject->closed[type] = former->closed[type];
     strings_add_once(arena, &subject->formerly, last);
     for (size_t i = 0; i < former->formerly.count; i++)
         if (!text_equal(former->formerly.items[i], subject->key))
@@ -38,8 +42,7 @@ static void take_over(struct ledger *ledger, struct subject *subject, const stru
     subject_save(ledger, former, lifecycle_memory(event));
 }
 
-struct strings rename_follow(struct ledger *ledger, struct subject *subject,
-                             const struct tf_event *event)
+void rename_follow(struct ledger *ledger, struct subject *subject, const struct tf_event *event)
 {
     if (event->workspace_id &&
         (subject->renamed || !text_equal(subject->workspace_id, event->workspace_id)))
@@ -52,5 +55,4 @@ struct strings rename_follow(struct ledger *ledger, struct subject *subject,
             subject->formerly.items[kept++] = former->key;
     }
     subject->formerly.count = kept;
-    return subject->formerly;
 }

@@ -5,7 +5,6 @@
 
 #define NAMED_PREFIX "named/"
 
-/* Links the subject to the one that last had the event's workspace id, and gives the subjects of
- * its former names that still have a problem open. */
-struct strings rename_follow(struct ledger *ledger, struct subject *subject,
-                             const struct tf_event *event);
+/* Brings `formerly` up to date: the subjects of the workspace's former names that still have
+ * problems. */
+void rename_follow(struct ledger *ledger, struct subject *subject, const struct tf_event *event);

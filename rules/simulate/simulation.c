@@ -205,7 +205,7 @@ static void arrive(struct ledger *ledger, void *context)
 {
     struct simulated_arrival *submission = context;
     struct table *claims = &submission->simulation->claims;
-    struct claim claim = decide_claim(ledger, &submission->arrival->event);
+    struct claim claim = decide_claim(ledger, submission->arrival);
     submission->is_new = !claim.key || !get(claims, claim.key, ledger->now);
     if (!submission->is_new) {
         ledger->writes.count = ledger->wakeups.count = 0;

@@ -26,7 +26,7 @@ struct claim {
     const char *key; /* NULL if duplicates are not looked for */
     int64_t lifetime;
 };
-struct claim decide_claim(struct ledger *ledger, const struct tf_event *event);
+struct claim decide_claim(struct ledger *ledger, const struct arrival *arrival);
 
 /* The lane within which an event keeps its order: as a rule, its workspace. */
 const char *decide_lane(struct arena *arena, const struct tf_event *event);

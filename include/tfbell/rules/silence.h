@@ -29,8 +29,9 @@ bool silence_remove(struct ledger *ledger, const char *id);
 /* Adds those in another store's record that are missing here. */
 void silences_merge(struct ledger *ledger, const char *record);
 
-/* Of those that cover the event now, the one that ends last; or NULL. */
-const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event);
+/* Of those that cover the event at `time`, the one that ends last; or NULL. */
+const struct silence *silence_covering(struct ledger *ledger, const struct tf_event *event,
+                                       int64_t time);
 
 /* Spares each decision the compiling of their patterns. */
 struct silence_cache *silence_cache_new(void);
