@@ -1,0 +1,156 @@
+/* Faults that the simulation has found, as scenarios written by hand: a seed tells another story as
+ * soon as the drawing changes. The oracle judges these as it does any other. */
+#include "scenario.h"
+
+#define AT(hour, minute) (HOURS(hour) + (minute))
+#define POSTS(time, ...)                           \
+    {                                              \
+        time, POST, .post = {.kind = __VA_ARGS__ } \
+    }
+#define POSTS_TO_B(time, ...)                                   \
+    {                                                           \
+        time, POST, .post = {.kind = __VA_ARGS__}, .replica = 1 \
+    }
+#define DOES(time, ...)             \
+    {                               \
+        time, .action = __VA_ARGS__ \
+    }
+#define SILENCES(time, id, end) \
+    DOES(time, SILENCE, .index = (id), .silenced = {.workspaces = 1}, .until = (end))
+#define OF(hour, minute) .second = AT(hour, minute) * 60
+
+enum {
+    IAM = 1,
+    BUCKET = 2
+};
+
+/* The window is open from 10:00 to 12:00. */
+static const struct sketch {
+    const char *name;
+    struct rule_plan rules[2], reloaded[2];
+    bool pager_falls_back; /* to chat */
+    struct step steps[8];
+} cases[] = {
+    {"a silenced failure that ends an approval in an outage pages after the silence",
+     {{1, .to = BIT(PAGER)}},
+     .steps = {POSTS(AT(8, 0), NEEDS_ATTENTION, .run = 9), SILENCES(AT(8, 4), 0, AT(8, 20)),
+               DOES(AT(8, 8), REDIS_DOWN), POSTS(AT(8, 12), FAILED, .run = 9),
+               DOES(AT(8, 40), REDIS_UP)}},
+    {"a copy of a resolve does not close the fallback's alert for the next failure",
+     {{1, .match = {.phase = APPLY, .kinds = BIT(FAILED)}, .to = BIT(CHAT)}, {2, .to = BIT(PAGER)}},
+     .pager_falls_back = true,
+     .steps = {POSTS(AT(8, 0), FAILED, .phase = PLAN),
+               DOES(AT(8, 4), SET_HEALTH, .index = PAGER, .health = DOWN), POSTS(AT(8, 8), APPLIED),
+               POSTS(AT(8, 12), FAILED, .phase = APPLY)}},
+    {"a fallback's copy settles what a hold owed it",
+     {{1, .to = BIT(PAGER)}, {2, .to = BIT(CHAT), .hold = true}},
+     .pager_falls_back = true,
+     .steps = {DOES(AT(8, 0), SET_HEALTH, .index = PAGER, .health = DOWN),
+               POSTS(AT(8, 4), FAILED)}},
+    {"a replay goes by the windows of when the event came",
+     {{1, .match = {.window = true}, .to = BIT(PAGER)}},
+     .steps = {DOES(AT(9, 0), REDIS_DOWN), POSTS(AT(9, 4), FAILED), DOES(AT(10, 4), REDIS_UP)}},
+    {"a replay goes by the silences of when a success came",
+     {{1, .to = BIT(CHAT)}},
+     .steps = {SILENCES(AT(8, 0), 0, AT(8, 20)), DOES(AT(8, 4), REDIS_DOWN),
+               POSTS(AT(8, 8), APPLIED), DOES(AT(8, 40), REDIS_UP)}},
+    {"a replay does not send what an `always` rule held and is over",
+     {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER), .always = true, .hold = true}},
+     .steps = {DOES(AT(9, 0), REDIS_DOWN), POSTS(AT(9, 4), FAILED), POSTS(AT(9, 8), APPLIED),
+               DOES(AT(10, 4), REDIS_UP)}},
+    {"a success without an id counts, though another spool took the failure before it",
+     {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER)}},
+     .steps = {DOES(AT(8, 0), REDIS_DOWN), POSTS(AT(8, 4), APPLIED, .anonymous = true),
+               POSTS_TO_B(AT(8, 4), FAILED, .anonymous = true),
+               POSTS(AT(8, 8), APPLIED, .anonymous = true), DOES(AT(8, 40), REDIS_UP)}},
+    {"a refused message of a spool is not sent again for a resolve from long before",
+     {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(CHAT)}},
+     .steps = {POSTS(AT(8, 0), FAILED), POSTS(AT(8, 4), APPLIED), POSTS(AT(8, 8), FAILED),
+               DOES(AT(8, 12), SET_HEALTH, .index = CHAT, .health = REFUSING),
+               DOES(AT(8, 16), REDIS_DOWN), POSTS(AT(8, 20), FAILED), DOES(AT(8, 40), REDIS_UP)}},
+    {"a dead message is not retried for drift that went in an outage",
+     {{1, .match = {.resources = IAM}, .to = BIT(CHAT)}},
+     .steps = {DOES(AT(8, 0), SET_HEALTH, .index = CHAT, .health = REFUSING),
+               POSTS(AT(8, 4), DRIFTED, .resources = IAM), DOES(AT(8, 8), REDIS_DOWN),
+               POSTS(AT(8, 12), DRIFTED, .resources = BUCKET), DOES(AT(8, 40), REDIS_UP),
+               DOES(AT(9, 0), RETRY_DEAD, .index = CHAT)}},
+    {"an `always` rule that holds keeps an older assessment too",
+     {{1, .to = BIT(CHAT), .always = true, .hold = true}},
+     .steps = {POSTS(AT(8, 0), DRIFTED, .resources = IAM),
+               POSTS(AT(8, 4), DRIFTED, .resources = BUCKET, OF(7, 0))}},
+    {"a rule for failed plans owes nothing once the run proves to have been applying",
+     {{1, .match = {.kinds = BIT(FAILED), .phase = PLAN}, .to = BIT(PAGER), .after = 20}},
+     .steps = {POSTS(AT(8, 0), PLANNING, .run = 9), POSTS(AT(8, 4), FAILED, .run = 9),
+               POSTS(AT(8, 8), APPLYING, .run = 9, OF(8, 0))}},
+    {"a first message and its overdue reminder are one",
+     {{1, .match = {.kinds = BIT(FAILED), .phase = APPLY}, .to = BIT(PAGER), .remind = 100}},
+     .steps = {POSTS(AT(8, 0), FAILED, .run = 9), POSTS(AT(10, 0), APPLYING, .run = 9, OF(7, 0))}},
+    {"a failure that arrives late waits its whole `after`",
+     {{1, .match = {.phase = APPLY}, .to = BIT(PAGER), .after = 20}},
+     .steps = {POSTS(AT(8, 0), FAILED, .phase = APPLY), POSTS(AT(8, 28), FAILED, .phase = PLAN),
+               POSTS(AT(9, 12), FAILED, .phase = APPLY, OF(8, 10))}},
+    {"a failure under a former name is late after a success under the new one",
+     {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER)}},
+     .steps = {POSTS(AT(8, 0), APPLIED, .renamed = true), POSTS(AT(8, 4), FAILED, OF(7, 0))}},
+    {"a destination that a rule names twice gets one line",
+     {{1, .set_owner = OWNER_A}, {2, .to = BIT(TEAM_A), .to_team = true, .digest_every = 20}},
+     .steps = {POSTS(AT(8, 0), APPLIED)}},
+    {"the end of a second silence is told to the rules of that hour",
+     {{1, .unless = {.window = true}, .to = BIT(PAGER)},
+      {2, .match = {.window = true}, .to = BIT(CHAT)}},
+     .steps = {SILENCES(AT(8, 0), 0, AT(10, 20)), POSTS(AT(8, 4), FAILED),
+               SILENCES(AT(10, 8), 1, AT(11, 0))}},
+    {"a silenced message is no repeat of an audit digest",
+     {{1, .to = BIT(CHAT), .always = true, .digest_every = 60}, {2, .to = BIT(CHAT)}},
+     .steps = {SILENCES(AT(8, 0), 0, AT(9, 20)), POSTS(AT(8, 4), DRIFTED, .resources = IAM),
+               POSTS(AT(8, 8), DRIFTED, .resources = IAM)}},
+    {"a storm that follows one resolved by hand counts its members anew",
+     {{1, .to = BIT(CHAT), .remind = 100, .storm_count = 1, .storm_within = 30}},
+     .steps = {POSTS(AT(8, 8), FAILED), POSTS(AT(8, 24), FAILED, .workspace = 1),
+               POSTS(AT(8, 32), FAILED, .workspace = 2), DOES(AT(8, 40), RESOLVE_STORM),
+               POSTS(AT(9, 40), FAILED, .workspace = 3)}},
+    {"a destination that is new to an escalation does not wait for its reminder",
+     {{1, .to = BIT(CHAT), .after = 8, .remind = HOURS(24)}},
+     {{1, .to = BIT(CHAT) | BIT(PAGER), .after = 8, .remind = HOURS(24)}},
+     .steps = {POSTS(AT(8, 0), FAILED), DOES(AT(8, 24), RELOAD, .index = 1),
+               POSTS(AT(8, 24), FAILED)}},
+    {"what a removed rule owed passes to an `always` rule",
+     {{1, .to = BIT(CHAT), .after = 120}},
+     {{2, .to = BIT(CHAT), .always = true}},
+     .steps = {POSTS(AT(8, 0), FAILED), DOES(AT(8, 4), RELOAD, .index = 1)}},
+    {"a renamed rule keeps its message from a rule whose window is shut",
+     {{1, .match = {.window = true}, .to = BIT(CHAT)}, {2, .to = BIT(CHAT), .hold = true}},
+     {{1, .match = {.window = true}, .to = BIT(CHAT)}, {3, .to = BIT(CHAT)}},
+     .steps = {POSTS(AT(8, 0), FAILED), DOES(AT(8, 4), RELOAD, .index = 1)}},
+};
+
+static struct rule_file file_of(const struct rule_plan rules[2])
+{
+    return (struct rule_file){
+        {rules[0], rules[1]}, rules[1].name ? 2 : 1, .opens = 10, .shuts = 12};
+}
+
+const char *written_case(int index, struct scenario *scenario)
+{
+    if (index == LENGTH(cases))
+        return NULL;
+    const struct sketch *written = &cases[index];
+    *scenario = (struct scenario){
+        .settings = {.repeat = HOURS(7 * 24), .fallback_after = 8},
+        .files = {file_of(written->rules), file_of(written->reloaded)},
+        .end = HOURS(40),
+    };
+    for (int to = 0; to < DESTINATIONS; to++)
+        scenario->settings.fallback[to] = to == PAGER && written->pager_falls_back ? CHAT : NONE;
+
+    for (int i = 0; i < LENGTH(written->steps) && written->steps[i].minute; i++) {
+        struct step *step = &scenario->steps[scenario->count++];
+        *step = written->steps[i];
+        step->post.identity = i + 1;
+        if (!step->post.second)
+            step->post.second = step->minute * 60 - 60 + i;
+        if (!step->post.run && step->post.kind <= FAILED && !step->post.anonymous)
+            step->post.run = i + 1;
+    }
+    return written->name;
+}

@@ -1,0 +1,222 @@
+/* When a debt may be paid, when it must be, and what a message pays. */
+#include "model.h"
+
+struct debt *debt_add(struct oracle *oracle, struct debt debt)
+{
+    struct debt *known;
+    EACH (known, oracle->debts, oracle->debt_count) {
+        if (known->rule == debt.rule && known->kind == debt.kind && known->to == debt.to &&
+            known->origin == debt.origin && known->cause == debt.cause &&
+            known->since == debt.since && known->lapses == debt.lapses) {
+            known->optional &= debt.optional;
+            return known;
+        }
+    }
+    known = &oracle->debts[grow(&oracle->debt_count, MAX_DEBTS)];
+    *known = debt;
+    return known;
+}
+
+void debts_sweep(struct oracle *oracle)
+{
+    int kept = 0;
+    for (int i = 0; i < oracle->debt_count; i++)
+        if (oracle->debts[i].rule)
+            oracle->debts[kept++] = oracle->debts[i];
+    oracle->debt_count = kept;
+}
+
+void debts_forget(struct oracle *oracle, const struct report *report)
+{
+    oracle->reports[report - oracle->reports].live = false;
+    struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count) {
+        if (debt->cause == report)
+            debt->rule = NULL;
+        else if (debt->origin == report && debt->kind != REMINDER)
+            debt->optional = true;
+    }
+    debts_sweep(oracle);
+}
+
+static int due_time(const struct debt *debt)
+{
+    int wait = debt->kind == ESCALATION ? debt->rule->after
+               : debt->kind == REMINDER ? debt->rule->remind
+                                        : 0;
+    return debt->since + wait;
+}
+
+static bool is_due(const struct oracle *oracle, const struct debt *debt)
+{
+    return debt->kind != ESCALATED && due_time(debt) <= oracle->now;
+}
+
+/* ---- The gates. A new one is a function here, and a line in is_free. */
+
+static bool is_held(const struct oracle *oracle, const struct debt *debt)
+{
+    return debt->rule->hold && !window_open(oracle, oracle->now);
+}
+
+static bool is_hushed(const struct oracle *oracle, const struct debt *debt)
+{
+    return !debt->rule->always && is_silenced(oracle, debt->cause);
+}
+
+static bool is_out_of_hours(const struct oracle *oracle, const struct debt *debt)
+{
+    return debt->cause->problem &&
+           !(chosen_at(oracle, debt->rule, debt->cause, oracle->now) & BIT(debt->to));
+}
+
+static bool is_free(const struct oracle *oracle, const struct debt *debt)
+{
+    return is_due(oracle, debt) && !is_held(oracle, debt) && !is_hushed(oracle, debt) &&
+           !is_out_of_hours(oracle, debt);
+}
+
+/* ---- Paying. */
+
+static bool is_about(const struct debt *debt, const struct report *report)
+{
+    return report->problem ? debt->cause->problem == report->problem : debt->cause == report;
+}
+
+/* Whether a message about the report could be what this debt is owed. */
+static bool justifies(const struct oracle *oracle, const struct debt *debt, struct report *report)
+{
+    if (debt->kind == NEWS && debt->cause->news != report->news && debt->origin != report)
+        return false;
+    struct debt as_sent = *debt;
+    as_sent.cause = report;
+    return debt->adrift || ((report->live || report == debt->cause) && is_free(oracle, &as_sent));
+}
+
+/* What follows a timer's message. */
+static struct debt sequel(const struct oracle *oracle, const struct debt *paid, bool optional)
+{
+    struct debt next = *paid;
+    next.kind = paid->rule->remind ? REMINDER : ESCALATED;
+    next.since = oracle->now;
+    next.optional = optional;
+    next.silenced = next.only_silenced = next.lapses = false;
+    return next;
+}
+
+/* The message's own rule has surely fired. Another that was due may have joined in, or may yet send
+ * its own message within this minute. */
+static void fire_timer(struct oracle *oracle, const struct debt *fired, bool surely)
+{
+    struct debt paid = *fired, *debt;
+    bool was_certain = false;
+    EACH (debt, oracle->debts, oracle->debt_count) {
+        if (debt->rule != paid.rule || debt->to != paid.to || debt->kind == NEWS ||
+            !is_about(debt, paid.cause))
+            continue;
+        was_certain |= !debt->optional && is_free(oracle, debt);
+        if (surely)
+            debt->rule = NULL;
+        else
+            debt->optional = true;
+    }
+    EACH (debt, oracle->debts, oracle->debt_count)
+        if (was_certain && debt->rule == paid.rule && debt->to == paid.to && debt->kind != NEWS &&
+            is_about(debt, paid.cause))
+            debt->lapses = true;
+    debt_add(oracle, sequel(oracle, &paid, !surely && !was_certain));
+}
+
+bool debts_pay(struct oracle *oracle, struct report *report, const struct message *message,
+               enum reach reach)
+{
+    bool owed = false, is_first = false;
+    const struct debt *news;
+    EACH (news, oracle->debts, oracle->debt_count)
+        is_first |= news->kind == NEWS && news->rule->name == message->rule &&
+                    news->to == message->to && is_about(news, report);
+
+    for (int i = 0, count = oracle->debt_count; i < count; i++) {
+        struct debt *debt = &oracle->debts[i];
+        if (!debt->rule || debt->to != message->to || !is_about(debt, report))
+            continue;
+        bool own = debt->rule->name == message->rule, free = justifies(oracle, debt, report);
+        owed |= own && free;
+        bool waits = debt->rule->hold || is_digest(debt->rule);
+        if (!own && (reach == ITS_OWN_RULE || (reach == RULES_THAT_WAIT && !waits)))
+            continue;
+        bool is_news = debt->kind == NEWS && (debt->cause->news == report->news ||
+                                              (own && (debt->derived || debt->origin == report)));
+        if (is_news && !own && reach == RULES_THAT_WAIT && !free)
+            debt->optional = true;
+        else if (is_news)
+            debt->rule = NULL;
+        else if (debt->kind != NEWS && !oracle->outage &&
+                 (own ? free || is_confused(oracle, report)
+                      : is_due(oracle, debt) && !debt->lapses))
+            fire_timer(oracle, debt,
+                       own && !(is_first && (debt->optional || due_time(debt) == oracle->now)));
+    }
+    debts_sweep(oracle);
+    return owed;
+}
+
+/* ---- Deadlines. */
+
+/* Of a hold and a digest, the first in the file carries the event. */
+static bool is_carried_earlier(const struct oracle *oracle, const struct debt *later)
+{
+    const struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count)
+        if (debt->kind == NEWS && debt->cause == later->cause && debt->to == later->to &&
+            (later->rule->hold ? is_digest(debt->rule) : debt->rule->hold) &&
+            debt->rule < later->rule)
+            return true;
+    return false;
+}
+
+/* Where spools have confused a workspace, it is enough that the alert is open. */
+static bool is_good_enough(const struct oracle *oracle, const struct debt *debt)
+{
+    const struct problem *problem = debt->cause->problem;
+    if (!is_confused(oracle, debt->cause) || !problem || debt->kind == REMINDER)
+        return false;
+    return (oracle->waiting | problem->digested) & BIT(debt->to) ||
+           believes(oracle, debt->to, problem->key.text);
+}
+
+/* A spool sends only what is due as its event arrives. */
+static bool can_be_paid(const struct oracle *oracle, const struct debt *debt)
+{
+    return !oracle->outage ||
+           (debt->kind == NEWS && debt->origin == oracle->posted && !is_digest(debt->rule) &&
+            !(debt->rule->hold && is_carried_earlier(oracle, debt)) && !debt->absorbed &&
+            !is_confused(oracle, debt->cause));
+}
+
+void debts_check(struct oracle *oracle)
+{
+    static const char *const kinds[] = {"message", "escalation", "reminder"};
+    struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count) {
+        if (!is_due(oracle, debt))
+            continue;
+        const struct problem *problem = debt->cause->problem;
+        bool hushed = is_hushed(oracle, debt);
+        debt->silenced |= hushed;
+        debt->only_silenced |= hushed && !is_out_of_hours(oracle, debt) &&
+                               (debt->origin == oracle->posted || !is_held(oracle, debt));
+        /* What is no problem has no later chance. */
+        if (hushed && !problem && !debt->adrift &&
+            (debt->origin == oracle->posted || !is_held(oracle, debt)))
+            debt->lapses = debt->optional = true;
+        if ((is_digest(debt->rule) && is_carried_earlier(oracle, debt)) ||
+            is_good_enough(oracle, debt) || debt->cause->doubtful)
+            debt->optional = true;
+        if (!debt->optional && can_be_paid(oracle, debt) && is_free(oracle, debt) &&
+            !(debt->kind != NEWS && storms_hold(problem, debt->rule)))
+            broken(oracle, ON_TIME, "r%d owes %s its %s about #%d by now", debt->rule->name,
+                   destination_words[debt->to], kinds[debt->kind],
+                   (int)(debt->cause - oracle->reports));
+    }
+}

@@ -1,0 +1,246 @@
+/* What the oracle remembers. Where the manual leaves tfbell a choice, a debt is `optional`: it
+ * justifies a message, but none is missed. */
+#pragma once
+
+#include "oracle.h"
+
+#define MAX_PROBLEMS (2 * MAX_STEPS)
+#define MAX_DEBTS 1024
+#define MAX_LINES 256
+#define MAX_LETTERS 1024
+
+#define EACH(item, list, count) for ((item) = (list); (item) < (list) + (count); (item)++)
+#define EACH_RULE(rule) EACH (rule, oracle->file->rules, oracle->file->count)
+#define EACH_DESTINATION(to, mask)                 \
+    for (int(to) = 0; (to) < DESTINATIONS; (to)++) \
+        if ((mask)&BIT(to))
+
+struct hearing {
+    int messages; /* that have not died */
+    int at;
+    bool in_doubt; /* one has */
+};
+
+/* A post that is no duplicate. */
+struct report {
+    struct post facts;
+    int arrived;
+    bool exists, late, spooled;
+    bool doubtful;           /* nothing need be sent of it */
+    bool outdated;           /* its problem is open, but a later report is its state */
+    struct problem *problem; /* NULL if it opens none */
+    bool live;               /* it can be the cause of a message */
+    struct report *news;     /* itself, or the report that it repeats */
+    struct hearing heard[DESTINATIONS];
+};
+
+struct storm {
+    int rule, within;
+    enum owner owner;
+    int joined;                        /* when it last gained a member */
+    int surely_joined;                 /* ... from a workspace that was new to it */
+    unsigned workspaces;               /* of its members */
+    enum level known[DESTINATIONS];    /* its severity, as each was told */
+    enum level absorbed[DESTINATIONS]; /* the worst that each did not get singly */
+    unsigned may_page;                 /* pagers that have yet to hear of its latest outbreak */
+    int counted[DESTINATIONS], count_by[DESTINATIONS];
+};
+
+/* From an opening to its close. The same key may open again, as another problem. */
+struct problem {
+    struct word key;
+    bool open;
+    struct report *latest;          /* NULL for a storm */
+    int told[DESTINATIONS];         /* messages that have not died */
+    unsigned through[DESTINATIONS]; /* the names of the rules that sent them */
+    unsigned announced;             /* destinations for which any was queued */
+    unsigned lost;                  /* ... for which one has died */
+    unsigned digested;              /* ... that have it in a digest */
+    unsigned lined;                 /* ... whose digest has yet to take its end */
+    int digest_rule[DESTINATIONS];
+    unsigned withdrawn, may_withdraw;
+    unsigned believed; /* destinations whose last word says that it is open */
+
+    struct storm storm;
+    struct membership {
+        struct problem *storm;
+        const struct report *cause;
+        unsigned absorbed; /* destinations */
+    } memberships[MAX_RULES];
+    int membership_count;
+};
+
+enum debt_kind {
+    NEWS,       /* due at once */
+    ESCALATION, /* due `after` from `since` */
+    REMINDER,   /* due `remind` from `since` */
+    ESCALATED,  /* never due: only a change starts `after` anew */
+};
+
+struct debt {
+    enum debt_kind kind;
+    const struct rule_plan *rule;
+    enum destination to;
+    struct report *origin, *cause;
+    int since;
+    bool optional;
+    bool silenced;      /* it was due, and a silence covered it */
+    bool only_silenced; /* ... when nothing else stood in its way */
+    bool lapses;        /* with this minute */
+    bool derived;       /* from another rule's debt, and so maybe for another of the failures */
+    bool adrift;        /* its event is no problem, and a reload has changed what held it */
+    bool absorbed;      /* by a spool's copy of a storm, which the replay must bear out */
+};
+
+/* What a digest has promised to say. */
+struct line {
+    const struct rule_plan *rule;
+    enum destination to;
+    struct report *report;
+    struct problem *problem;
+    int deadline;
+};
+
+/* A message that was queued, by its serial. */
+struct letter {
+    enum destination to;
+    struct problem *problem;
+    struct report *report;
+    int queued;
+    bool waiting, wants_copy, died;
+};
+
+struct oracle {
+    const struct scenario *scenario;
+    const struct settings *settings;
+    const struct rule_file *file;
+    int now;
+    struct verdict verdict;
+
+    const struct step *silences[MAX_SILENCES];
+    bool outage, replaying;
+    unsigned waiting;      /* destinations with a queue */
+    struct report *posted; /* by the step in hand */
+    const struct problem *resolved_storm;
+
+    struct workspace {
+        int closed[TROUBLES]; /* the second before which an event is late */
+        const struct report *last;
+        unsigned replicas; /* that took its events in this outage */
+        /* A spool had to decide on less than the oracle knows, so it may say too much. */
+        bool confused;
+        bool spooled; /* any of its events has been */
+    } workspaces[MAX_WORKSPACES];
+    struct run {
+        bool planning, applying, ended;
+    } runs[MAX_STEPS + 1];
+    struct report reports[MAX_STEPS];
+
+    int problem_count, debt_count, line_count, letter_count, single_count;
+    /* From here on, nothing is cleared between scenarios. */
+    struct problem problems[MAX_PROBLEMS];
+    struct debt debts[MAX_DEBTS];
+    struct line lines[MAX_LINES];
+    struct letter letters[MAX_LETTERS];
+    struct single { /* a problem that a rule with `storm` may have counted */
+        int rule, at;
+        enum owner owner;
+    } singles[MAX_LETTERS];
+};
+
+/* ---- oracle.c */
+
+void broken(struct oracle *oracle, enum property property, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Gives the next free index of one of the oracle's arrays. */
+int grow(int *count, int limit);
+bool is_confused(const struct oracle *oracle, const struct report *report);
+
+/* ---- routing.c: docs/rules.md */
+
+struct route {
+    unsigned to[MAX_RULES];
+    enum level severity;
+    enum owner owner;
+};
+bool is_timed(const struct rule_plan *rule);
+bool is_digest(const struct rule_plan *rule);
+const struct rule_plan *rule_named(const struct oracle *oracle, int name);
+bool window_open(const struct oracle *oracle, int minute);
+struct route route(const struct oracle *oracle, const struct report *report, bool window_open);
+/* The destinations that a rule of the present file chooses: at that minute, or at some hour. */
+unsigned chosen_at(const struct oracle *oracle, const struct rule_plan *rule,
+                   const struct report *report, int minute);
+unsigned chosen_ever(const struct oracle *oracle, const struct rule_plan *rule,
+                     const struct report *report);
+unsigned chosen_by_any(const struct oracle *oracle, const struct report *report);
+bool is_silenced(const struct oracle *oracle, const struct report *report);
+
+/* ---- problems.c: docs/problems.md */
+
+struct problem *problem_new(struct oracle *oracle, const char *key);
+/* The latest of that key, open or not; or NULL. */
+struct problem *problem_named(struct oracle *oracle, const char *key);
+void problems_post(struct oracle *oracle, int step);
+void problems_resolve(struct oracle *oracle, struct problem *problem);
+
+/* ---- debts.c */
+
+struct debt *debt_add(struct oracle *oracle, struct debt debt);
+/* Takes out those that are marked with `rule = NULL`. */
+void debts_sweep(struct oracle *oracle);
+void debts_forget(struct oracle *oracle, const struct report *report);
+enum reach {
+    EVERY_RULE,
+    RULES_THAT_WAIT, /* with `digest` or `hold_until` */
+    ITS_OWN_RULE,
+};
+/* Whether the message's own rule owed it. */
+bool debts_pay(struct oracle *oracle, struct report *report, const struct message *message,
+               enum reach reach);
+void debts_check(struct oracle *oracle);
+
+/* ---- owing.c and reloads.c */
+
+/* Of failed runs, tfbell remembers who has heard of the problem, and not of which run. */
+bool has_heard(const struct report *report, int to);
+bool has_surely_heard(const struct report *report, int to);
+struct debt *owe(struct oracle *oracle, enum debt_kind kind, const struct rule_plan *rule, int to,
+                 struct report *cause, int since, bool optional);
+enum debt_kind first_timer(const struct rule_plan *rule);
+/* The kinds of debt that the rule has for the problem and destination, as bits. */
+unsigned kinds_owed(const struct oracle *oracle, const struct rule_plan *rule, int to,
+                    const struct problem *problem, bool certain_only);
+
+/* `previous` was the latest event of its problem, if that was open. */
+void owe_for_report(struct oracle *oracle, struct report *report, const struct report *previous);
+void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phase);
+void owe_after_silence(struct oracle *oracle);
+void owe_after_reload(struct oracle *oracle, const struct rule_file *before);
+void owe_after_outage(struct oracle *oracle);
+
+/* ---- messages.c */
+
+void hear(struct oracle *oracle, struct report *report, const struct message *message);
+/* Whether the destination's last word under that key says "open". */
+bool believes(const struct oracle *oracle, int to, const char *key);
+void messages_check(struct oracle *oracle);
+
+/* ---- digests.c */
+
+void digests_queued(struct oracle *oracle, const struct message *message);
+void digests_died(struct oracle *oracle, const struct message *message);
+void digests_reload(struct oracle *oracle);
+void digests_check(struct oracle *oracle);
+
+/* ---- storms.c */
+
+struct problem *storms_queued(struct oracle *oracle, const struct message *message);
+void storms_single(struct oracle *oracle, struct report *report, const struct message *message);
+/* Whether a storm may be holding back what the rule has to say of the problem. */
+bool storms_hold(const struct problem *problem, const struct rule_plan *rule);
+/* A storm's resolve is on its way, which ends it if it can be over. */
+void storms_resolving(struct oracle *oracle, struct problem *storm);
+void storms_follow_members(struct oracle *oracle);
+void storms_after_outage(struct oracle *oracle);
+void storms_check(struct oracle *oracle);

@@ -1,0 +1,242 @@
+/* How debts arise: "What is owed" in docs/problems.md, and docs/noise.md. */
+#include "model.h"
+
+#define PAGERS (BIT(PAGER) | BIT(BACKUP_PAGER))
+
+bool has_heard(const struct report *report, int to)
+{
+    const struct problem *problem = report->problem;
+    return report->news->heard[to].messages > 0 ||
+           (report->facts.kind == FAILED && (problem->announced | problem->digested) & BIT(to));
+}
+
+bool has_surely_heard(const struct report *report, int to)
+{
+    return report->news->heard[to].messages > 0 && !report->news->heard[to].in_doubt;
+}
+
+struct debt *owe(struct oracle *oracle, enum debt_kind kind, const struct rule_plan *rule, int to,
+                 struct report *cause, int since, bool optional)
+{
+    return debt_add(oracle,
+                    (struct debt){kind, rule, to, cause, cause, since, .optional = optional});
+}
+
+/* Whether the rule has a later event of the same problem to tell the destination of. */
+static bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int to,
+                         const struct report *report)
+{
+    const struct report *other;
+    EACH (other, oracle->reports, MAX_STEPS)
+        if (report->problem && other->live && other->problem == report->problem &&
+            other->facts.second > report->facts.second &&
+            chosen_ever(oracle, rule, other) & BIT(to))
+            return true;
+    return false;
+}
+
+enum debt_kind first_timer(const struct rule_plan *rule)
+{
+    return rule->after ? ESCALATION : REMINDER;
+}
+
+unsigned kinds_owed(const struct oracle *oracle, const struct rule_plan *rule, int to,
+                    const struct problem *problem, bool certain_only)
+{
+    unsigned kinds = 0;
+    const struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count)
+        if (debt->rule == rule && (int)debt->to == to && debt->cause->problem == problem &&
+            !(certain_only && debt->optional))
+            kinds |= BIT(debt->kind);
+    return kinds;
+}
+
+/* ---- An event. */
+
+static void owe_news(struct oracle *oracle, const struct rule_plan *rule, struct report *report,
+                     int to)
+{
+    const struct hearing *heard = &report->news->heard[to];
+    bool is_repeat =
+        !rule->always && heard->messages > 0 && oracle->now - heard->at < oracle->settings->repeat;
+    bool is_member = report != report->news && storms_hold(report->problem, rule);
+    if (!is_repeat || heard->in_doubt)
+        owe(oracle, NEWS, rule, to, report, oracle->now,
+            is_repeat || is_member || is_overtaken(oracle, rule, to, report));
+}
+
+static void owe_timers(struct oracle *oracle, const struct rule_plan *rule, struct report *report,
+                       bool is_change)
+{
+    int now = oracle->now, wait = rule->after ? rule->after : rule->remind;
+    unsigned sure = chosen_at(oracle, rule, report, now);
+    sure |= chosen_at(oracle, rule, report, now + wait);
+    EACH_DESTINATION (to, chosen_ever(oracle, rule, report)) {
+        unsigned owed = kinds_owed(oracle, rule, to, report->problem, false);
+        unsigned surely_owed = kinds_owed(oracle, rule, to, report->problem, true);
+        if (!rule->after && surely_owed & BIT(REMINDER))
+            continue;
+        if (rule->after && report->problem->lost & BIT(to) &&
+            owed & (BIT(ESCALATED) | BIT(REMINDER)))
+            owe(oracle, ESCALATION, rule, to, report, now - wait, true);
+        if (rule->after && !is_change && report != report->news && surely_owed)
+            continue;
+        bool optional = !(sure & BIT(to)) || (owed & ~BIT(NEWS) && !is_change) ||
+                        (rule->after && owed & BIT(REMINDER)) ||
+                        (rule->remind && owed & ~BIT(NEWS) && has_heard(report, to));
+        owe(oracle, first_timer(rule), rule, to, report, now, optional);
+    }
+}
+
+/* What a rule owes is about the latest event that it matches. */
+static void follow_report(struct oracle *oracle, struct report *report)
+{
+    struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count) {
+        if (debt->cause->problem != report->problem ||
+            debt->cause->facts.second > report->facts.second)
+            continue;
+        if (chosen_ever(oracle, debt->rule, report) & BIT(debt->to))
+            debt->cause = report;
+        else if (report->facts.kind != FAILED)
+            debt->rule = NULL;
+    }
+    debts_sweep(oracle);
+}
+
+/* Drift and checks are a state: whoever no rule would tell of it now must hear that it is over. */
+static void withdraw(struct oracle *oracle, const struct report *report,
+                     const struct report *previous)
+{
+    struct problem *problem = report->problem;
+    unsigned wanted = chosen_by_any(oracle, report);
+    EACH_DESTINATION (to, wanted)
+        if (oracle->settings->fallback[to] != NONE)
+            wanted |= BIT(oracle->settings->fallback[to]);
+
+    EACH_DESTINATION (to, problem->announced | problem->digested) {
+        unsigned still = 0, until_now = 0;
+        const struct rule_plan *rule;
+        EACH_RULE (rule) {
+            if (chosen_ever(oracle, rule, report) & BIT(to))
+                still |= BIT(rule->name);
+            if (chosen_ever(oracle, rule, previous) & BIT(to))
+                until_now |= BIT(rule->name);
+        }
+        if (!(problem->through[to] & still))
+            problem->may_withdraw |= BIT(to);
+        if (!(wanted & BIT(to)) && problem->through[to] & until_now)
+            problem->withdrawn |= BIT(to);
+    }
+}
+
+void owe_for_report(struct oracle *oracle, struct report *report, const struct report *previous)
+{
+    bool is_superseded = previous && report->facts.second < previous->facts.second;
+    bool is_state = report->problem && report->facts.kind != FAILED;
+    bool is_stale = is_state && is_superseded;
+    if (is_stale) {
+        report->problem = NULL;
+        report->outdated = true;
+    } else if (report->problem) {
+        follow_report(oracle, report);
+        if (is_state && previous)
+            withdraw(oracle, report, previous);
+    }
+
+    const struct rule_plan *rule;
+    EACH_RULE (rule) {
+        unsigned chosen = chosen_at(oracle, rule, report, oracle->now);
+        if (report->late || is_stale)
+            chosen &= ~PAGERS;
+        bool is_held = rule->hold && !window_open(oracle, oracle->now);
+        if (rule->after || (is_stale && !rule->always) || (report->late && is_held))
+            chosen = 0;
+        EACH_DESTINATION (to, chosen)
+            owe_news(oracle, rule, report, to);
+        if (is_timed(rule) && report->problem)
+            owe_timers(oracle, rule, report, report == report->news && !is_superseded);
+    }
+}
+
+void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phase)
+{
+    const struct report before = *report;
+    report->facts.phase = phase;
+    struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count)
+        if (debt->cause == report && !(chosen_ever(oracle, debt->rule, report) & BIT(debt->to)))
+            debt->rule = NULL;
+    debts_sweep(oracle);
+    follow_report(oracle, report);
+    report->problem->may_withdraw |= report->problem->announced;
+
+    const struct rule_plan *rule;
+    EACH_RULE (rule) {
+        unsigned chosen = rule->after ? 0 : chosen_at(oracle, rule, report, oracle->now);
+        EACH_DESTINATION (to, chosen)
+            if (!has_surely_heard(report, to) || !(chosen_ever(oracle, rule, &before) & BIT(to)) ||
+                rule->always)
+                owe(oracle, NEWS, rule, to, report, oracle->now,
+                    has_heard(report, to) || chosen_ever(oracle, rule, &before) & BIT(to) ||
+                        storms_hold(report->problem, rule) ||
+                        is_overtaken(oracle, rule, to, report));
+        EACH_DESTINATION (to, is_timed(rule) ? chosen_ever(oracle, rule, report) : 0)
+            if (!(kinds_owed(oracle, rule, to, report->problem, true) & ~BIT(NEWS)))
+                owe(oracle, first_timer(rule), rule, to, report, report->arrived, true);
+        if (is_timed(rule))
+            owe_timers(oracle, rule, report, false);
+    }
+}
+
+/* ---- The end of a silence. */
+
+static void offer(struct oracle *oracle, struct report *report, bool optional)
+{
+    const struct rule_plan *rule;
+    EACH_RULE (rule) {
+        unsigned chosen = rule->after ? 0 : chosen_at(oracle, rule, report, oracle->now);
+        EACH_DESTINATION (to, chosen)
+            if (!has_surely_heard(report, to))
+                owe(oracle, NEWS, rule, to, report, oracle->now,
+                    optional || rule->always || has_heard(report, to) ||
+                        storms_hold(report->problem, rule) ||
+                        is_overtaken(oracle, rule, to, report))
+                    ->derived = true;
+    }
+}
+
+void owe_after_silence(struct oracle *oracle)
+{
+    for (int i = 0, count = oracle->debt_count; i < count; i++) {
+        struct debt *debt = &oracle->debts[i];
+        if (!debt->silenced || !debt->cause->problem || is_silenced(oracle, debt->cause))
+            continue;
+        bool certain = debt->only_silenced && !debt->optional && debt->kind == NEWS;
+        debt->silenced = oracle->outage; /* its wake-up waits for Redis */
+        debt->only_silenced = false;
+        offer(oracle, debt->cause, !certain || oracle->outage);
+    }
+}
+
+/* ---- The end of an outage. */
+
+void owe_after_outage(struct oracle *oracle)
+{
+    for (int i = 0; i < MAX_WORKSPACES; i++)
+        oracle->workspaces[i].replicas = 0;
+    /* Spools are replayed in any order. A timer may count from any of their events, and a run's
+     * failure may come before the event that shows its plan. */
+    for (int i = 0, count = oracle->debt_count; i < count; i++) {
+        struct debt *debt = &oracle->debts[i], latest = *debt;
+        if (!is_confused(oracle, debt->cause))
+            continue;
+        bool is_guess = debt->cause->facts.phase == PLAN &&
+                        !oracle->scenario->steps[debt->cause - oracle->reports].post.phase;
+        debt->optional |= is_guess || debt->kind != NEWS || !debt->cause->problem;
+        latest.since = oracle->now;
+        if (!is_guess && debt->kind != NEWS)
+            debt_add(oracle, latest);
+    }
+}
