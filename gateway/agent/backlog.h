@@ -1,5 +1,4 @@
-/* The outbox of `tfbell agent`: events on their way to the gateway, in order and in bounded memory.
- */
+/* Events on their way from `tfbell agent` to the gateway, in order and in bounded memory. */
 #pragma once
 
 #include "gateway/client/post.h"
@@ -25,7 +24,7 @@ void backlog_free(struct backlog *backlog);
 void backlog_add(struct backlog *backlog, const struct tf_event *event);
 struct backlog_state backlog_state(const struct backlog *backlog);
 
-/* The end is near: retries come quickly from now on. */
+/* For the last seconds of the process: retries come quickly from now on. */
 void backlog_hurry(struct backlog *backlog);
-/* It is nearer: drops the events that neither page nor resolve. */
+/* Drops the events that neither page nor resolve, so that a crash is sent in time. */
 void backlog_shed(struct backlog *backlog);

@@ -1,6 +1,6 @@
 /* To whatever started it, the wrapper is the agent: the same output, signals and status. It is fit
  * to be PID 1, and no trouble with the gateway keeps the agent from running. */
-#include "wrapper.h"
+#include "agent.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -18,8 +18,7 @@
 #include "tfbell/gateway/log.h"
 
 #define START_TIME (5 * SECOND) /* after which an agent that logs no start is taken to be up */
-#define LAST_WORDS_TIME \
-    SECOND /* how long the report of an exit waits for output that has stalled */
+#define LAST_WORDS_TIME SECOND  /* the report of an exit waits so long for stalled output */
 
 struct wrapper {
     struct reporter reporter;
@@ -165,7 +164,7 @@ static int exit_likewise(int status)
     return CHILD_SIGNALLED + number;
 }
 
-/* Else a pipe would get the number of one that is closed. */
+/* If stdin, stdout or stderr is closed, a pipe would otherwise get its number. */
 static void open_standard_files(void)
 {
     int fd;

@@ -1,6 +1,5 @@
 /* tfbell agent: reports on tfc-agent, by running it or by reading its log. */
-#include "gateway/agent/follower.h"
-#include "gateway/agent/wrapper.h"
+#include "gateway/agent/agent.h"
 #include "gateway/client/post.h"
 
 static int run(const struct invocation *invocation)

@@ -7,6 +7,3 @@ extern const struct option_spec tfc_options[];
 
 void tfc_settings_validate(struct option_reader *reader, const struct node *map,
                            struct source *source);
-
-/* The custom reader of `mask`, into a `const struct tfc_mask *`. */
-bool tfc_mask_read(struct option_reader *reader, const struct node *node, void *field);

@@ -117,13 +117,13 @@ void agent_log_settle(struct agent_log *log)
 static void report_health(struct agent_log *log, struct arena *arena, enum kind kind,
                           struct log_mark mark)
 {
-    /* A failure wins a tie, but here the order of the lines is known. */
+    /* The gateway lets a failure win a tie of times, but this line is known to come after it. */
     if (mark.time == log->failed)
         mark.time++;
     struct tf_event event = event_at(log, arena, kind, &mark);
     emit(log, &event);
 
-    /* An agent without a name erred under its host or its last id. */
+    /* An agent without a name may have an error open under its host's name or its former id. */
     if (log->in_trouble && !text_equal(log->in_trouble, agent_key(log))) {
         event = event_at(log, arena, KIND_AGENT_RECOVERED, &mark);
         pairs_set(arena, &event.labels, LABEL_AGENT, log->in_trouble);
@@ -135,7 +135,7 @@ static void report_health(struct agent_log *log, struct arena *arena, enum kind 
 static void report_failure(struct agent_log *log, struct arena *arena, enum kind kind,
                            const struct agent_line *line, struct log_mark mark)
 {
-    /* Nor may the millisecond that report_health added make the next error late. */
+    /* If report_health added a millisecond, an error of the same time must not pass for late. */
     if (mark.time == log->latest - 1)
         mark.time++;
     struct tf_event event = event_at(log, arena, kind, &mark);
