@@ -4,7 +4,6 @@
 #include "gateway/cli/shared/columns.h"
 #include "gateway/command/command.h"
 #include "tfbell/gateway/clock.h"
-#include "tfbell/gateway/coverage.h"
 #include "tfbell/gateway/survey.h"
 #include "tfbell/rules/pattern.h"
 
@@ -239,7 +238,7 @@ static void print_table(const struct survey *survey, const struct audit *audit)
            survey->workspaces.count);
 }
 
-/* Also settles that a relay which only polls needs no hooks. */
+/* Also ignores all findings about hooks for a gateway that only polls. */
 static bool hooks_matter(const struct survey *survey, struct audit *audit)
 {
     bool only_polls = !survey->config->listen && tfc_settings_of(survey->source)->poll > 0;

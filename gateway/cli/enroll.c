@@ -30,7 +30,7 @@ struct enrolment {
     size_t behind; /* in a dry run: hooks that lack only the newest triggers */
     int failures_in_a_row;
     struct strings refusals; /* kept for the end, where they are seen */
-    enum trigger_set oldest; /* that a server has made do with */
+    enum trigger_set oldest; /* of the sets that hooks were left with */
 };
 
 /* The work on one place. */
@@ -38,7 +38,7 @@ struct enroll_task {
     const struct notification *existing;
     enum trigger_set triggers;
     const char *faults; /* of `existing` */
-    bool works;         /* the place now has a hook that does */
+    bool works;         /* the place now has a working hook */
 };
 
 static void finish(struct place *place, enum result result, const char *detail)
@@ -105,8 +105,8 @@ static const char *find_faults(const struct place *place, enum trigger_set trigg
     return faults.count > 0 ? strings_join(arena, &faults, "; ") : NULL;
 }
 
-/* Other workspaces are spared the refusals, but never at the price of their drift triggers, in
- * case a server refuses those for only some. */
+/* The organization's other hooks start from the set that was taken here. Never from one without the
+ * assessment triggers, in case a server refuses those for only some workspaces. */
 static void remember_triggers(struct place *place)
 {
     const struct enroll_task *task = place->work;

@@ -46,7 +46,7 @@ static void stop_polling(struct account *account)
     account->poller = NULL;
 }
 
-/* It leaves the list first, as the calls that fail may have callers that ask for the client. */
+/* The account leaves the list first, as the callbacks of failed calls may ask for its client. */
 static void close_account(struct tfc *tfc, size_t index)
 {
     struct account account = tfc->accounts[index];
@@ -94,7 +94,7 @@ bool tfc_health(const struct tfc *tfc, size_t index, struct tfc_health *health)
     if (index >= tfc->count)
         return false;
     const struct account *account = &tfc->accounts[index];
-    const struct poller *poller = account->poller;
+    struct poller *poller = account->poller;
     *health = (struct tfc_health){.source = account->source,
                                   .api = tfc_api_health(account->api),
                                   .polls = poller != NULL,

@@ -237,7 +237,7 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     return done.decision;
 }
 
-size_t decide_would_close(struct ledger *ledger, const struct tf_event *event)
+bool decide_would_close(struct ledger *ledger, const struct tf_event *event)
 {
     struct ledger trial = {.arena = ledger->arena,
                            .ruleset = ledger->ruleset,
@@ -246,10 +246,13 @@ size_t decide_would_close(struct ledger *ledger, const struct tf_event *event)
                            .silences = ledger->silences};
     decide_event(&trial, &(struct arrival){.event = *event});
     ledger->incomplete |= trial.incomplete;
-    size_t count = 0;
-    for (size_t i = 0; i < trial.decisions.count; i++)
-        count += trial.decisions.items[i]->event.resolves.count;
-    return count;
+    for (size_t i = 0; i < trial.decisions.count; i++) {
+        const struct strings *closed = &trial.decisions.items[i]->event.resolves;
+        for (size_t j = 0; j < closed->count; j++)
+            if (!strstr(closed->items[j], ":approval="))
+                return true;
+    }
+    return false;
 }
 
 /* Whether the decision did more than find that there is still nothing to do. */

@@ -86,9 +86,24 @@ enum problem_type lifecycle_opens(enum kind kind)
     return type;
 }
 
+enum kind problem_all_clear(enum problem_type type)
+{
+    return type == PROBLEM_DRIFT        ? KIND_DRIFT_CLEARED
+           : type == PROBLEM_CHECKS     ? KIND_CHECK_PASSED
+           : type == PROBLEM_ASSESSMENT ? KIND_ASSESSMENT_RECOVERED
+                                        : KIND_OTHER;
+}
+
+bool problem_is_full_success(const struct tf_event *event)
+{
+    return (event->kind == KIND_RUN_APPLIED || event->kind == KIND_RUN_NO_CHANGES) &&
+           !tf_event_has_flag(event, LABEL_TARGETED) &&
+           !tf_event_has_flag(event, LABEL_REFRESH_ONLY);
+}
+
 static unsigned closed_by_success(const struct ruleset *ruleset, const struct tf_event *event)
 {
-    if (tf_event_has_flag(event, LABEL_TARGETED) || tf_event_has_flag(event, LABEL_REFRESH_ONLY))
+    if (!problem_is_full_success(event))
         return 0;
     /* No webhook says that drift has cleared, so without a poller a run is the best sign. */
     bool polled = strings_contain(&ruleset->polled_sources, event->source);
@@ -212,14 +227,20 @@ const char *problem_subject_key(struct arena *arena, const char *problem_key)
     return arena_strndup(arena, problem_key, last ? (size_t)(last - problem_key) : 0);
 }
 
+const char *problem_index_of_organization(struct arena *arena, const char *source,
+                                          const char *organization)
+{
+    struct tf_event nameless = {.kind = KIND_OTHER, .source = source, .organization = organization};
+    return arena_printf(arena, PROBLEM_INDEX "%s", lifecycle_subject_key(arena, &nameless));
+}
+
 int64_t lifecycle_memory(const struct tf_event *event)
 {
     /* Pods come and go by the thousand, and Kubernetes itself keeps an event for an hour. */
     return roles[telling_kind(event)].subject == OF_OBJECT ? 2 * HOUR : 90 * DAY;
 }
 
-struct tf_event lifecycle_ending(struct ledger *ledger, enum kind kind,
-                                 const struct tf_event *opening)
+struct tf_event problem_ending(struct arena *arena, enum kind kind, const struct tf_event *opening)
 {
     struct tf_event event = tf_event_of(kind);
     event.status = kind_names[opening->kind];
@@ -229,12 +250,19 @@ struct tf_event lifecycle_ending(struct ledger *ledger, enum kind kind,
     event.tags = opening->tags;
     event.run_id = opening->run_id;
     event.url = opening->url;
+    event.title =
+        arena_printf(arena, "%s: %s", kind == KIND_PROBLEM_EXPIRED ? "Expired" : "Resolved",
+                     text_or(opening->title, kind_headline(opening->kind)));
+    return event;
+}
+
+struct tf_event lifecycle_ending(struct ledger *ledger, enum kind kind,
+                                 const struct tf_event *opening)
+{
+    struct tf_event event = problem_ending(ledger->arena, kind, opening);
     for (size_t i = 0; i < opening->labels.count; i++)
         if (strcmp(opening->labels.items[i].name, LABEL_ERROR) != 0)
             *ARRAY_ADD(ledger->arena, &event.labels) = opening->labels.items[i];
-    event.title =
-        arena_printf(ledger->arena, "%s: %s", kind == KIND_PROBLEM_EXPIRED ? "Expired" : "Resolved",
-                     text_or(opening->title, kind_headline(opening->kind)));
     struct hash_text identity =
         HASH_OF(kind_names[kind], opening->id, timestamp_format(ledger->now).text);
     tf_event_admit(ledger->arena, &event, opening->source, identity.text, ledger->now);

@@ -1,7 +1,6 @@
 /* The poller's comparison of what it sees with what it has noted. */
 #include <string.h>
 
-#include "gateway/tfc/api/resource.h"
 #include "gateway/tfc/poll/diff.h"
 #include "tfbell/base/timestamp.h"
 #include "unit.h"
@@ -253,7 +252,7 @@ static void most_workspaces_vanishing_is_no_deletion(void **state)
 static void a_pool_starves_from_when_its_last_agent_left(void **state)
 {
     struct rig *rig = after_first_poll(state);
-    struct diff_agent agent = {"agent-1", "a", "exited", START + 30 * MINUTE};
+    struct diff_agent agent = {"agent-1", "a", "exited", START + 30 * MINUTE, false};
     poll_at(rig, 39);
     see_run(rig, "run-1", "plan_queued", 1, "");
     see_agents(rig, &agent, 1);
@@ -271,8 +270,8 @@ static void a_pool_starves_from_when_its_last_agent_left(void **state)
 static void an_agent_that_was_replaced_in_time_is_not_lost(void **state)
 {
     struct rig *rig = after_first_poll(state);
-    struct diff_agent agents[] = {{"agent-1", "a", "errored", START},
-                                  {"agent-2", "a", "idle", START + 9 * MINUTE}};
+    struct diff_agent agents[] = {{"agent-1", "a", "errored", START, false},
+                                  {"agent-2", "a", "idle", START + 9 * MINUTE, false}};
     poll_at(rig, 9);
     see_agents(rig, agents, 2);
     assert_string_equal(finish(rig), "");

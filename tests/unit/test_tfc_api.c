@@ -2,8 +2,7 @@
  * may go. */
 #include <string.h>
 
-#include "gateway/tfc/api/origin.h"
-#include "gateway/tfc/api/pace.h"
+#include "gateway/tfc/api/request.h"
 #include "tfbell/gateway/config.h"
 #include "tfbell/gateway/tfc_api.h"
 #include "unit.h"

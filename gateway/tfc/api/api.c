@@ -3,7 +3,7 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "api_internal.h"
+#include "request.h"
 #include "tfbell/gateway/clock.h"
 
 #define MAX_IN_FLIGHT 8
@@ -52,7 +52,8 @@ static void launch(struct tfc_api *api, struct tfc_request *request, int64_t now
     http_client_call(api->http, &call, on_answer, request);
 }
 
-/* Sends what may go and moves to `expired` what may wait no longer. Gives when to look again. */
+/* Sends what may go, and moves to `expired` what is canceled or may wait no longer. Gives when to
+ * look again. */
 static int64_t serve(struct tfc_api *api, struct requests *queue, size_t room,
                      struct requests *expired, int64_t now)
 {
@@ -63,12 +64,12 @@ static int64_t serve(struct tfc_api *api, struct requests *queue, size_t room,
         int64_t ready =
             api->flying_count < room ? pace_ready_at(&api->server.pace, request->limit) : NEVER;
         int64_t due = ready < request->deadline ? ready : request->deadline;
-        if (due > now) {
+        if (due > now && request->call.done) {
             wake = due < wake ? due : wake;
             continue;
         }
         TAILQ_REMOVE(queue, request, link);
-        if (ready <= now)
+        if (ready <= now && request->call.done)
             launch(api, request, now);
         else
             TAILQ_INSERT_TAIL(expired, request, link);
@@ -76,7 +77,7 @@ static int64_t serve(struct tfc_api *api, struct requests *queue, size_t room,
     return wake;
 }
 
-/* What the callbacks add to the queue is left there. */
+/* Requests that the callbacks add to the queue meanwhile are not failed. */
 static void fail_all(struct requests *queue, const char *why)
 {
     struct tfc_request *next = TAILQ_FIRST(queue);
@@ -110,19 +111,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     fail_all(&expired, "its turn did not come in time: the API is slow or at its rate limit");
 }
 
-void tfc_api_list(struct tfc_api *api, const struct tfc_call *call, tfc_page *page, tfc_done *done,
-                  void *context)
+void tfc_api_call(struct tfc_api *api, const struct tfc_call *call)
 {
-    struct tfc_request *request = tfc_request_new(call, page, done, context);
+    struct tfc_request *request = tfc_request_new(call);
     request->api = api;
     request->deadline = call->patience ? clock_elapsed() + call->patience : NEVER;
     TAILQ_INSERT_TAIL(queue_of(api, request), request, link);
     clock_arm(api->timer, 0);
-}
-
-void tfc_api_call(struct tfc_api *api, const struct tfc_call *call, tfc_done *done, void *context)
-{
-    tfc_api_list(api, call, NULL, done, context);
 }
 
 int64_t tfc_api_run_list_wait(const struct tfc_api *api)

@@ -1,36 +1,74 @@
 /* What one call asks of the API, and what each answer means: a result, the next page, a redirect,
  * a wait, or an `include` that the server is too old for. */
-#include <stdlib.h>
-#include <string.h>
+#include "request.h"
 
-#include "api_internal.h"
-#include "origin.h"
-#include "resource.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define MEDIA_TYPE "application/vnd.api+json"
 #define PAGE_SIZE 100 /* the most that the API allows */
 #define MAX_PAGES 1000
-/* A full page of workspaces with its includes is about 1 MiB, and takes five times that to parse.
- */
+/* A page of workspaces with its includes is about 1 MiB, and takes five times that to parse. */
 #define MAX_REPLY_MIB 6
 #define MAX_REDIRECTS 5
 #define MAX_THROTTLES 10 /* in a row */
+#define MAX_COMPLAINT 240
 #define MIN_PAUSE 50
 #define MAX_PAUSE (5 * MINUTE)
 
-struct tfc_request *tfc_request_new(const struct tfc_call *call, tfc_page *page, tfc_done *done,
-                                    void *context)
+/* libcurl parses, so that this and the transfer cannot disagree. `location` may be NULL. Gives NULL
+ * if either is malformed; else the caller calls curl_free. */
+static char *part_of(const char *url, const char *location, CURLUPart which, unsigned flags)
+{
+    CURLU *parsed = curl_url();
+    CHECK(parsed);
+    char *part = NULL;
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        (!location || curl_url_set(parsed, CURLUPART_URL, location, 0) == CURLUE_OK))
+        curl_url_get(parsed, which, &part, flags);
+    curl_url_cleanup(parsed);
+    return part;
+}
+
+static bool share(const char *a, const char *b, CURLUPart which)
+{
+    char *of_a = part_of(a, NULL, which, CURLU_DEFAULT_PORT);
+    char *of_b = part_of(b, NULL, which, CURLU_DEFAULT_PORT);
+    bool same = of_a && of_b && strcasecmp(of_a, of_b) == 0;
+    curl_free(of_a);
+    curl_free(of_b);
+    return same;
+}
+
+bool origin_is_shared(const char *a, const char *b)
+{
+    return share(a, b, CURLUPART_SCHEME) && share(a, b, CURLUPART_HOST) &&
+           share(a, b, CURLUPART_PORT);
+}
+
+static bool is_secure(const char *url)
+{
+    return strncasecmp(url, "https:", sizeof "https:" - 1) == 0;
+}
+
+const char *origin_follow(struct arena *arena, const char *url, const char *location)
+{
+    char *target = location && *location ? part_of(url, location, CURLUPART_URL, 0) : NULL;
+    const char *copy = arena_strdup(arena, target);
+    curl_free(target);
+    return copy && (is_secure(copy) || !is_secure(url)) ? copy : NULL;
+}
+
+struct tfc_request *tfc_request_new(const struct tfc_call *call)
 {
     struct arena *arena = arena_new();
     struct tfc_request *request = ARENA_NEW(arena, struct tfc_request);
-    *request = (struct tfc_request){.arena = arena,
-                                    .call = *call,
-                                    .page = page,
-                                    .done = done,
-                                    .context = context,
-                                    .page_number = page ? 1 : 0};
+    *request = (struct tfc_request){.arena = arena, .call = *call, .page_number = 1};
+    if (call->handle)
+        LIST_INSERT_HEAD(call->handle, request, in_handle);
     request->call.method = arena_strdup(arena, text_or(call->method, call->body ? "POST" : "GET"));
     request->call.path = arena_strdup(arena, call->path);
     request->call.body = arena_strdup(arena, call->body);
@@ -62,7 +100,7 @@ static const char *url_of(struct tfc_request *request, const struct tfc_server *
     if (*request->call.path == '/')
         buffer_printf(&url, "%s/api/v2", server->url);
     buffer_add(&url, request->call.path);
-    if (request->page) {
+    if (request->call.page) {
         start_parameter(&url);
         buffer_printf(&url, "page%%5Bnumber%%5D=%d&page%%5Bsize%%5D=%d", request->page_number,
                       PAGE_SIZE);
@@ -83,7 +121,7 @@ static const char *url_of(struct tfc_request *request, const struct tfc_server *
 static bool on_bytes(const char *bytes, size_t length, void *context)
 {
     struct tfc_request *request = context;
-    return request->api && request->call.stream(bytes, length, request->context);
+    return request->call.done && request->call.stream(bytes, length, request->call.context);
 }
 
 struct http_call tfc_request_prepare(struct tfc_request *request, const struct tfc_server *server)
@@ -192,7 +230,10 @@ static bool probes(struct tfc_request *request, struct tfc_server *server, int s
 
 static const char *word_refusal(const struct tfc_reply *reply)
 {
-    const char *complaint = tfc_reply_complaint(reply);
+    const cJSON *first = cJSON_GetArrayItem(json_array(reply->document, "errors"), 0);
+    const char *complaint = text_or(json_string(first, "detail"), json_string(first, "title"));
+    complaint = text_one_line(reply->arena, text_or(complaint, cJSON_GetStringValue(first)));
+    complaint = text_shorten(reply->arena, complaint, MAX_COMPLAINT);
     if (reply->status == 401)
         complaint = "the token is wrong, expired or revoked";
     else if (reply->status == 404)
@@ -219,17 +260,39 @@ static const char *read_answer(const struct tfc_request *request, const struct h
     if (*error.text)
         return arena_printf(reply->arena, "the answer is not the API's; is api.url right? (%s)",
                             error.text);
-    return request->page && !cJSON_IsArray(reply->data) ? "the answer is not a list" : NULL;
+    return request->call.page && !cJSON_IsArray(reply->data) ? "the answer is not a list" : NULL;
 }
 
 static bool turns_page(struct tfc_request *request, struct tfc_reply *reply)
 {
-    if (!request->page || reply->error || !request->page(reply, request->context) ||
+    if (!request->call.page || reply->error || !request->call.page(reply, request->call.context) ||
         !tfc_reply_has_more(reply))
         return false;
     if (request->page_number++ == MAX_PAGES)
         reply->error = arena_printf(reply->arena, "the list has more than %d pages", MAX_PAGES);
     return !reply->error;
+}
+
+static void let_go(struct tfc_request *request)
+{
+    request->call.done = NULL;
+    if (request->call.handle)
+        LIST_REMOVE(request, in_handle);
+}
+
+void tfc_api_cancel(struct tfc_calls *handle)
+{
+    while (!LIST_EMPTY(handle))
+        let_go(LIST_FIRST(handle));
+}
+
+static void end(struct tfc_request *request, const struct tfc_reply *reply)
+{
+    tfc_done *done = request->call.done;
+    if (!done)
+        return;
+    let_go(request);
+    done(reply, request->call.context);
 }
 
 bool tfc_request_absorb(struct tfc_request *request, struct tfc_server *server,
@@ -238,6 +301,8 @@ bool tfc_request_absorb(struct tfc_request *request, struct tfc_server *server,
     watch_token(request, server, answer->status);
     if (waits(request, server, answer) || follows(request, server, answer))
         return true;
+    if (!request->call.done)
+        return false;
     request->location = NULL;
     request->redirects = 0;
     if (probes(request, server, answer->status))
@@ -250,13 +315,13 @@ bool tfc_request_absorb(struct tfc_request *request, struct tfc_server *server,
     reply.error = read_answer(request, answer, &reply);
     bool again = turns_page(request, &reply);
     if (!again)
-        request->done(&reply, request->context);
+        end(request, &reply);
     arena_free(reply.arena);
     return again;
 }
 
 void tfc_request_fail(struct tfc_request *request, const char *why)
 {
-    struct tfc_reply reply = {.error = why, .requests = request->requests, .arena = request->arena};
-    request->done(&reply, request->context);
+    end(request,
+        &(struct tfc_reply){.error = why, .requests = request->requests, .arena = request->arena});
 }

@@ -1,13 +1,11 @@
 /* Reads JSON:API documents, and the facts of workspaces and runs in them. */
-#include "resource.h"
+#include "tfbell/gateway/tfc_api.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "tfbell/base/table.h"
 #include "tfbell/base/timestamp.h"
-
-#define MAX_COMPLAINT 240
 
 struct index_key {
     char text[160];
@@ -37,14 +35,6 @@ void tfc_reply_adopt(struct tfc_reply *reply, const cJSON *document)
     reply->document = document;
     reply->data = json_get(document, "data");
     reply->included = index;
-}
-
-const char *tfc_reply_complaint(const struct tfc_reply *reply)
-{
-    const cJSON *first = cJSON_GetArrayItem(json_array(reply->document, "errors"), 0);
-    const char *text = text_or(json_string(first, "detail"), json_string(first, "title"));
-    text = text_or(text, cJSON_GetStringValue(first));
-    return text_shorten(reply->arena, text_one_line(reply->arena, text), MAX_COMPLAINT);
 }
 
 bool tfc_reply_has_more(const struct tfc_reply *reply)

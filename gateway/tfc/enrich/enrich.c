@@ -7,12 +7,12 @@
 
 #include <event2/event.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 #include "lookup.h"
-#include "route.h"
+
 #include "tfbell/gateway/clock.h"
 #include "tfbell/rules/outage.h"
+#include "tfbell/rules/problem.h"
 
 #define TOO_SHORT_TO_ASK 100
 #define FIRST_PAUSE SECOND
@@ -20,14 +20,14 @@
 #define GIVE_UP_AFTER HOUR
 
 enum stage {
-    STAGE_FIRST, /* it has not been routed */
-    STAGE_PROOF, /* nor has this success, which may not be one that closes problems */
-    STAGE_AGAIN, /* it was routed, and lacks something */
+    STAGE_FIRST, /* not routed yet */
+    STAGE_PROOF, /* a success that would close a problem, unless its run proves to be targeted */
+    STAGE_AGAIN, /* routed, but some facts are still to be asked for */
     STAGES
 };
 
 static const struct {
-    const char *queue;
+    const char *name;
     size_t concurrency;
     int64_t time;       /* for the lookup, from when the item was queued; */
     int64_t least_time; /* but this much however old it is */
@@ -49,19 +49,18 @@ struct enricher {
     struct tfc *tfc;
     struct db *primary, *spool;
     struct enrich_cache *cache;
-    struct stage_queue stage_queues[2 * STAGES];
-    size_t stage_queue_count;
+    struct stage_queue queues[2][STAGES]; /* of the primary db, and of the spool */
 };
 
 struct enrich_task {
-    struct stage_queue *stage_queue;
+    struct stage_queue *queue;
     struct job *job;
     struct enrichment enrichment;
     unsigned awaited; /* when the job began */
     bool gives_up;
 
-    struct lookup *lookup;
-    struct event *timer;
+    struct lookup lookup;
+    struct event *timer; /* while the lookup waits */
     LIST_ENTRY(enrich_task) link;
 };
 
@@ -69,7 +68,7 @@ static void pass_on(struct ledger *ledger, struct store_commit *commit, enum sta
                     const struct enrichment *enrichment)
 {
     *ARRAY_ADD(ledger->arena, &commit->pushes) = (struct store_push){
-        .queue = stages[stage].queue,
+        .queue = stages[stage].name,
         .body = enrichment_encode(ledger->arena, enrichment),
         .delay = FIRST_PAUSE,
     };
@@ -83,23 +82,33 @@ static int64_t pause_after(int64_t attempts)
     return pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE;
 }
 
+/* A replay is exempt, as its spool has waited for the run's facts already. */
+static bool needs_proof(struct ledger *ledger, const struct enrichment *enrichment)
+{
+    const struct arrival *arrival = &enrichment->routing.arrival;
+    return enrichment_awaits(enrichment, PART_RUN) && !arrival->spooled &&
+           problem_is_full_success(&arrival->event) && decide_would_close(ledger, &arrival->event);
+}
+
 static void decide(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     struct enrich_task *task = context;
     const struct store_item *item = task->job->items;
     struct store_settlement *settlement =
         job_add_settlement(ledger->arena, commit, item, STORE_DONE);
-    if (task->stage_queue->stage == STAGE_FIRST && enrich_needs_proof(ledger, &task->enrichment)) {
+    if (task->queue->stage == STAGE_FIRST && needs_proof(ledger, &task->enrichment)) {
         pass_on(ledger, commit, STAGE_PROOF, &task->enrichment);
         return;
     }
 
-    struct enrichment after =
-        enrich_route(ledger, &task->enrichment, task->stage_queue->db->is_spool);
+    struct enrichment after = task->enrichment;
+    after.routing =
+        facts_decide(ledger, &task->enrichment.routing,
+                     enrichment_describe_gaps(ledger->arena, &after), task->queue->db->is_spool);
     if (!enrichment_awaited(&after) || task->gives_up)
         return;
     if (enrichment_awaited(&after) != task->awaited ||
-        !text_equal(after.routed_with, task->enrichment.routed_with)) {
+        !text_equal(after.routing.routed_with, task->enrichment.routing.routed_with)) {
         pass_on(ledger, commit, STAGE_AGAIN, &after);
         return;
     }
@@ -107,7 +116,7 @@ static void decide(struct ledger *ledger, struct store_commit *commit, void *con
     settlement->delay = pause_after(item->attempts);
 }
 
-/* A copy of a workspace's facts on its way to the spool, for when the API is out of reach too. */
+/* A workspace's facts on their way to the spool, for when Redis and the API are both down. */
 struct copy {
     struct arena *arena;
     struct tf_event event;
@@ -116,7 +125,7 @@ struct copy {
 static void write_copy(struct ledger *ledger, struct store_commit *commit, void *copy)
 {
     (void)commit;
-    enrich_keep_facts(ledger, &((struct copy *)copy)->event);
+    facts_keep(ledger, &((struct copy *)copy)->event);
 }
 
 static void on_copied(const struct store_reply *reply, void *copy)
@@ -136,12 +145,12 @@ static void copy_facts(struct db *spool, const struct tf_event *event)
 static void on_decided(const struct store_reply *reply, void *context)
 {
     const struct enrich_task *task = context;
-    const struct tf_event *event = &task->enrichment.arrival.event;
+    const struct tf_event *event = &task->enrichment.routing.arrival.event;
     if (reply->status == STORE_OK && task->gives_up && enrichment_awaited(&task->enrichment))
         log_warning("gave up on facts", "event", event->id, "workspace", event->workspace, "reason",
                     enrichment_describe_gaps(task->job->arena, &task->enrichment));
-    struct db *spool = task->stage_queue->enricher->spool;
-    if (reply->status == STORE_OK && event->described && spool && spool != task->stage_queue->db)
+    struct db *spool = task->queue->enricher->spool;
+    if (reply->status == STORE_OK && event->described && spool && spool != task->queue->db)
         copy_facts(spool, event);
     db_end_job(reply, task->job);
 }
@@ -150,15 +159,15 @@ static void stop_asking(struct enrich_task *task)
 {
     LIST_REMOVE(task, link);
     event_free(task->timer);
-    lookup_release(task->lookup);
+    lookup_stop(&task->lookup);
 }
 
 static void conclude(void *context)
 {
     struct enrich_task *task = context;
-    if (task->lookup)
+    if (task->timer)
         stop_asking(task);
-    db_transact(task->stage_queue->db, decide, on_decided, task);
+    db_transact(task->queue->db, decide, on_decided, task);
 }
 
 static void on_deadline(evutil_socket_t fd, short events, void *task)
@@ -169,34 +178,34 @@ static void on_deadline(evutil_socket_t fd, short events, void *task)
 
 static void look_up(struct enrich_task *task)
 {
-    struct stage_queue *stage_queue = task->stage_queue;
-    struct db *db = stage_queue->db;
+    struct stage_queue *queue = task->queue;
+    struct db *db = queue->db;
     int64_t age = task->job->items->age;
-    int64_t time = stages[stage_queue->stage].time - age;
-    if (time < stages[stage_queue->stage].least_time)
-        time = stages[stage_queue->stage].least_time;
-    const struct source *source = config_source(db->config, task->enrichment.arrival.event.source);
+    int64_t time = stages[queue->stage].time - age;
+    if (time < stages[queue->stage].least_time)
+        time = stages[queue->stage].least_time;
+    const struct source *source =
+        config_source(db->config, task->enrichment.routing.arrival.event.source);
 
     task->awaited = enrichment_awaited(&task->enrichment);
-    task->gives_up = stage_queue->stage == STAGE_AGAIN && age >= GIVE_UP_AFTER;
-    enrichment_heed(&task->enrichment, source ? tfc_settings_of(source) : NULL);
-    if (enrichment_awaited(&task->enrichment))
-        task->lookup = lookup_start(&(struct lookup_order){
-            .tfc = stage_queue->enricher->tfc,
-            .cache = stage_queue->enricher->cache,
-            .config = db->config,
-            .enrichment = &task->enrichment,
-            .arena = task->job->arena,
-            .time = time < TOO_SHORT_TO_ASK ? 0 : time,
-            .background = stage_queue->stage == STAGE_AGAIN,
-            .done = conclude,
-            .context = task,
-        });
-    if (!task->lookup) {
+    task->gives_up = queue->stage == STAGE_AGAIN && age >= GIVE_UP_AFTER;
+    const struct tfc_settings *settings = source ? tfc_settings_of(source) : NULL;
+    config_release_with(task->job->arena, config_retain(db->config));
+    enrichment_heed(&task->enrichment, settings);
+    task->lookup = (struct lookup){.tfc = queue->enricher->tfc,
+                                   .cache = queue->enricher->cache,
+                                   .settings = settings,
+                                   .enrichment = &task->enrichment,
+                                   .arena = task->job->arena,
+                                   .deadline = time < TOO_SHORT_TO_ASK ? 0 : clock_elapsed() + time,
+                                   .background = queue->stage == STAGE_AGAIN,
+                                   .done = conclude,
+                                   .context = task};
+    if (!enrichment_awaited(&task->enrichment) || !lookup_start(&task->lookup)) {
         conclude(task);
         return;
     }
-    LIST_INSERT_HEAD(&stage_queue->asking, task, link);
+    LIST_INSERT_HEAD(&queue->asking, task, link);
     task->timer = evtimer_new(db->base, on_deadline, task);
     clock_arm(task->timer, time);
 }
@@ -209,13 +218,7 @@ static void settle(struct job *job, enum store_fate fate, const char *error)
     job_settle(job, &commit);
 }
 
-static void set_aside(struct job *job, const struct error *error)
-{
-    log_error("cannot enrich", "reason", error->text);
-    settle(job, STORE_DEAD, error->text);
-}
-
-/* A report of what the spool sent, which had to wait behind its event: see admission_report. */
+/* A report of what the spool sent. It is queued here so that it waits behind its event's lookup. */
 struct reporting {
     struct job *job;
     struct replay replay;
@@ -233,18 +236,18 @@ static void on_reconciled(const struct store_reply *reply, void *reporting)
     db_end_job(reply, ((struct reporting *)reporting)->job);
 }
 
-/* Once Redis is back, it asks for what the replayed event lacks. */
-static bool is_relieved(const struct stage_queue *stage_queue)
+/* Once Redis is back the spool stops asking, since the replayed event is looked up anew. */
+static bool is_relieved(const struct stage_queue *queue)
 {
-    const struct enricher *enricher = stage_queue->enricher;
-    return stage_queue->stage == STAGE_AGAIN && stage_queue->db == enricher->spool &&
+    const struct enricher *enricher = queue->enricher;
+    return queue->stage == STAGE_AGAIN && queue->db == enricher->spool &&
            !store_trouble(enricher->primary->store);
 }
 
 static void start(struct job *job, void *context)
 {
-    struct stage_queue *stage_queue = context;
-    if (is_relieved(stage_queue)) {
+    struct stage_queue *queue = context;
+    if (is_relieved(queue)) {
         settle(job, STORE_DONE, NULL);
         return;
     }
@@ -253,24 +256,26 @@ static void start(struct job *job, void *context)
     reporting->job = job;
     if (replay_decode(job->arena, job->items->body, &reporting->replay, &error) &&
         reporting->replay.report.destination) {
-        db_transact(stage_queue->db, reconcile, on_reconciled, reporting);
+        db_transact(queue->db, reconcile, on_reconciled, reporting);
         return;
     }
     struct enrich_task *task = ARENA_NEW(job->arena, struct enrich_task);
-    *task = (struct enrich_task){.stage_queue = stage_queue, .job = job};
-    if (enrichment_decode(job->arena, job->items->body, &task->enrichment, &error))
+    *task = (struct enrich_task){.queue = queue, .job = job};
+    if (enrichment_decode(job->arena, job->items->body, &task->enrichment, &error)) {
         look_up(task);
-    else
-        set_aside(job, &error);
+    } else {
+        log_error("cannot enrich", "reason", error.text);
+        settle(job, STORE_DEAD, error.text);
+    }
 }
 
 static void open_stage_queues(struct enricher *enricher, struct db *db)
 {
     for (enum stage stage = 0; stage < STAGES; stage++) {
-        struct stage_queue *stage_queue = &enricher->stage_queues[enricher->stage_queue_count++];
-        *stage_queue = (struct stage_queue){.enricher = enricher, .db = db, .stage = stage};
-        stage_queue->consumer = db_consume(db, stages[stage].queue, start, stage_queue);
-        consumer_set_pace(stage_queue->consumer,
+        struct stage_queue *queue = &enricher->queues[db == enricher->spool][stage];
+        *queue = (struct stage_queue){.enricher = enricher, .db = db, .stage = stage};
+        queue->consumer = db_consume(db, stages[stage].name, start, queue);
+        consumer_set_pace(queue->consumer,
                           (struct consumer_pace){.concurrency = stages[stage].concurrency});
     }
 }
@@ -288,13 +293,13 @@ struct enricher *enricher_new(struct tfc *tfc, struct db *primary, struct db *sp
 
 void enricher_drain(struct enricher *enricher)
 {
-    for (size_t i = 0; i < enricher->stage_queue_count; i++) {
-        struct stage_queue *stage_queue = &enricher->stage_queues[i];
-        if (stage_queue->stage == STAGE_FIRST)
+    for (size_t i = 0; i < 2 * (size_t)STAGES; i++) {
+        struct stage_queue *queue = &enricher->queues[i / STAGES][i % STAGES];
+        if (!queue->db || queue->stage == STAGE_FIRST)
             continue;
-        consumer_set_pace(stage_queue->consumer, (struct consumer_pace){0});
-        while (!LIST_EMPTY(&stage_queue->asking)) {
-            struct enrich_task *task = LIST_FIRST(&stage_queue->asking);
+        consumer_set_pace(queue->consumer, (struct consumer_pace){0});
+        while (!LIST_EMPTY(&queue->asking)) {
+            struct enrich_task *task = LIST_FIRST(&queue->asking);
             stop_asking(task);
             job_postpone(task->job);
         }

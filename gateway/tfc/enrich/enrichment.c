@@ -15,7 +15,7 @@ static bool lacks_run(const struct tf_event *event)
     if (!kind_is_run(event->kind) || !event->run_id || event->kind == KIND_RUN_CREATED ||
         event->kind == KIND_RUN_PLANNING)
         return false;
-    /* A webhook has neither, so whatever has them came from a poll, which saw the run. */
+    /* An event that has its phase or its counts was enriched before, as a replay may have been. */
     return has_stopped(event->kind) ? !event->phase : event->counts[COUNT_ADD] == COUNT_UNKNOWN;
 }
 
@@ -28,7 +28,7 @@ static bool lacks_error(const struct tf_event *event)
 
 static void find_gaps(struct enrichment *enrichment)
 {
-    const struct tf_event *event = &enrichment->arrival.event;
+    const struct tf_event *event = &enrichment->routing.arrival.event;
     const bool lacks[PARTS] = {
         [PART_WORKSPACE] = event->organization && event->workspace && !event->described &&
                            event->kind != KIND_WORKSPACE_DELETED,
@@ -46,9 +46,9 @@ const char *enrichment_encode(struct arena *arena, const struct enrichment *enri
 {
     struct buffer out = {0};
     json_open(&out, NULL, '{');
-    json_put_string(&out, "arrival", arrival_encode(arena, &enrichment->arrival));
-    json_put_optional(&out, "routed_with", enrichment->routed_with);
-    json_put_optional(&out, "problem", enrichment->problem);
+    json_put_string(&out, "arrival", arrival_encode(arena, &enrichment->routing.arrival));
+    json_put_optional(&out, "routed_with", enrichment->routing.routed_with);
+    json_put_optional(&out, "problem", enrichment->routing.problem);
     for (enum part part = 0; part < PARTS; part++) {
         if (!enrichment->gaps[part].cause)
             continue;
@@ -65,14 +65,14 @@ bool enrichment_decode(struct arena *arena, const char *text, struct enrichment 
                        struct error *error)
 {
     const cJSON *json = json_parse_stored(arena, text);
-    *enrichment = (struct enrichment){.routed_with = json_string(json, "routed_with"),
-                                      .problem = json_string(json, "problem")};
-    if (!arrival_decode(arena, text_or(json_string(json, "arrival"), text), &enrichment->arrival,
-                        error))
+    *enrichment = (struct enrichment){.routing.routed_with = json_string(json, "routed_with"),
+                                      .routing.problem = json_string(json, "problem")};
+    if (!arrival_decode(arena, text_or(json_string(json, "arrival"), text),
+                        &enrichment->routing.arrival, error))
         return false;
     if (!json_string(json, "arrival")) {
         /* A replay comes with what the spool lacked, which is now asked for anew. */
-        pairs_remove(&enrichment->arrival.event.labels, LABEL_INCOMPLETE);
+        pairs_remove(&enrichment->routing.arrival.event.labels, LABEL_INCOMPLETE);
         find_gaps(enrichment);
     }
     for (enum part part = 0; part < PARTS; part++) {
@@ -170,7 +170,7 @@ static void add_counts(struct tf_event *event, const cJSON *plan)
 const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichment,
                                const struct tfc_reply *reply)
 {
-    struct tf_event *event = &enrichment->arrival.event;
+    struct tf_event *event = &enrichment->routing.arrival.event;
     const cJSON *run = reply->data;
     const cJSON *plan = tfc_related(reply, run, "plan"), *apply = tfc_related(reply, run, "apply");
 
@@ -178,7 +178,7 @@ const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichmen
     bool applying = has_stopped(event->kind)
                         ? was_applying(run, apply)
                         : event->kind == KIND_RUN_APPLYING || event->kind == KIND_RUN_APPLIED;
-    /* With no sign either way, the webhooks that came before know better. */
+    /* If the answer has neither stamps nor an apply, the core guesses from earlier webhooks. */
     if (applying || !has_stopped(event->kind) || apply || stamps_of(run))
         event->phase = applying ? "apply" : "plan";
     add_counts(event, plan);
@@ -190,24 +190,4 @@ const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichmen
               arena_strdup(arena, json_string(execution, "agent-pool-name")));
     enrichment->gaps[PART_RUN] = (struct gap){0};
     return tfc_string(phase, "log-read-url");
-}
-
-const char *facts_encode(struct arena *arena, const struct tfc_facts *facts)
-{
-    struct buffer out = {0};
-    json_open(&out, NULL, '{');
-    json_put_optional(&out, "project", facts->project);
-    json_put_strings(&out, "tags", &facts->tags);
-    json_put_optional(&out, "pool", facts->pool);
-    json_close(&out, '}');
-    return buffer_finish(&out, arena);
-}
-
-void facts_apply_encoded(struct arena *arena, const char *text, struct tf_event *event)
-{
-    const cJSON *json = json_parse_stored(arena, text);
-    struct tfc_facts facts = {.project = json_string(json, "project"),
-                              .tags = json_strings(arena, json, "tags"),
-                              .pool = json_string(json, "pool")};
-    tfc_facts_apply(arena, &facts, event);
 }

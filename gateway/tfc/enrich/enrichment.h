@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tfbell/gateway/tfc_api.h"
-#include "tfbell/rules/decide.h"
+#include "tfbell/rules/facts.h"
 
 /* What can be asked of the API about an event. */
 enum part {
@@ -22,12 +22,8 @@ struct gap {
 #define GAP_DENIED ((struct gap){"not found, or the token may not read it", true})
 
 struct enrichment {
-    struct arrival arrival; /* with fresh facts only: last known ones are added when deciding */
+    struct provisional routing;
     struct gap gaps[PARTS];
-
-    /* Once it has been routed: a hash of the facts that it had, and the problem that it opened. */
-    const char *routed_with;
-    const char *problem;
 };
 
 const char *enrichment_encode(struct arena *arena, const struct enrichment *enrichment);
@@ -51,8 +47,3 @@ struct gap gap_after(const struct tfc_reply *reply);
  * the log of the phase that it ended in, or NULL. */
 const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichment,
                                const struct tfc_reply *reply);
-
-/* A workspace's project, tags and pool as text, for the cache and the store. */
-const char *facts_encode(struct arena *arena, const struct tfc_facts *facts);
-/* Gives the event those of them that it lacks. `text` may be NULL. */
-void facts_apply_encoded(struct arena *arena, const char *text, struct tf_event *event);

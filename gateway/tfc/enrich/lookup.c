@@ -1,80 +1,69 @@
-/* A call cannot be taken back, so a lookup that was released lives on until its last answer. */
+/* The requests of a lookup: a run and then its log, or an assessment and its plan. */
 #include "lookup.h"
 
-#include "excerpt.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
 #include "tfbell/rules/plan.h"
 
 #define TIMEOUT (10 * SECOND)
 
-struct lookup {
-    struct arena *arena;
-    struct lookup_order order;
-    const struct tfc_settings *settings;
-    struct cached_workspace place;
-    int64_t deadline;
-    size_t outstanding;
-    bool released;
-
-    struct excerpt_reader log;
-    struct plan_reader *plan; /* made when its first bytes come */
-};
-
-static void destroy(struct lookup *lookup)
+void lookup_stop(struct lookup *lookup)
 {
+    tfc_api_cancel(&lookup->calls);
+    enrich_cache_cancel(&lookup->waiter);
     excerpt_free(&lookup->log);
     if (lookup->plan)
         plan_reader_free(lookup->plan);
-    config_release(lookup->order.config);
-    arena_free(lookup->arena);
 }
 
-void lookup_release(struct lookup *lookup)
+static bool is_waiting(const struct lookup *lookup)
 {
-    lookup->released = true;
-    if (lookup->outstanding == 0)
-        destroy(lookup);
+    return lookup->waiter.is_waiting || !LIST_EMPTY(&lookup->calls);
 }
 
-static void count_answer(struct lookup *lookup)
+static void end_if_answered(struct lookup *lookup)
 {
-    if (--lookup->outstanding > 0)
-        return;
-    if (lookup->released)
-        destroy(lookup);
-    else
-        lookup->order.done(lookup->order.context);
+    if (lookup->has_started && !is_waiting(lookup))
+        lookup->done(lookup->context);
+}
+
+static struct tf_event *event_of(const struct lookup *lookup)
+{
+    return &lookup->enrichment->routing.arrival.event;
+}
+
+/* NULL if it is too late to ask, or a reload has taken the source's `api` away. */
+static struct tfc_api *client_of(const struct lookup *lookup)
+{
+    return clock_elapsed() < lookup->deadline ? tfc_client(lookup->tfc, event_of(lookup)->source)
+                                              : NULL;
 }
 
 static void ask(struct lookup *lookup, struct tfc_call call, tfc_done *done)
 {
-    struct tfc_api *api = tfc_client(lookup->order.tfc, lookup->place.source);
-    int64_t left = lookup->deadline - clock_elapsed();
-    if (!api || left <= 0)
-        return;
-    call.background = lookup->order.background;
-    call.patience = left;
-    call.timeout = call.stream && left > TIMEOUT ? left : TIMEOUT;
-    lookup->outstanding++;
-    tfc_api_call(api, &call, done, lookup);
+    call.patience = lookup->deadline - clock_elapsed();
+    call.timeout = call.stream && call.patience > TIMEOUT ? call.patience : TIMEOUT;
+    call.background = lookup->background;
+    call.done = done;
+    call.context = lookup;
+    call.handle = &lookup->calls;
+    struct tfc_api *api = client_of(lookup);
+    if (api)
+        tfc_api_call(api, &call);
 }
 
 static void set_gap(struct lookup *lookup, enum part part, struct gap gap)
 {
-    if (enrichment_awaits(lookup->order.enrichment, part))
-        lookup->order.enrichment->gaps[part] = gap;
+    if (enrichment_awaits(lookup->enrichment, part))
+        lookup->enrichment->gaps[part] = gap;
 }
 
-/* Whether there is an answer, and still a use for it. */
-static bool is_useful(struct lookup *lookup, enum part part, const struct tfc_reply *reply)
+/* Whether the part was answered. If not, its gap says why. */
+static bool is_good(struct lookup *lookup, enum part part, const struct tfc_reply *reply)
 {
-    enrich_cache_note(lookup->order.cache, &lookup->place, part, reply->status);
-    if (lookup->released)
-        return false;
+    enrich_cache_note(lookup->cache, &lookup->waiter.workspace, part, reply);
     if (reply->error) {
-        log_debug("api lookup failed", "event", lookup->order.enrichment->arrival.event.id,
-                  "reason", reply->error);
+        log_debug("api lookup failed", "event", event_of(lookup)->id, "reason", reply->error);
         set_gap(lookup, part, gap_after(reply));
     }
     return !reply->error;
@@ -82,29 +71,26 @@ static bool is_useful(struct lookup *lookup, enum part part, const struct tfc_re
 
 static bool is_worth_asking(struct lookup *lookup, enum part part)
 {
-    if (enrichment_awaits(lookup->order.enrichment, part) &&
-        enrich_cache_denies(lookup->order.cache, &lookup->place, part))
+    if (enrichment_awaits(lookup->enrichment, part) &&
+        enrich_cache_denies(lookup->cache, &lookup->waiter.workspace, part))
         set_gap(lookup, part, GAP_DENIED);
-    return enrichment_awaits(lookup->order.enrichment, part);
+    return enrichment_awaits(lookup->enrichment, part);
 }
 
 static void on_facts(const char *facts, struct gap gap, void *context)
 {
     struct lookup *lookup = context;
-    if (!lookup->released) {
-        struct tf_event *event = &lookup->order.enrichment->arrival.event;
-        facts_apply_encoded(lookup->order.arena, facts, event);
-        event->described = facts != NULL;
-        set_gap(lookup, PART_WORKSPACE, gap);
-    }
-    count_answer(lookup);
+    facts_apply(lookup->arena, facts, event_of(lookup));
+    event_of(lookup)->described = facts != NULL;
+    set_gap(lookup, PART_WORKSPACE, gap);
+    end_if_answered(lookup);
 }
 
 static void add_error(struct lookup *lookup, const char *errors)
 {
-    struct arena *arena = lookup->order.arena;
+    struct arena *arena = lookup->arena;
     const char *shown = errors ? excerpt_for_show(arena, lookup->settings->mask, errors) : NULL;
-    pairs_set(arena, &lookup->order.enrichment->arrival.event.labels, LABEL_ERROR, shown);
+    pairs_set(arena, &event_of(lookup)->labels, LABEL_ERROR, shown);
     set_gap(
         lookup, PART_ERROR,
         (struct gap){errors && !shown ? "a pattern of api.mask ran past its limits" : NULL, true});
@@ -113,24 +99,24 @@ static void add_error(struct lookup *lookup, const char *errors)
 static bool on_log_bytes(const char *bytes, size_t length, void *context)
 {
     struct lookup *lookup = context;
-    return !lookup->released && excerpt_feed(&lookup->log, bytes, length);
+    return excerpt_feed(&lookup->log, bytes, length);
 }
 
 static void on_log(const struct tfc_reply *reply, void *context)
 {
     struct lookup *lookup = context;
-    if (is_useful(lookup, PART_ERROR, reply))
+    if (is_good(lookup, PART_ERROR, reply))
         add_error(lookup, excerpt_finish(&lookup->log, reply->arena));
-    count_answer(lookup);
+    end_if_answered(lookup);
 }
 
 static void on_assessment(const struct tfc_reply *reply, void *context)
 {
     struct lookup *lookup = context;
-    if (is_useful(lookup, PART_ERROR, reply)) /* the documentation has both names */
+    if (is_good(lookup, PART_ERROR, reply)) /* the documentation has both names */
         add_error(lookup, text_or(tfc_string(reply->data, "error-message"),
                                   tfc_string(reply->data, "error-msg")));
-    count_answer(lookup);
+    end_if_answered(lookup);
 }
 
 static void follow_to_log(struct lookup *lookup, const char *url)
@@ -144,18 +130,17 @@ static void follow_to_log(struct lookup *lookup, const char *url)
 static void on_run(const struct tfc_reply *reply, void *context)
 {
     struct lookup *lookup = context;
-    if (is_useful(lookup, PART_RUN, reply))
-        follow_to_log(lookup,
-                      enrichment_add_run(lookup->order.arena, lookup->order.enrichment, reply));
-    else if (!lookup->released)
+    if (is_good(lookup, PART_RUN, reply))
+        follow_to_log(lookup, enrichment_add_run(lookup->arena, lookup->enrichment, reply));
+    else
         set_gap(lookup, PART_ERROR, gap_after(reply));
-    count_answer(lookup);
+    end_if_answered(lookup);
 }
 
 static void ask_about_run(struct lookup *lookup, const char *run_id)
 {
-    const struct enrichment *enrichment = lookup->order.enrichment;
-    if (enrich_cache_denies(lookup->order.cache, &lookup->place, PART_RUN)) {
+    const struct enrichment *enrichment = lookup->enrichment;
+    if (enrich_cache_denies(lookup->cache, &lookup->waiter.workspace, PART_RUN)) {
         set_gap(lookup, PART_RUN, GAP_DENIED);
         set_gap(lookup, PART_ERROR, GAP_DENIED);
     }
@@ -169,8 +154,6 @@ static void ask_about_run(struct lookup *lookup, const char *run_id)
 static bool on_plan_bytes(const char *bytes, size_t length, void *context)
 {
     struct lookup *lookup = context;
-    if (lookup->released)
-        return false;
     if (!lookup->plan)
         lookup->plan = plan_reader_new();
     return plan_reader_feed(lookup->plan, bytes, length);
@@ -178,9 +161,9 @@ static bool on_plan_bytes(const char *bytes, size_t length, void *context)
 
 static struct gap add_resources(struct lookup *lookup)
 {
-    struct tf_event *event = &lookup->order.enrichment->arrival.event, read = *event;
+    struct tf_event *event = event_of(lookup), read = *event;
     struct error error = {"it is empty"};
-    if (!lookup->plan || !plan_reader_finish(lookup->plan, lookup->order.arena, &read, &error)) {
+    if (!lookup->plan || !plan_reader_finish(lookup->plan, lookup->arena, &read, &error)) {
         log_warning("unreadable plan", "event", event->id, "workspace", event->workspace, "reason",
                     error.text);
         return (struct gap){"the plan is unreadable or too large", true};
@@ -199,9 +182,9 @@ static struct gap add_resources(struct lookup *lookup)
 static void on_plan(const struct tfc_reply *reply, void *context)
 {
     struct lookup *lookup = context;
-    if (is_useful(lookup, PART_RESOURCES, reply))
+    if (is_good(lookup, PART_RESOURCES, reply))
         set_gap(lookup, PART_RESOURCES, add_resources(lookup));
-    count_answer(lookup);
+    end_if_answered(lookup);
 }
 
 static void ask_about_assessment(struct lookup *lookup, const char *id)
@@ -216,34 +199,20 @@ static void ask_about_assessment(struct lookup *lookup, const char *id)
             on_plan);
 }
 
-struct lookup *lookup_start(const struct lookup_order *order)
+bool lookup_start(struct lookup *lookup)
 {
-    const struct tf_event *event = &order->enrichment->arrival.event;
-    const struct tfc_settings *settings =
-        tfc_settings_of(config_source(order->config, event->source));
-    struct arena *arena = arena_new();
-    struct lookup *lookup = ARENA_NEW(arena, struct lookup);
-    *lookup = (struct lookup){.arena = arena,
-                              .order = *order,
-                              .settings = settings,
-                              .place = enrich_cache_place(arena, settings, event),
-                              .deadline = clock_elapsed() + order->time,
-                              .outstanding = 1}; /* until all is asked */
-    config_retain(order->config);
-
-    if (enrichment_awaits(order->enrichment, PART_WORKSPACE)) {
-        lookup->outstanding++;
-        enrich_cache_get(order->cache, &lookup->place,
-                         order->time > 0 && tfc_client(order->tfc, event->source), on_facts,
-                         lookup);
-    }
+    const struct tf_event *event = event_of(lookup);
+    lookup->waiter = (struct cache_waiter){
+        .workspace = {event->source, event->organization, event->workspace,
+                      HASH_OF(lookup->settings->url, lookup->settings->token, event->organization)},
+        .done = on_facts,
+        .context = lookup};
+    if (enrichment_awaits(lookup->enrichment, PART_WORKSPACE))
+        enrich_cache_get(lookup->cache, &lookup->waiter, client_of(lookup) != NULL);
     if (event->assessment_id)
         ask_about_assessment(lookup, event->assessment_id);
     else if (event->run_id)
         ask_about_run(lookup, event->run_id);
-
-    if (--lookup->outstanding > 0)
-        return lookup;
-    destroy(lookup);
-    return NULL;
+    lookup->has_started = true;
+    return is_waiting(lookup);
 }

@@ -2,22 +2,28 @@
 #pragma once
 
 #include "cache.h"
+#include "excerpt.h"
 
-struct lookup;
-
-struct lookup_order {
+struct lookup {
+    /* Whoever starts it fills these in. */
     struct tfc *tfc;
     struct enrich_cache *cache;
-    struct config *config; /* in which the event's source has an `api` */
+    const struct tfc_settings *settings;
     struct enrichment *enrichment;
     struct arena *arena; /* the enrichment's */
-    int64_t time;        /* that it may take; with none, only the cache is consulted */
+    int64_t deadline;    /* by clock_elapsed; once it is past, only the cache is consulted */
     bool background;
     void (*done)(void *context); /* all is answered; never called from within lookup_start */
     void *context;
+
+    bool has_started;
+    struct tfc_calls calls;
+    struct cache_waiter waiter;
+    struct excerpt_reader log;
+    struct plan_reader *plan; /* made when its first bytes come */
 };
 
-/* NULL if there is nothing to wait for. */
-struct lookup *lookup_start(const struct lookup_order *order);
+/* False if there is nothing to wait for. */
+bool lookup_start(struct lookup *lookup);
 /* Must be called once, when it is done or earlier. From then on the enrichment is left alone. */
-void lookup_release(struct lookup *lookup);
+void lookup_stop(struct lookup *lookup);

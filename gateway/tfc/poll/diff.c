@@ -1,31 +1,15 @@
-/* The beginning of a diff, and its dealings with the notes. */
+/* The beginning and the end of a diff. Its cursor, the horizon, is in the server's time and moves
+ * only when a run is created, so it owes nothing to the local clock and costs a quiet organization
+ * no write. */
 #include "diff_internal.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 
-struct note_key {
-    char text[128];
-};
+/* A run may show in a list somewhat later than one that was created after it. */
+#define OVERLAP (10 * MINUTE)
 
-static struct note_key key_of(const char *kind, const char *id)
-{
-    struct note_key key;
-    snprintf(key.text, sizeof key.text, "%s%s", kind, text_or(id, ""));
-    return key;
-}
-
-const cJSON *diff_recall(struct arena *scratch, const struct diff *diff, const char *kind,
-                         const char *id)
-{
-    return json_parse_stored(scratch, notes_get(diff->notes, key_of(kind, id).text));
-}
-
-void diff_note(struct diff *diff, const char *kind, const char *id, struct buffer *text)
-{
-    notes_put(diff->notes, key_of(kind, id).text, text ? buffer_text(text) : NULL);
-    if (text)
-        buffer_free(text);
-}
+static const struct note_field cursor_fields[] = {NOTE_FIELD("horizon", NUMBER, diff, horizon),
+                                                  {0}};
 
 struct finding *diff_yield(struct diff *diff, const struct tf_event *event, const char *identity)
 {
@@ -36,9 +20,10 @@ struct finding *diff_yield(struct diff *diff, const struct tf_event *event, cons
     return finding;
 }
 
-static void clear_tables(void *resource)
+static void clear(void *resource)
 {
     struct diff *diff = resource;
+    arena_free(diff->scratch);
     table_clear(&diff->seen, NULL);
     table_clear(&diff->listed, NULL);
     table_clear(&diff->formerly, NULL);
@@ -49,17 +34,51 @@ static void clear_tables(void *resource)
 struct diff *diff_begin(struct arena *arena, struct notes *notes, const char *source,
                         const char *organization, const struct tfc_settings *settings, int64_t now)
 {
-    const cJSON *cursor = json_parse_stored(arena, notes_get(notes, NOTE_CURSOR));
     struct diff *diff = ARENA_NEW(arena, struct diff);
     *diff = (struct diff){.arena = arena,
                           .notes = notes,
                           .source = source,
                           .organization = organization,
                           .settings = settings,
-                          .began = now,
-                          .now = now,
-                          .baseline = !cursor,
-                          .horizon = json_int(cursor, "horizon", 0)};
-    arena_defer(arena, clear_tables, diff);
+                          .began = now};
+    diff->baseline = !notes_read(arena, notes, NOTE_CURSOR, NULL, cursor_fields, diff);
+    diff_resume(diff, now);
+    arena_defer(arena, clear, diff);
     return diff;
+}
+
+void diff_resume(struct diff *diff, int64_t now)
+{
+    arena_free(diff->scratch);
+    diff->scratch = arena_new();
+    diff->now = now;
+}
+
+static int by_age(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    if (a->event.time != b->event.time)
+        return a->event.time < b->event.time ? -1 : 1;
+    if (a->run_created != b->run_created)
+        return a->run_created < b->run_created ? -1 : 1;
+    return a->number < b->number ? -1 : a->number > b->number;
+}
+
+struct tf_events diff_finish(struct diff *diff, bool saw_all_runs)
+{
+    if (diff->baseline)
+        diff->horizon = diff->newest_run + 1;
+    else if (saw_all_runs && diff->newest_run - OVERLAP > diff->horizon)
+        diff->horizon = diff->newest_run - OVERLAP;
+    notes_write(diff->notes, NOTE_CURSOR, NULL, cursor_fields, diff);
+    diff_settle_runs(diff);
+
+    size_t count = diff->findings.count;
+    if (count == 0)
+        return (struct tf_events){0};
+    qsort(diff->findings.items, count, sizeof(struct finding), by_age);
+    struct tf_event *events = arena_alloc(diff->arena, count * sizeof *events);
+    for (size_t i = 0; i < count; i++)
+        events[i] = diff->findings.items[i].event;
+    return (struct tf_events){events, count, count};
 }

@@ -8,10 +8,6 @@
 #include "tfbell/gateway/tfc_api.h"
 #include "tfbell/rules/problem.h"
 
-#define DIFF_WORKSPACE_INCLUDE \
-    TFC_FACTS_INCLUDE ",organization,current_run,current_assessment_result"
-#define DIFF_RUN_INCLUDE "created_by"
-
 struct finding {
     struct tf_event event;
     int64_t run_created; /* with `number`, it orders events of the same second */
@@ -20,16 +16,16 @@ struct finding {
 
 struct diff {
     struct arena *arena;
+    struct arena *scratch; /* lasts until the next diff_resume */
     struct notes *notes;
     const char *source;
     const char *organization; /* as the server spells it, once a workspace has shown that */
     const struct tfc_settings *settings;
-    int64_t began;
-    int64_t now; /* the caller keeps it current */
+    int64_t began, now;
 
-    bool baseline;          /* it is the first ever */
+    bool baseline;          /* the organization has never been polled */
     int64_t horizon;        /* every run that was created before this is accounted for */
-    int64_t newest_run;     /* when the newest that it has seen was created */
+    int64_t newest_run;     /* when the newest run seen so far was created */
     struct table seen;      /* a set of the ids of workspaces, runs and pools */
     struct table listed;    /* workspace names, to ids */
     struct table formerly;  /* names that workspaces have had, to ids */
@@ -46,6 +42,8 @@ struct diff {
 /* The diff belongs to `arena`. */
 struct diff *diff_begin(struct arena *arena, struct notes *notes, const char *source,
                         const char *organization, const struct tfc_settings *settings, int64_t now);
+/* Comes before each answer that is fed in. */
+void diff_resume(struct diff *diff, int64_t now);
 /* Gives the events, oldest first. `saw_all_runs` moves the horizon. */
 struct tf_events diff_finish(struct diff *diff, bool saw_all_runs);
 
@@ -58,7 +56,7 @@ struct strings diff_missing_workspaces(struct diff *diff, size_t *hidden);
 void diff_workspace_gone(struct diff *diff, const char *id);
 
 void diff_assessment(struct diff *diff, const char *workspace_id, const cJSON *result);
-/* There is a new one, but the token may not read it. */
+/* There is a new assessment, but the token may not read it. */
 void diff_assessment_hidden(struct diff *diff, const char *workspace_id, const char *id);
 /* Closes an open problem, whoever opened it, if what has been seen shows that it is over. */
 void diff_problem(struct diff *diff, const struct problem *problem);
@@ -75,6 +73,7 @@ void diff_run_gone(struct diff *diff, const char *id);
 struct diff_agent {
     const char *id, *name, *status;
     int64_t pinged;
+    bool lost; /* agent.lost has been yielded, and agent.recovered has not */
 };
 
 struct diff_pool {

@@ -3,9 +3,6 @@
  * problems go by name. */
 #include "diff_internal.h"
 
-#include "tfbell/base/hash.h"
-#include "tfbell/base/timestamp.h"
-
 /* Dead agents stay listed, by the thousand where they are ephemeral. This is how far before the
  * previous look a last ping may lie; a silent agent is `errored` within minutes. */
 #define LOOK_BACK HOUR
@@ -15,28 +12,30 @@ struct pool_note {
     const char *name;
     int64_t agent_count;
     int64_t looked;  /* to the hour, so that it is seldom written */
-    int64_t starved; /* since when that has been said, or 0 */
+    int64_t starved; /* when pool.starved was yielded; 0 if it is not starved */
+};
+
+static const struct note_field pool_fields[] = {
+    NOTE_FIELD("name", TEXT, pool_note, name),
+    NOTE_FIELD("agents", NUMBER, pool_note, agent_count),
+    NOTE_FIELD("looked", NUMBER, pool_note, looked),
+    NOTE_FIELD("starved", NUMBER, pool_note, starved),
+    {0},
+};
+
+/* Only errored agents have notes. */
+static const struct note_field agent_fields[] = {
+    NOTE_FIELD("name", TEXT, diff_agent, name),
+    NOTE_FIELD("pinged", NUMBER, diff_agent, pinged),
+    NOTE_FIELD("lost", FLAG, diff_agent, lost),
+    {0},
 };
 
 static struct pool_note read_pool(struct diff *diff, const char *id)
 {
-    const cJSON *json = diff_recall(diff->arena, diff, NOTE_POOL, id);
-    return (struct pool_note){.name = json_string(json, "name"),
-                              .agent_count = json_int(json, "agents", -1),
-                              .looked = json_int(json, "looked", 0),
-                              .starved = json_int(json, "starved", 0)};
-}
-
-static void write_pool(struct diff *diff, const struct diff_pool *pool, int64_t starved)
-{
-    struct buffer out = {0};
-    json_open(&out, NULL, '{');
-    json_put_string(&out, "name", pool->name);
-    json_put_int(&out, "agents", pool->agent_count);
-    json_put_int(&out, "looked", diff->now / HOUR * HOUR);
-    json_put_int(&out, "starved", starved);
-    json_close(&out, '}');
-    diff_note(diff, NOTE_POOL, pool->id, &out);
+    struct pool_note note;
+    notes_read(diff->arena, diff->notes, NOTE_POOL, id, pool_fields, &note);
+    return note;
 }
 
 struct diff_pool diff_pool(struct diff *diff, const cJSON *resource)
@@ -96,43 +95,27 @@ static void say_of_agent(struct diff *diff, const struct diff_pool *pool, enum k
     yield(diff, &event, agent->id, agent->pinged);
 }
 
-/* Only errored agents have notes. `lost` is whether that has been said and not yet taken back. */
-static void write_agent(struct diff *diff, const char *kind, const struct diff_agent *agent,
-                        bool lost)
-{
-    struct buffer out = {0};
-    json_open(&out, NULL, '{');
-    json_put_string(&out, "name", agent->name);
-    json_put_int(&out, "pinged", agent->pinged);
-    json_put_bool(&out, "lost", lost);
-    json_close(&out, '}');
-    diff_note(diff, kind, agent->id, &out);
-}
-
 /* `live` is a set of names, and `errored` of ids. */
-static void review_losses(struct diff *diff, const struct diff_pool *pool, const char *kind,
+static void review_losses(struct diff *diff, const struct diff_pool *pool, const char *prefix,
                           const struct table *live, const struct table *errored)
 {
-    struct strings ids = notes_under(diff->arena, diff->notes, kind);
+    struct strings ids = notes_under(diff->arena, diff->notes, prefix);
     for (size_t i = 0; i < ids.count; i++) {
-        const cJSON *json = diff_recall(diff->arena, diff, kind, ids.items[i]);
-        struct diff_agent agent = {.id = ids.items[i],
-                                   .name = text_or(json_string(json, "name"), ids.items[i]),
-                                   .pinged = json_int(json, "pinged", 0)};
-        bool lost = json_bool(json, "lost", false);
-        if (lost && table_get(live, agent.name)) {
+        struct diff_agent agent = {.id = ids.items[i]};
+        notes_read(diff->scratch, diff->notes, prefix, agent.id, agent_fields, &agent);
+        if (agent.lost && table_get(live, text_or(agent.name, agent.id))) {
             say_of_agent(diff, pool, KIND_AGENT_RECOVERED, &agent);
-            write_agent(diff, kind, &agent, false);
-            lost = false;
+            agent.lost = false;
         }
-        if (!table_get(errored, agent.id) && (!lost || diff->now - agent.pinged > LOSS_REMEMBERED))
-            diff_note(diff, kind, agent.id, NULL);
+        bool keep = table_get(errored, agent.id) ||
+                    (agent.lost && diff->now - agent.pinged <= LOSS_REMEMBERED);
+        notes_write(diff->notes, prefix, agent.id, keep ? agent_fields : NULL, &agent);
     }
 }
 
 static void judge_agents(struct diff *diff, const struct diff_pool *pool, bool first_look)
 {
-    const char *kind = arena_printf(diff->arena, NOTE_AGENT "%s/", pool->id);
+    const char *prefix = arena_printf(diff->arena, NOTE_AGENT "%s/", pool->id);
     struct table live = {0}, errored = {0};
     for (size_t i = 0; i < pool->agents.count; i++) {
         const struct diff_agent *agent = &pool->agents.items[i];
@@ -142,15 +125,16 @@ static void judge_agents(struct diff *diff, const struct diff_pool *pool, bool f
             table_put(&errored, agent->id, diff);
     }
     for (size_t i = 0; i < pool->agents.count; i++) {
-        const struct diff_agent *agent = &pool->agents.items[i];
-        if (!table_get(&errored, agent->id) || diff_recall(diff->arena, diff, kind, agent->id))
+        struct diff_agent agent = pool->agents.items[i];
+        if (!table_get(&errored, agent.id) ||
+            notes_read(diff->scratch, diff->notes, prefix, agent.id, NULL, NULL))
             continue;
-        bool lost = !first_look && !table_get(&live, agent->name);
-        if (lost)
-            say_of_agent(diff, pool, KIND_AGENT_LOST, agent);
-        write_agent(diff, kind, agent, lost);
+        agent.lost = !first_look && !table_get(&live, agent.name);
+        if (agent.lost)
+            say_of_agent(diff, pool, KIND_AGENT_LOST, &agent);
+        notes_write(diff->notes, prefix, agent.id, agent_fields, &agent);
     }
-    review_losses(diff, pool, kind, &live, &errored);
+    review_losses(diff, pool, prefix, &live, &errored);
     table_clear(&live, NULL);
     table_clear(&errored, NULL);
 }
@@ -200,7 +184,9 @@ void diff_judge_pool(struct diff *diff, const struct diff_pool *pool)
 {
     struct pool_note note = read_pool(diff, pool->id);
     judge_agents(diff, pool, !note.looked);
-    write_pool(diff, pool, judge_queue(diff, pool, note.starved));
+    note = (struct pool_note){pool->name, pool->agent_count, diff->now / HOUR * HOUR,
+                              judge_queue(diff, pool, note.starved)};
+    notes_write(diff->notes, NOTE_POOL, pool->id, pool_fields, &note);
 }
 
 void diff_missing_pools(struct diff *diff)
@@ -213,10 +199,10 @@ void diff_missing_pools(struct diff *diff)
         struct diff_pool pool = {.id = ids.items[i], .name = note.name};
         if (note.starved)
             say_recovered(diff, &pool, note.starved);
-        const char *kind = arena_printf(diff->arena, NOTE_AGENT "%s/", pool.id);
-        struct strings agents = notes_under(diff->arena, diff->notes, kind);
+        const char *prefix = arena_printf(diff->arena, NOTE_AGENT "%s/", pool.id);
+        struct strings agents = notes_under(diff->arena, diff->notes, prefix);
         for (size_t j = 0; j < agents.count; j++)
-            diff_note(diff, kind, agents.items[j], NULL);
-        diff_note(diff, NOTE_POOL, pool.id, NULL);
+            notes_write(diff->notes, prefix, agents.items[j], NULL, NULL);
+        notes_write(diff->notes, NOTE_POOL, pool.id, NULL, NULL);
     }
 }

@@ -2,17 +2,14 @@
 #pragma once
 
 #include "diff.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tfc_event.h"
 
 #define NOTE_WORKSPACE "workspace/"
 #define NOTE_RUN "run/"
 #define NOTE_POOL "pool/"
 #define NOTE_AGENT "agent/"
-
-/* The note of that kind about that id; NULL if there is none. */
-const cJSON *diff_recall(struct arena *scratch, const struct diff *diff, const char *kind,
-                         const char *id);
-/* Takes over the text, which must be complete. NULL forgets. */
-void diff_note(struct diff *diff, const char *kind, const char *id, struct buffer *text);
 
 /* Copies the event. */
 struct finding *diff_yield(struct diff *diff, const struct tf_event *event, const char *identity);
@@ -26,7 +23,7 @@ struct health_note {
     bool failed, stale;
     bool hidden;           /* the latest assessment could not be read */
     bool drifted, failing; /* as of the latest assessment that ran */
-    bool baseline;         /* what the next assessment to be read shows was there all along */
+    bool baseline;         /* no assessment has been read yet, so the next one is no news */
 };
 
 struct workspace_note {
@@ -37,29 +34,27 @@ struct workspace_note {
     struct health_note health;
 };
 
-bool workspace_note_read(struct arena *scratch, const struct diff *diff, const char *id,
-                         struct workspace_note *note);
+bool workspace_note_read(const struct diff *diff, const char *id, struct workspace_note *note);
 void workspace_note_write(struct diff *diff, const struct workspace_note *note);
 /* An event about the workspace, with its facts and a link to it. */
-struct tf_event workspace_note_event(struct arena *scratch, const struct diff *diff,
-                                     const struct workspace_note *note, enum kind kind);
+struct tf_event workspace_note_event(const struct diff *diff, const struct workspace_note *note,
+                                     enum kind kind);
 
-/* Yields the verdict of the latest assessment, if that closes the problem. */
-void diff_health_remedy(struct arena *scratch, struct diff *diff, struct workspace_note *note,
+/* Yields the verdict of the latest assessment, if that would close the problem. */
+void diff_health_remedy(struct diff *diff, struct workspace_note *note,
                         const struct problem *problem);
 /* These change the note, and leave writing it to the caller. */
-void diff_health_result(struct arena *scratch, struct diff *diff, struct workspace_note *note,
-                        const cJSON *result);
-void diff_health_turned_off(struct arena *scratch, struct diff *diff, struct workspace_note *note);
-void diff_health_staleness(struct arena *scratch, struct diff *diff, struct workspace_note *note);
+void diff_health_result(struct diff *diff, struct workspace_note *note, const cJSON *result);
+void diff_health_turned_off(struct diff *diff, struct workspace_note *note);
+void diff_health_staleness(struct diff *diff, struct workspace_note *note);
 
-/* `is_news` says that it is, however long ago it was created. */
-void diff_run_of(struct arena *scratch, struct diff *diff, const struct workspace_note *owner,
+/* With `is_news`, a finished run is reported even if it was created before the horizon. */
+void diff_run_of(struct diff *diff, const struct workspace_note *owner,
                  const struct tfc_reply *reply, const cJSON *run, bool is_news);
-/* Has a run asked for, of which only the id was seen. */
+/* Notes a run of which only the id was seen, so that it counts as missing and is asked for. */
 void diff_await_run(struct diff *diff, const struct workspace_note *owner, const char *id);
 /* Whether that run has yet to be applied or to end. */
-bool diff_run_is_open(struct arena *scratch, const struct diff *diff, const char *id);
+bool diff_run_is_open(const struct diff *diff, const char *id);
 /* Names the actors of the findings, and forgets the finished runs before the horizon. */
 void diff_settle_runs(struct diff *diff);
 

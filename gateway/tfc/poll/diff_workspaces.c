@@ -1,16 +1,61 @@
 /* Workspaces: what it means when one has changed, or is new or gone. */
 #include "diff_internal.h"
 
-#include "tfbell/base/timestamp.h"
-#include "tfbell/gateway/tfc_event.h"
-
-/* The API answers alike for what is deleted and what the token may no longer see. More than this
- * many at once, if they are also more than this share of all, are taken for the second. */
+/* The API answers alike for what is deleted and what the token may no longer see. If more than
+ * this many vanish at once, and more than this share of all, the token is taken to have lost
+ * access. */
 #define MOST_DELETED_AT_ONCE 20
 #define MOST_DELETED_PERCENT 25
 #define MAX_FORMER_NAMES 4
 
-static void look_at_run(struct arena *scratch, struct diff *diff, struct workspace_note *note,
+#define FIELD(name, type, member) NOTE_FIELD(name, type, workspace_note, member)
+static const struct note_field fields[] = {
+    FIELD("name", TEXT, facts.name),
+    FIELD("project", TEXT, facts.project),
+    FIELD("tags", TEXTS, facts.tags),
+    FIELD("pool", TEXT, facts.pool),
+    FIELD("pool_id", TEXT, facts.pool_id),
+    FIELD("lacks_bindings", FLAG, facts.lacks_bindings),
+    FIELD("former_names", TEXTS, former_names),
+    FIELD("run", TEXT, run),
+    FIELD("run_created", NUMBER, run_created),
+    FIELD("result", TEXT, health.result),
+    FIELD("time", NUMBER, health.time),
+    FIELD("watched", NUMBER, health.watched),
+    FIELD("said", NUMBER, health.said),
+    FIELD("failed", FLAG, health.failed),
+    FIELD("hidden", FLAG, health.hidden),
+    FIELD("stale", FLAG, health.stale),
+    FIELD("drifted", FLAG, health.drifted),
+    FIELD("failing", FLAG, health.failing),
+    FIELD("baseline", FLAG, health.baseline),
+    {0},
+};
+
+bool workspace_note_read(const struct diff *diff, const char *id, struct workspace_note *note)
+{
+    *note = (struct workspace_note){.facts.id = id};
+    return notes_read(diff->scratch, diff->notes, NOTE_WORKSPACE, id, fields, note);
+}
+
+void workspace_note_write(struct diff *diff, const struct workspace_note *note)
+{
+    notes_write(diff->notes, NOTE_WORKSPACE, note->facts.id, fields, note);
+}
+
+struct tf_event workspace_note_event(const struct diff *diff, const struct workspace_note *note,
+                                     enum kind kind)
+{
+    struct tf_event event = tf_event_of(kind);
+    event.organization = diff->organization;
+    event.workspace = note->facts.name;
+    event.url =
+        tfc_workspace_url(diff->scratch, diff->settings->url, event.organization, event.workspace);
+    tfc_facts_apply(diff->scratch, &note->facts, &event);
+    return event;
+}
+
+static void look_at_run(struct diff *diff, struct workspace_note *note,
                         const struct tfc_reply *reply, const cJSON *workspace, bool known)
 {
     const char *id = tfc_id(tfc_relation(workspace, "current-run"));
@@ -21,8 +66,7 @@ static void look_at_run(struct arena *scratch, struct diff *diff, struct workspa
         strings_add(diff->arena, &diff->moved, arena_strdup(diff->arena, note->facts.id));
     note->run = id;
     if (run)
-        diff_run_of(scratch, diff, note, reply, run,
-                    known && moved && created >= note->run_created);
+        diff_run_of(diff, note, reply, run, known && moved && created >= note->run_created);
     else if (moved && !note->health.baseline)
         diff_await_run(diff, note, id);
     note->run_created = created > note->run_created ? created : note->run_created;
@@ -42,7 +86,7 @@ static bool is_assessed(const struct tfc_reply *reply, const cJSON *workspace)
             tfc_relation(workspace, "current-assessment-result"));
 }
 
-static void look_at_health(struct arena *scratch, struct diff *diff, struct workspace_note *note,
+static void look_at_health(struct diff *diff, struct workspace_note *note,
                            const struct tfc_reply *reply, const cJSON *workspace, bool known)
 {
     struct health_note *health = &note->health;
@@ -50,7 +94,7 @@ static void look_at_health(struct arena *scratch, struct diff *diff, struct work
     const cJSON *result = tfc_related(reply, workspace, "current-assessment-result");
     bool assessed = is_assessed(reply, workspace);
     if (!assessed && health->watched)
-        diff_health_turned_off(scratch, diff, note);
+        diff_health_turned_off(diff, note);
     else if (assessed && !health->watched)
         health->watched = !known && id ? 1 : diff->now; /* 1: for as long as anyone knows */
 
@@ -64,12 +108,12 @@ static void look_at_health(struct arena *scratch, struct diff *diff, struct work
         return;
     }
     if (is_new)
-        diff_health_result(scratch, diff, note, result);
-    diff_health_staleness(scratch, diff, note);
+        diff_health_result(diff, note, result);
+    diff_health_staleness(diff, note);
     health->baseline = false;
 }
 
-/* One that is new to the notes but not to the server has only come into the token's sight. */
+/* A workspace that has no note, but was created before the horizon, has only come into sight. */
 static void welcome(struct diff *diff, struct workspace_note *note, const cJSON *workspace)
 {
     int64_t *created = ARENA_NEW(diff->arena, int64_t);
@@ -86,13 +130,13 @@ static void index_former_names(struct diff *diff, const struct workspace_note *n
                   arena_strdup(diff->arena, note->facts.id));
 }
 
-static void take_facts(struct arena *scratch, struct workspace_note *note, struct tfc_facts facts)
+static void take_facts(struct arena *arena, struct workspace_note *note, struct tfc_facts facts)
 {
     struct strings names = {0};
     if (note->facts.name && !text_equal(note->facts.name, facts.name))
-        strings_add(scratch, &names, note->facts.name);
+        strings_add(arena, &names, note->facts.name);
     for (size_t i = 0; i < note->former_names.count && names.count < MAX_FORMER_NAMES; i++)
-        strings_add_once(scratch, &names, note->former_names.items[i]);
+        strings_add_once(arena, &names, note->former_names.items[i]);
     note->former_names = names;
     note->facts = facts;
 }
@@ -101,10 +145,9 @@ void diff_workspace(struct diff *diff, const struct tfc_reply *reply, const cJSO
 {
     if (!tfc_id(workspace) || !tfc_string(workspace, "name"))
         return;
-    struct arena *scratch = arena_new();
     struct workspace_note note;
-    bool known = workspace_note_read(scratch, diff, tfc_id(workspace), &note);
-    take_facts(scratch, &note, tfc_workspace_facts(scratch, reply, workspace));
+    bool known = workspace_note_read(diff, tfc_id(workspace), &note);
+    take_facts(diff->scratch, &note, tfc_workspace_facts(diff->scratch, reply, workspace));
     index_former_names(diff, &note);
     if (note.facts.organization && !text_equal(note.facts.organization, diff->organization))
         diff->organization = arena_strdup(diff->arena, note.facts.organization);
@@ -113,10 +156,9 @@ void diff_workspace(struct diff *diff, const struct tfc_reply *reply, const cJSO
 
     if (!known)
         welcome(diff, &note, workspace);
-    look_at_run(scratch, diff, &note, reply, workspace, known);
-    look_at_health(scratch, diff, &note, reply, workspace, known);
+    look_at_run(diff, &note, reply, workspace, known);
+    look_at_health(diff, &note, reply, workspace, known);
     workspace_note_write(diff, &note);
-    arena_free(scratch);
 }
 
 struct strings diff_missing_workspaces(struct diff *diff, size_t *hidden)
@@ -130,23 +172,21 @@ struct strings diff_missing_workspaces(struct diff *diff, size_t *hidden)
                     missing.count * 100 > all.count * MOST_DELETED_PERCENT;
     *hidden = too_many ? missing.count : 0;
     for (size_t i = 0; i < *hidden; i++)
-        diff_note(diff, NOTE_WORKSPACE, missing.items[i], NULL);
+        notes_write(diff->notes, NOTE_WORKSPACE, missing.items[i], NULL, NULL);
     return too_many ? (struct strings){0} : missing;
 }
 
 void diff_workspace_gone(struct diff *diff, const char *id)
 {
-    struct arena *scratch = arena_new();
     struct workspace_note note;
-    if (workspace_note_read(scratch, diff, id, &note) && note.facts.name) {
-        struct tf_event event = workspace_note_event(scratch, diff, &note, KIND_WORKSPACE_DELETED);
+    if (workspace_note_read(diff, id, &note) && note.facts.name) {
+        struct tf_event event = workspace_note_event(diff, &note, KIND_WORKSPACE_DELETED);
         event.trigger = "workspace:deleted";
-        /* Problems go by name, and those of a successor must stay open. */
+        /* Problems go by name, so the deletion is dated before a new workspace of the same name. */
         const int64_t *succeeded = table_get(&diff->newcomers, note.facts.name);
         event.time = succeeded && *succeeded ? *succeeded / SECOND * SECOND - 1 : diff->now;
-        diff_yield(diff, &event, tfc_deletion_identity(scratch, id));
+        diff_yield(diff, &event, tfc_deletion_identity(diff->scratch, id));
         index_former_names(diff, &note);
     }
-    diff_note(diff, NOTE_WORKSPACE, id, NULL);
-    arena_free(scratch);
+    notes_write(diff->notes, NOTE_WORKSPACE, id, NULL, NULL);
 }

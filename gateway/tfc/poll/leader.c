@@ -1,5 +1,5 @@
-/* A lead is a record that names its holder and expires, on the store's clock, unless renewed. A
- * store that is not shared needs none. */
+/* The leader is named in a record that expires, on the store's clock, unless it is renewed. With a
+ * store that is not shared, this replica leads without one. */
 #include "leader.h"
 
 #include <event2/event.h>
@@ -9,7 +9,7 @@
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"
 
-/* The lead of a replica that has died passes on within five ticks. */
+/* When the leader dies, another replica takes over within five ticks. */
 #define SHORTEST_TICK SECOND
 #define LONGEST_TICK (5 * SECOND)
 #define TICKS_OF_LIFE 4
@@ -20,7 +20,7 @@ struct leader {
     struct hash_text holder;
     int64_t tick;
     struct event *timer;
-    leader_changed *changed; /* NULL once it is given up */
+    leader_changed *changed; /* NULL once leader_free waits for the last transaction */
     void *context;
     bool held;
     int transactions;
@@ -65,7 +65,7 @@ static void on_renewed(const struct store_reply *reply, void *context)
         return;
     }
     bool stored = reply->status == STORE_OK;
-    /* If it had lapsed, another may have held it meanwhile. */
+    /* If the record had expired, another may have led meanwhile: that is a loss and then a win. */
     set_held(leader, stored && leader->found_ours);
     set_held(leader, stored && (leader->found_ours || leader->found_free));
     clock_arm(leader->timer, leader->tick);
@@ -116,15 +116,8 @@ void leader_free(struct leader *leader)
     destroy_if_idle(leader);
 }
 
-struct leader_token leader_token_of(struct arena *arena, const struct leader *leader)
+bool leader_still_leads(const struct leader *leader, struct ledger *ledger)
 {
-    if (!store_is_shared(leader->db->store))
-        return (struct leader_token){0};
-    return (struct leader_token){arena_strdup(arena, leader->key),
-                                 arena_strdup(arena, leader->holder.text)};
-}
-
-bool leader_token_holds(const struct leader_token *token, struct ledger *ledger)
-{
-    return !token->key || text_equal(ledger_get(ledger, token->key), token->holder);
+    return !store_is_shared(leader->db->store) ||
+           text_equal(ledger_get(ledger, leader->key), leader->holder.text);
 }

@@ -1,9 +1,8 @@
 /* Puts a made-up failure through the real decisions, once for each combination of open windows that
  * a week has, so that the answer does not depend on the hour at which it is asked. */
-#include "tfbell/gateway/coverage.h"
-
 #include "tfbell/base/table.h"
 #include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/survey.h"
 #include "tfbell/rules/simulation.h"
 
 struct coverage {

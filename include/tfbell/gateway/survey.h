@@ -74,3 +74,12 @@ void survey_read_notifications(struct place *place, tfc_done *done);
 
 /* Why a call failed, on one line in the survey's arena. */
 const char *survey_failure(struct survey *survey, const struct tfc_reply *reply);
+
+/* Whether the rules tell anyone that a workspace's run has failed. */
+struct coverage;
+/* Lives as long as `arena`, as must the other arguments. */
+const struct coverage *coverage_new(struct arena *arena, const struct ruleset *ruleset,
+                                    const char *source, int64_t now);
+/* NULL if they do at every time of the week, be it later or in a digest. Else says when not. */
+const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
+                         const struct tfc_facts *workspace);

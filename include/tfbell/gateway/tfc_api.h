@@ -3,6 +3,8 @@
  * so commands use it as the gateway does. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "tfbell/gateway/http_client.h"
 #include "tfbell/gateway/source.h"
 
@@ -43,7 +45,27 @@ struct tfc_api_health {
 };
 struct tfc_api_health tfc_api_health(const struct tfc_api *api);
 
-/* All of it is copied. */
+struct tfc_reply {
+    int status;        /* 0 if there was no complete answer */
+    const char *error; /* NULL only for a 2xx that could be read; it holds no secret */
+    bool truncated;
+    int requests; /* how many it took; for a list, so far */
+
+    struct arena *arena;   /* holds all of this, and may be used for scratch */
+    const cJSON *document; /* NULL if there was none; a refusal may have one too */
+    const cJSON *data;     /* its `data`: a resource or an array of them */
+    const struct table *included;
+};
+
+/* The reply lasts only during the callback. */
+typedef void tfc_done(const struct tfc_reply *reply, void *context);
+/* Sees each good page of a list, whose `data` is an array, and returns whether to go on. */
+typedef bool tfc_page(const struct tfc_reply *reply, void *context);
+
+/* The handle by which an owner cancels its calls. It is empty while none is under way. */
+LIST_HEAD(tfc_calls, tfc_request);
+
+/* Its text is copied. */
 struct tfc_call {
     const char *method; /* NULL: POST if there is a body, else GET */
     /* What follows "/api/v2", with any query, encoded: "/workspaces/ws-1". Or a whole URL, such as
@@ -59,36 +81,24 @@ struct tfc_call {
     /* If set, a 2xx body goes here piece by piece, with no limit, and is not parsed. Returning
      * false ends the call, with `truncated` set. */
     bool (*stream)(const char *bytes, size_t length, void *context);
+    tfc_page *page; /* if set, it is a list, and is got 100 at a time */
+    tfc_done *done; /* gets the answer, the last page, or the failure */
+    void *context;
+    struct tfc_calls *handle; /* may be NULL */
 };
 
-struct tfc_reply {
-    int status;        /* 0 if there was no complete answer */
-    const char *error; /* NULL only for a 2xx that could be read; it holds no secret */
-    bool truncated;
-    int requests; /* how many it took; for a list, so far */
-
-    struct arena *arena;   /* holds all of this, and may be used for scratch */
-    const cJSON *document; /* NULL if there was none; a refusal may have one too */
-    const cJSON *data;     /* its `data`: a resource or an array of them */
-    const struct table *included;
-};
-
-/* The reply lasts only during the callback. */
-typedef void tfc_done(const struct tfc_reply *reply, void *context);
-
-/* Waits its turn, follows redirects and tries again after a 429; nothing else is retried. `done`
- * runs exactly once, never from within this call. */
-void tfc_api_call(struct tfc_api *api, const struct tfc_call *call, tfc_done *done, void *context);
-
-/* Gets a list, 100 at a time. `page` sees each good page, whose `data` is an array, and returns
- * whether to go on. Then `done` runs once, with the last page or with the failure. */
-typedef bool tfc_page(const struct tfc_reply *reply, void *context);
-void tfc_api_list(struct tfc_api *api, const struct tfc_call *call, tfc_page *page, tfc_done *done,
-                  void *context);
+/* Waits its turn, follows redirects and tries again after a 429; nothing else is retried. Unless it
+ * is canceled, `done` runs exactly once, and never from within this call. */
+void tfc_api_call(struct tfc_api *api, const struct tfc_call *call);
+/* No callback of the handle's calls runs from now on. */
+void tfc_api_cancel(struct tfc_calls *handle);
 
 /* How long a list of runs would now have to wait for the rate limit. */
 int64_t tfc_api_run_list_wait(const struct tfc_api *api);
 
+/* Sets the reply's document, data and index of what is included. */
+void tfc_reply_adopt(struct tfc_reply *reply, const cJSON *document);
+bool tfc_reply_has_more(const struct tfc_reply *reply);
 /* Whether it says that there is no such thing, or none that the token may see. */
 bool tfc_reply_is_denial(const struct tfc_reply *reply);
 /* Whether it says that the server does not take such a request, such as for its filter. */

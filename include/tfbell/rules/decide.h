@@ -34,8 +34,8 @@ const char *decide_lane(struct arena *arena, const struct tf_event *event);
 /* Decides an event that is no duplicate. */
 struct decision *decide_event(struct ledger *ledger, const struct arrival *arrival);
 
-/* How many open problems the event would close. Writes nothing. */
-size_t decide_would_close(struct ledger *ledger, const struct tf_event *event);
+/* Whether the event would close a problem other than its own run's wait. Writes nothing. */
+bool decide_would_close(struct ledger *ledger, const struct tf_event *event);
 
 /* Acts on one of the ledger's wake-ups. One that is out of date does nothing. */
 void decide_wakeup(struct ledger *ledger, const char *body);

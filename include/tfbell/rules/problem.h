@@ -130,6 +130,17 @@ struct subject {
 /* The key of the subject that a problem's key belongs to. */
 const char *problem_subject_key(struct arena *arena, const char *problem_key);
 
+/* The prefix within PROBLEM_INDEX of an organization's workspaces and pools. */
+const char *problem_index_of_organization(struct arena *arena, const char *source,
+                                          const char *organization);
+
+/* The kind by which a health assessment ends that type of problem; KIND_OTHER if it ends none. */
+enum kind problem_all_clear(enum problem_type type);
+/* Whether it is a run's success that speaks for the whole workspace, and so closes its failure. */
+bool problem_is_full_success(const struct tf_event *event);
+/* A problem.resolved or problem.expired for what `opening` opened, yet to be admitted. */
+struct tf_event problem_ending(struct arena *arena, enum kind kind, const struct tf_event *opening);
+
 /* Reads a subject's record; NULL gives a subject with no past. */
 struct subject *subject_decode(struct arena *arena, const char *key, const char *record);
 const char *subject_encode(struct arena *arena, const struct subject *subject);

@@ -1,6 +1,6 @@
 /* A second decision may add to the first and must undo nothing: it tells nobody twice, opens no
  * problem that has closed since, and drops no message that is still waiting. */
-#include "route.h"
+#include "tfbell/rules/facts.h"
 
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
@@ -9,6 +9,28 @@
 #define FACTS_PREFIX "facts/"
 #define FACTS_LIFETIME (90 * DAY)
 
+const char *facts_encode(struct arena *arena, const struct tf_event *event)
+{
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_put_optional(&out, "project", event->project);
+    json_put_strings(&out, "tags", &event->tags);
+    json_put_optional(&out, "pool", pairs_get(&event->labels, LABEL_POOL));
+    json_close(&out, '}');
+    return buffer_finish(&out, arena);
+}
+
+void facts_apply(struct arena *arena, const char *text, struct tf_event *event)
+{
+    const cJSON *json = json_parse_stored(arena, text);
+    struct strings tags = json_strings(arena, json, "tags");
+    for (size_t i = 0; i < tags.count; i++)
+        strings_add_once(arena, &event->tags, tags.items[i]);
+    event->project = text_or(event->project, json_string(json, "project"));
+    if (!pairs_get(&event->labels, LABEL_POOL))
+        pairs_set(arena, &event->labels, LABEL_POOL, json_string(json, "pool"));
+}
+
 static const char *facts_key(struct arena *arena, const struct tf_event *event)
 {
     return arena_printf(arena, FACTS_PREFIX "%s",
@@ -16,16 +38,13 @@ static const char *facts_key(struct arena *arena, const struct tf_event *event)
 }
 
 /* The record holds the day, so that it is rewritten, and lives on, while events keep coming. */
-void enrich_keep_facts(struct ledger *ledger, const struct tf_event *event)
+void facts_keep(struct ledger *ledger, const struct tf_event *event)
 {
     const char *key = facts_key(ledger->arena, event);
-    struct tfc_facts facts = {.project = event->project,
-                              .tags = event->tags,
-                              .pool = pairs_get(&event->labels, LABEL_POOL)};
     struct buffer out = {0};
     json_open(&out, NULL, '{');
     json_put_int(&out, "day", ledger->now / DAY);
-    json_put_string(&out, "facts", facts_encode(ledger->arena, &facts));
+    json_put_string(&out, "facts", facts_encode(ledger->arena, event));
     json_close(&out, '}');
     const char *value = buffer_finish(&out, ledger->arena);
     if (!text_equal(ledger_get(ledger, key), value))
@@ -33,19 +52,19 @@ void enrich_keep_facts(struct ledger *ledger, const struct tf_event *event)
 }
 
 /* The event with its workspace's facts, fresh or last known, and within an event's limits. */
-static struct tf_event best_known(struct ledger *ledger, const struct enrichment *enrichment)
+static struct tf_event best_known(struct ledger *ledger, const struct tf_event *fresh)
 {
     struct arena *arena = ledger->arena;
-    struct tf_event event = tf_event_fork(arena, &enrichment->arrival.event);
+    struct tf_event event = tf_event_fork(arena, fresh);
     if (event.described) {
-        enrich_keep_facts(ledger, &event);
+        facts_keep(ledger, &event);
     } else if (event.organization && event.workspace) {
         const cJSON *kept = json_parse_stored(arena, ledger_get(ledger, facts_key(arena, &event)));
-        facts_apply_encoded(arena, json_string(kept, "facts"), &event);
+        facts_apply(arena, json_string(kept, "facts"), &event);
     }
     tf_event_admit(arena, &event, event.source, "", NEVER);
-    event.id = enrichment->arrival.event.id;
-    event.undated = enrichment->arrival.event.undated;
+    event.id = fresh->id;
+    event.undated = fresh->undated;
     return event;
 }
 
@@ -81,7 +100,8 @@ static bool is_all_ignored(struct ledger *ledger, const struct tf_event *event)
     return filtered.kind != event->kind;
 }
 
-/* The replay is queued by now and will tell them too. Only a pager shows that as one alert. */
+/* When late facts come during an outage, the event's replay will route it by them too. Only a pager
+ * shows the two messages as one alert, so other destinations wait for the replay. */
 static void spare_all_but_pagers(struct ledger *ledger, struct arrival *arrival)
 {
     struct strings served = {0};
@@ -93,32 +113,31 @@ static void spare_all_but_pagers(struct ledger *ledger, struct arrival *arrival)
     arrival->served = served;
 }
 
-struct enrichment enrich_route(struct ledger *ledger, const struct enrichment *enrichment,
-                               bool in_spool)
+struct provisional facts_decide(struct ledger *ledger, const struct provisional *given,
+                                const char *lacking, bool in_spool)
 {
     struct arena *arena = ledger->arena;
-    struct arrival arrival = enrichment->arrival;
-    arrival.event = best_known(ledger, enrichment);
-    struct enrichment after = *enrichment;
+    struct arrival arrival = given->arrival;
+    arrival.event = best_known(ledger, &given->arrival.event);
+    struct provisional after = *given;
     after.routed_with = fingerprint(arena, &arrival.event);
-    if (text_equal(after.routed_with, enrichment->routed_with))
+    if (text_equal(after.routed_with, given->routed_with))
         return after;
 
-    pairs_set(arena, &arrival.event.labels, LABEL_INCOMPLETE,
-              enrichment_describe_gaps(arena, enrichment));
-    /* Those who were told of the drift have yet to hear that it was none. */
+    pairs_set(arena, &arrival.event.labels, LABEL_INCOMPLETE, lacking);
+    /* If ignore_drift turns it into drift.cleared, that is news to those who got the drift. */
     if (is_all_ignored(ledger, &arrival.event))
         arrival.served = (struct strings){0};
-    else if (enrichment->problem && !is_open(ledger, enrichment->problem))
+    else if (given->problem && !is_open(ledger, given->problem))
         pairs_set(arena, &arrival.event.labels, LABEL_LATE, "true");
-    if (in_spool && arrival.again && !enrichment->problem)
+    if (in_spool && arrival.again && !given->problem)
         spare_all_but_pagers(ledger, &arrival);
     const struct decision *decision = decide_event(ledger, &arrival);
 
-    /* A problem's obligations know who is only waiting; another event has just this list. */
-    after.problem = text_or(decision->event.problem, enrichment->problem);
+    /* Destinations whose message is held count as served, unless obligations keep track of them. */
+    after.problem = text_or(decision->event.problem, given->problem);
     after.arrival = (struct arrival){
-        .event = enrichment->arrival.event,
+        .event = given->arrival.event,
         .served = decision_destinations(arena, decision, !decision->event.problem),
         .again = true,
     };
@@ -127,16 +146,4 @@ struct enrichment enrich_route(struct ledger *ledger, const struct enrichment *e
     for (size_t i = 0; i < arrival.served.count; i++)
         strings_add_once(arena, &after.arrival.served, arrival.served.items[i]);
     return after;
-}
-
-bool enrich_needs_proof(struct ledger *ledger, const struct enrichment *enrichment)
-{
-    const struct tf_event *event = &enrichment->arrival.event;
-    /* A spool has waited for the proof already. */
-    if (!enrichment_awaits(enrichment, PART_RUN) || enrichment->arrival.spooled ||
-        (event->kind != KIND_RUN_APPLIED && event->kind != KIND_RUN_NO_CHANGES))
-        return false;
-    struct tf_event targeted = tf_event_fork(ledger->arena, event);
-    pairs_set(ledger->arena, &targeted.labels, LABEL_TARGETED, "true");
-    return decide_would_close(ledger, event) > decide_would_close(ledger, &targeted);
 }
