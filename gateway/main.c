@@ -21,6 +21,8 @@
     X(audit) \
     X(backtest) \
     X(problems) \
+    X(ack) \
+    X(accept) \
     X(resolve) \
     X(events) \
     X(deliveries) \

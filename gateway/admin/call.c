@@ -1,11 +1,13 @@
 /* Parameters in, and answers out. */
 #include "call.h"
 
+#include <event2/http.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tfbell/base/hash.h"
+#include "tfbell/rules/answer.h"
 
 #define MAX_DIGITS 18
 #define FULL_PAGE_BYTES (2 << 20)
@@ -27,6 +29,15 @@ struct call *call_new(struct admin *admin, struct http_request *request)
 const char *call_parameter(const struct call *call, const char *name)
 {
     return text_or(pairs_get(&call->request->query, name), NULL);
+}
+
+const char *call_actor(const struct call *call)
+{
+    const char *header = pairs_get(&call->request->headers, "tfbell-actor");
+    char *name = evhttp_uridecode(text_or(header, ""), 0, NULL);
+    CHECK(name);
+    arena_defer(call->arena, free, name);
+    return answer_actor(call->arena, text_repaired(call->arena, name));
 }
 
 bool call_parse_number(const char *text, int64_t *number)

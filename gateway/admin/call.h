@@ -17,6 +17,8 @@ struct call *call_new(struct admin *admin, struct http_request *request);
 
 /* NULL if it is absent or empty. */
 const char *call_parameter(const struct call *call, const char *name);
+/* Who the request says is acting. */
+const char *call_actor(const struct call *call);
 /* A whole number in decimal, without a sign. */
 bool call_parse_number(const char *text, int64_t *number);
 /* Sets `text` to what the `cursor` parameter stands for, or NULL without one. */

@@ -1,4 +1,5 @@
 /* Listing open problems. */
+#include "answers.h"
 #include "routes.h"
 #include "subjects.h"
 
@@ -77,6 +78,8 @@ static void write_problem(struct call *call, const struct subject *subject,
     json_put_string(out, "url", event.url);
     call_put_time(call, "since", problem->since);
     call_put_time(call, "changed", problem->changed);
+    json_put_int(out, "revision", problem->revision);
+    answers_write_of_problem(call, subject, problem);
     write_told(call, problem);
     write_waiting(call, problem);
     write_storms(call, subject, problem);
@@ -107,7 +110,8 @@ void problems_list(struct call *call)
 {
     const char *after;
     if (call_read_cursor(call, &after))
-        subjects_read(call->admin, after, call->limit + 1, on_subjects, call);
+        subjects_read_with_answers(call->admin, PROBLEM_INDEX, after, call->limit + 1, on_subjects,
+                                   call);
     else
         call_refuse_cursor(call);
 }

@@ -4,15 +4,18 @@
  * closed before the storm is, so that a request that fails half way can be repeated. */
 #include <inttypes.h>
 
+#include "answers.h"
 #include "routes.h"
 #include "subjects.h"
 
-#define ACTOR "an operator"
 /* The members among this many subjects are closed in one commit. */
 #define PAGE 16
 
 struct resolving {
     struct call *call;
+    struct answer answer;
+    bool is_stale; /* the problem is not the one that the request names */
+    struct error error;
     const char *subject_key;
     const char *storm; /* its name; NULL if the problem is no storm of ours */
     bool was_open;     /* when the request came */
@@ -47,7 +50,10 @@ static void resolve(struct ledger *ledger, struct store_commit *commit, void *co
     const char *storm = storm_name(ledger, resolving, subject);
     /* A storm ends with its last member, and another may have broken out under its key since. */
     bool is_over = resolving->storm && !text_equal(storm, resolving->storm);
-    resolving->resolved = !is_over && decide_resolve(ledger, resolving->call->operand, ACTOR);
+    enum answer_result result =
+        is_over ? ANSWER_ABSENT : answer_resolve(ledger, &resolving->answer, &resolving->error);
+    resolving->resolved = result == ANSWER_DONE;
+    resolving->is_stale = result == ANSWER_STALE;
     resolving->members_open = resolving->resolved && storm ? subject->storm.open : 0;
 }
 
@@ -57,11 +63,16 @@ static void on_resolved(const struct store_reply *reply, void *context)
     struct call *call = resolving->call;
     if (call_failed(call, reply))
         return;
+    if (resolving->is_stale) {
+        answers_refuse(call, ANSWER_STALE, &resolving->error);
+        return;
+    }
     if (!resolving->resolved && !resolving->was_open && resolving->members_resolved == 0) {
         call_refuse(call, 404, "no open problem has that key");
         return;
     }
-    log_info("resolved by hand", "problem", call->operand, "peer", call->request->peer, "members",
+    log_info("resolved by hand", "problem", call->operand, "by", resolving->answer.actor, "peer",
+             call->request->peer, "members",
              resolving->storm ? arena_printf(call->arena, "%" PRId64, resolving->members_resolved)
                               : NULL);
     json_open(&call->out, NULL, '{');
@@ -97,7 +108,8 @@ static void resolve_members(struct ledger *ledger, struct store_commit *commit, 
     }
     resolving->resolved_in_page = 0;
     for (size_t i = 0; i < members.count && !ledger->incomplete; i++)
-        resolving->resolved_in_page += decide_resolve(ledger, members.items[i], ACTOR);
+        resolving->resolved_in_page +=
+            decide_resolve(ledger, members.items[i], resolving->answer.actor);
 }
 
 static subjects_done on_subjects;
@@ -152,6 +164,8 @@ static void find_storm(struct ledger *ledger, struct store_commit *commit, void 
     const struct subject *subject = subject_load(ledger, resolving->subject_key);
     resolving->storm = arena_strdup(call->arena, storm_name(ledger, resolving, subject));
     resolving->was_open = subject_problem(subject, call->operand) != NULL;
+    resolving->is_stale =
+        answer_check(ledger, &resolving->answer, &resolving->error) == ANSWER_STALE;
 }
 
 static void on_storm_found(const struct store_reply *reply, void *context)
@@ -159,7 +173,7 @@ static void on_storm_found(const struct store_reply *reply, void *context)
     struct resolving *resolving = context;
     if (call_failed(resolving->call, reply))
         return;
-    if (resolving->storm)
+    if (resolving->storm && !resolving->is_stale)
         subjects_read(resolving->call->admin, NULL, PAGE, on_subjects, resolving);
     else
         transact(resolving, resolve, on_resolved);
@@ -176,6 +190,8 @@ void problems_resolve(struct call *call)
     resolving->call = call;
     resolving->subject_key = problem_subject_key(call->arena, call->operand);
     arena_defer(call->arena, free_page, resolving);
+    if (!answers_read_request(call, &resolving->answer))
+        return;
 
     const char *members = text_or(call_parameter(call, "members"), "false");
     if (text_equal(members, "true"))

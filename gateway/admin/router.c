@@ -14,6 +14,7 @@
 #define MAX_NAME_SHOWN 40
 #define TAKES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PAGING "limit", "cursor"
+#define AS_SEEN "since", "revision"
 
 static void show_alive(struct call *call)
 {
@@ -39,7 +40,13 @@ static const struct route {
     {"GET", API "/status", status_show, NULL},
     {"GET", API "/activity", activity_show, NULL},
     {"GET", API "/problems", problems_list, TAKES(PAGING)},
-    {"DELETE", API "/problems/*", problems_resolve, TAKES("members")},
+    {"DELETE", API "/problems/*", problems_resolve, TAKES(AS_SEEN, "members")},
+    {"POST", API "/problems/*/ack", answers_acknowledge, TAKES(AS_SEEN)},
+    {"DELETE", API "/problems/*/ack", answers_unacknowledge, TAKES(AS_SEEN)},
+    {"POST", API "/problems/*/accept", answers_accept, TAKES(AS_SEEN)},
+    {"DELETE", API "/problems/*/accept", answers_unaccept, TAKES("resource")},
+    {"GET", API "/acks", answers_list_acknowledgements, TAKES(PAGING)},
+    {"GET", API "/acceptances", answers_list_acceptances, TAKES(PAGING)},
     {"GET", API "/events", events_list,
      TAKES(PAGING, "id", "workspace", "team", "run_id", "kind", "since", "spool")},
     {"GET", API "/deliveries", deliveries_list, TAKES(PAGING, "state", "destination", "spool")},

@@ -4,7 +4,7 @@
 
 #include "routes.h"
 #include "tfbell/gateway/clock.h"
-#include "tfbell/rules/silence.h"
+#include "tfbell/rules/answer.h"
 
 #define LONGEST_DAYS 366
 #define MAX_KEY_SHOWN 40
@@ -22,6 +22,7 @@ static void write_silence(struct buffer *out, const struct silence *silence)
     json_put_string(out, "id", silence->id);
     json_put_raw(out, "match", silence->conditions);
     json_put_string(out, "reason", text_or(silence->reason, NULL));
+    json_put_string(out, "by", silence->by);
     json_put_time(out, "start", silence->start);
     json_put_time(out, "end", silence->end);
     json_close(out, '}');
@@ -104,6 +105,7 @@ static bool read_silence(struct call *call, struct silence *silence, struct erro
     int64_t now = clock_now();
     *silence = (struct silence){.conditions = buffer_finish(&conditions, call->arena),
                                 .reason = text_or(json_string(json, "reason"), ""),
+                                .by = call_actor(call),
                                 .start = now,
                                 .end = now + span};
     return true;
@@ -115,6 +117,8 @@ static void add(struct ledger *ledger, struct store_commit *commit, void *contex
     struct change *change = context;
     struct silence silence = change->silence;
     change->made = silence_add(ledger, &silence, &change->error);
+    if (change->made)
+        answer_note_silence(ledger, &silence, silence.by, true);
     change->silence.id = arena_strdup(change->call->arena, silence.id);
     change->silence.reason = arena_strdup(change->call->arena, silence.reason);
 }
@@ -152,7 +156,10 @@ static void take_out(struct ledger *ledger, struct store_commit *commit, void *c
 {
     (void)commit;
     struct change *change = context;
+    const struct silence *silence = silence_find(ledger, change->call->operand);
     change->made = silence_remove(ledger, change->call->operand);
+    if (silence)
+        answer_note_silence(ledger, silence, call_actor(change->call), false);
 }
 
 static void on_removed(const struct store_reply *reply, void *context)

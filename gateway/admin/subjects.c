@@ -6,6 +6,8 @@
 struct subject_reading {
     struct admin *admin;
     struct arena *arena;
+    const char *index;
+    bool with_answers;
     size_t limit;
     subjects_done *done;
     void *context;
@@ -35,9 +37,11 @@ static void on_records(const struct store_reply *reply, void *context)
         return;
     for (size_t i = 0; i < reply->records.count; i++) {
         const char *key = reading->keys.items[i] + strlen(SUBJECT_PREFIX);
-        *ARRAY_ADD(reading->arena, &reading->page.subjects) =
-            *subject_decode(reading->arena, key, reply->records.items[i].value);
-        if (i + 1 == reading->limit)
+        struct subject *subject = ARRAY_ADD(reading->arena, &reading->page.subjects);
+        *subject = *subject_decode(reading->arena, key, reply->records.items[i].value);
+        if (reading->with_answers)
+            subject->answers = answers_decode(reading->arena, reply->records.items[++i].value);
+        if (reading->page.subjects.count == reading->limit)
             reading->page.next = key;
     }
     finish(reading);
@@ -48,10 +52,13 @@ static void on_index(const struct store_reply *reply, void *context)
     struct subject_reading *reading = context;
     if (failed(reading, reply))
         return;
-    for (size_t i = 0; i < reply->records.count; i++)
-        strings_add(reading->arena, &reading->keys,
-                    arena_printf(reading->arena, SUBJECT_PREFIX "%s",
-                                 reply->records.items[i].key + strlen(PROBLEM_INDEX)));
+    struct arena *arena = reading->arena;
+    for (size_t i = 0; i < reply->records.count; i++) {
+        const char *key = reply->records.items[i].key + strlen(reading->index);
+        strings_add(arena, &reading->keys, subject_record_key(arena, key));
+        if (reading->with_answers)
+            strings_add(arena, &reading->keys, arena_printf(arena, ANSWERS_PREFIX "%s", key));
+    }
     if (reading->keys.count == 0)
         finish(reading);
     else
@@ -59,14 +66,35 @@ static void on_index(const struct store_reply *reply, void *context)
                   reading);
 }
 
+static void start(struct subject_reading plan, const char *after)
+{
+    struct arena *arena = plan.arena = arena_new();
+    struct subject_reading *reading = ARENA_NEW(arena, struct subject_reading);
+    *reading = plan;
+    store_list(pipeline_db(plan.admin->pipeline)->store, plan.index,
+               after ? arena_printf(arena, "%s%s", plan.index, after) : NULL, plan.limit, on_index,
+               reading);
+}
+
 void subjects_read(struct admin *admin, const char *after, size_t limit, subjects_done *done,
                    void *context)
 {
-    struct arena *arena = arena_new();
-    struct subject_reading *reading = ARENA_NEW(arena, struct subject_reading);
-    *reading = (struct subject_reading){
-        .admin = admin, .arena = arena, .limit = limit, .done = done, .context = context};
-    store_list(pipeline_db(admin->pipeline)->store, PROBLEM_INDEX,
-               after ? arena_printf(arena, PROBLEM_INDEX "%s", after) : NULL, limit, on_index,
-               reading);
+    start((struct subject_reading){.admin = admin,
+                                   .index = PROBLEM_INDEX,
+                                   .limit = limit,
+                                   .done = done,
+                                   .context = context},
+          after);
+}
+
+void subjects_read_with_answers(struct admin *admin, const char *index, const char *after,
+                                size_t limit, subjects_done *done, void *context)
+{
+    start((struct subject_reading){.admin = admin,
+                                   .index = index,
+                                   .with_answers = true,
+                                   .limit = limit,
+                                   .done = done,
+                                   .context = context},
+          after);
 }

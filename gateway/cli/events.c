@@ -103,6 +103,10 @@ static void explain(struct arena *arena, const cJSON *event)
         COLUMNS_ADD(&table, "to", "nobody", "", "");
     columns_print(&table);
 
+    if (text_equal(json_string(event, "kind"), "problem.resolved") && json_string(event, "actor"))
+        printf("  by    %s\n", text_one_line(arena, json_string(event, "actor")));
+    if (text_equal(json_string(event, "occasion"), "answer") && json_string(event, "message"))
+        printf("  note  %s\n", text_one_line(arena, json_string(event, "message")));
     struct strings remarks = json_strings(arena, event, "remarks");
     for (size_t i = 0; i < remarks.count; i++)
         printf("  note  %s\n", text_one_line(arena, remarks.items[i]));

@@ -17,6 +17,10 @@ static const char *what_is_awaited(struct arena *arena, const cJSON *problem)
 {
     const cJSON *waiting = json_object(problem, "waiting");
     struct strings parts = {0};
+    const cJSON *ack = json_object(problem, "acknowledged");
+    if (ack)
+        return arena_printf(arena, "acked by %s for %s", text_or(json_string(ack, "by"), ""),
+                            columns_span(arena, json_string(ack, "end")));
     if (json_bool(waiting, "silenced", false))
         strings_add(arena, &parts, "silenced");
     if (cJSON_GetArraySize(json_array(waiting, "held")) > 0)

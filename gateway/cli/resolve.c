@@ -7,6 +7,7 @@
 static const struct flag flags[] = {
     FLAGS_REMOTE,
     {"members", 0, NULL, "with a storm, close the problems on its list too"},
+    FLAG_BY,
     {0},
 };
 

@@ -9,6 +9,7 @@ static const struct flag flags[] = {
     FLAGS_REMOTE,
     {"for", 0, "DURATION", "how long a new silence lasts, such as 2h"},
     {"reason", 0, "TEXT", "why, for whoever wonders later"},
+    FLAG_BY,
     FLAG_LIMIT(REMOTE_LIMIT),
     {0},
 };

@@ -60,6 +60,7 @@ static const struct target *add_destination(struct destination_map *map, size_t 
         (struct target){
             .name = name,
             .pages = type && type->pages,
+            .shows_answers = type && type->shows_answers,
             .pings_by_id = type && type->pings_by_id && type->pings_by_id(destination),
             .resolved = destination->resolved,
             .team = team ? team->name : NULL,

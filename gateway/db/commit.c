@@ -80,7 +80,8 @@ static void report_decision(const struct ledger *ledger, const struct decision *
              "severity", severity_names[event->severity], "workspace", event->workspace, "run",
              event->run_id, "rules", joined(arena, &rules, ","), "to",
              strings_join(arena, &to, ","), "withheld", joined(arena, &withheld, ","), "problem",
-             event->problem, "resolves", joined(arena, &event->resolves, ","), "late",
+             event->problem, "resolves", joined(arena, &event->resolves, ","), "by",
+             decision->occasion == OCCASION_ANSWER ? event->actor : NULL, "late",
              tf_event_has_flag(event, LABEL_LATE) ? "true" : NULL, "spooled",
              spooled ? "true" : NULL, "remarks", joined(arena, &decision->remarks, "; "));
     for (size_t i = 0; i < decision->warnings.count; i++)

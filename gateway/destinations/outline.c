@@ -101,6 +101,9 @@ const char *outline_ending(struct arena *arena, const struct notice *notice,
                            const struct closed_problem *closed)
 {
     struct buffer out = {0};
+    const char *accepted = pairs_get(&notice->event.labels, LABEL_ACCEPTED);
+    if (accepted && closed->kind == KIND_DRIFT_DETECTED)
+        return arena_printf(arena, "Accepted %s", accepted);
     buffer_add(&out, ending_words(&notice->event, closed));
     add_age(&out, closed->since, notice->event.time);
     return buffer_finish(&out, arena);
@@ -121,6 +124,10 @@ static void set_tone(struct outline *outline, const struct notice *notice)
     outline->status = severity_names[event->severity];
     if (tf_event_has_flag(event, LABEL_LATE)) {
         outline->status = "already over";
+    } else if (pairs_get(&event->labels, LABEL_ACCEPTED)) {
+        outline->status = "accepted";
+    } else if (notice->acknowledges) {
+        outline->status = "acknowledged";
     } else if (is_good_news && (notice->closes.count || is_all_cleared(notice))) {
         outline->status = "resolved";
         outline->tone = TONE_GOOD;
@@ -144,6 +151,9 @@ static void add_notes(struct arena *arena, struct outline *outline, const struct
         add_note(arena, outline,
                  arena_printf(arena, "Sent here because \"%s\" did not get it: %s",
                               notice->instead_of, text_or(notice->reason, "it is still waiting")));
+    const char *was_accepted = pairs_get(&notice->event.labels, LABEL_WAS_ACCEPTED);
+    if (was_accepted)
+        add_note(arena, outline, arena_printf(arena, "It was accepted %s", was_accepted));
     if (notice->form == NOTICE_SUMMARY)
         add_note(arena, outline, "These were waiting at the same time, so they come as one.");
 
@@ -218,7 +228,8 @@ static void add_facts(struct arena *arena, struct outline *outline, const struct
     for (size_t i = 0; i < event->labels.count; i++) {
         const struct pair *label = &event->labels.items[i];
         if (!text_equal(label->name, LABEL_ERROR) && !text_equal(label->name, LABEL_LATE) &&
-            !text_equal(label->name, LABEL_BASELINE))
+            !text_equal(label->name, LABEL_BASELINE) && !text_equal(label->name, LABEL_ACCEPTED) &&
+            !text_equal(label->name, LABEL_WAS_ACCEPTED))
             add_fact(arena, outline, label_heading(arena, label->name), label->value);
     }
 }

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "tfbell/base/timestamp.h"
+
 #define MAX_ITEM 200
 #define MAX_ITEM_URL 400
 #define MAX_ATTRIBUTES 8
@@ -100,7 +102,13 @@ void outline_list_resources(struct arena *arena, struct outline *outline,
     list->code = true;
     for (size_t i = 0; i < shown[2]; i++) {
         const struct resource *resource = &event->resources.items[i];
-        add_item(arena, list, resource->address, describe_change(arena, resource), NULL);
+        const char *detail = describe_change(arena, resource);
+        /* What is new in this report has the message's own date. */
+        if (resource->since && event->time - resource->since >= MINUTE)
+            detail =
+                arena_printf(arena, "%s%ssince %.10s", text_shorten(arena, detail, MAX_ITEM - 20),
+                             *detail ? "; " : "", timestamp_format(resource->since).text);
+        add_item(arena, list, resource->address, detail, NULL);
     }
 }
 
@@ -117,7 +125,7 @@ static const char *describe_member(struct arena *arena, const struct notice *not
                                    const struct member *member)
 {
     const struct tf_event *event = &member->event;
-    if (member->state == MEMBER_CLEARED)
+    if (member->state == MEMBER_CLEARED || member->state == MEMBER_ACCEPTED)
         return NULL;
     if (event->resources.count == 0 && event->kind == KIND_DRIFT_DETECTED)
         return knows_any_resources(notice) ? "no details of the resources" : NULL;
@@ -150,8 +158,10 @@ static void fill_with_members(struct arena *arena, struct outline_list *list,
 void outline_list_members(struct arena *arena, struct outline *outline, const struct notice *notice,
                           size_t room)
 {
-    static const char *const names[] = {
-        [MEMBER_NEW] = "New", [MEMBER_STILL_OPEN] = "Still open", [MEMBER_CLEARED] = "Cleared"};
+    static const char *const names[] = {[MEMBER_NEW] = "New",
+                                        [MEMBER_STILL_OPEN] = "Still open",
+                                        [MEMBER_CLEARED] = "Cleared",
+                                        [MEMBER_ACCEPTED] = "Accepted"};
     size_t wanted[COUNT_OF(names)] = {0}, shown[COUNT_OF(names)] = {0};
     for (size_t i = 0; i < notice->members.count; i++)
         wanted[notice->members.items[i].state]++;

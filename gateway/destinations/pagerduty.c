@@ -41,9 +41,14 @@ static const struct option_spec options[] = {
 enum action {
     ACTION_NONE,
     ACTION_RESOLVE,
+    ACTION_ACKNOWLEDGE,
     ACTION_TRIGGER,
     ACTION_CHANGE,
 };
+
+static const char *const action_names[] = {[ACTION_RESOLVE] = "resolve",
+                                           [ACTION_ACKNOWLEDGE] = "acknowledge",
+                                           [ACTION_TRIGGER] = "trigger"};
 
 struct pagerduty_step {
     enum action action;
@@ -80,10 +85,16 @@ static bool remembers(const struct destination *destination)
     return true;
 }
 
+/* Whether it is about an alert that is open already, and goes to each key that may have that. */
+static bool follows_trigger(enum action action)
+{
+    return action == ACTION_RESOLVE || action == ACTION_ACKNOWLEDGE;
+}
+
 static struct hash_text step_id(struct pagerduty_step step)
 {
-    return step.action == ACTION_RESOLVE ? HASH_OF("resolve", step.alert, step.key)
-                                         : HASH_OF("tell");
+    return follows_trigger(step.action) ? HASH_OF(action_names[step.action], step.alert, step.key)
+                                        : HASH_OF("tell");
 }
 
 static bool is_due(const struct attempt *attempt, struct pagerduty_step step)
@@ -96,7 +107,8 @@ static bool has_triggered(const struct attempt *attempt, const char *problem, co
     return state_has(attempt->memo, problem, HASH_OF(key).text);
 }
 
-static struct pagerduty_step next_resolve(const struct attempt *attempt, const char *problem)
+static struct pagerduty_step next_follow_up(const struct attempt *attempt, enum action action,
+                                            const char *problem)
 {
     const struct strings *keys =
         &((const struct pagerduty_settings *)attempt->destination->settings)->keys;
@@ -104,7 +116,7 @@ static struct pagerduty_step next_resolve(const struct attempt *attempt, const c
     for (size_t i = 0; i < keys->count; i++)
         is_known |= has_triggered(attempt, problem, keys->items[i]);
     for (size_t i = 0; i < keys->count; i++) {
-        struct pagerduty_step step = {ACTION_RESOLVE, problem, keys->items[i]};
+        struct pagerduty_step step = {action, problem, keys->items[i]};
         if ((!is_known || has_triggered(attempt, problem, step.key)) && is_due(attempt, step))
             return step;
     }
@@ -132,8 +144,11 @@ static struct pagerduty_step next_step(const struct attempt *attempt)
 {
     const struct pagerduty_settings *settings = attempt->destination->settings;
     const struct notice *notice = attempt->notice;
+    if (notice->acknowledges)
+        return next_follow_up(attempt, ACTION_ACKNOWLEDGE, notice->about);
     for (size_t i = 0; i < notice->closes.count; i++) {
-        struct pagerduty_step step = next_resolve(attempt, notice->closes.items[i].key);
+        struct pagerduty_step step =
+            next_follow_up(attempt, ACTION_RESOLVE, notice->closes.items[i].key);
         if (step.action != ACTION_NONE)
             return step;
     }
@@ -222,11 +237,10 @@ static struct outbound render(struct attempt *attempt)
     json_open(&body, NULL, '{');
     json_put_string(&body, "routing_key", step.key);
     if (step.action != ACTION_CHANGE) {
-        json_put_string(&body, "event_action",
-                        step.action == ACTION_TRIGGER ? "trigger" : "resolve");
+        json_put_string(&body, "event_action", action_names[step.action]);
         json_put_string(&body, "dedup_key", step.alert);
     }
-    if (step.action != ACTION_RESOLVE)
+    if (!follows_trigger(step.action))
         put_payload(attempt, &body, step.action);
     json_close(&body, '}');
 
@@ -278,7 +292,7 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
     if (outcome.verdict == VERDICT_REJECTED)
         state_set(attempt->progress, REFUSAL, outcome.reason);
     state_add(attempt->progress, DONE, step_id(step).text);
-    bool own_was_refused = outcome.verdict == VERDICT_REJECTED && step.action != ACTION_RESOLVE;
+    bool own_was_refused = outcome.verdict == VERDICT_REJECTED && !follows_trigger(step.action);
     if (!own_was_refused && next_step(attempt).action != ACTION_NONE)
         return (struct outcome){.verdict = VERDICT_MORE};
     return conclude(attempt);
@@ -289,6 +303,7 @@ const struct destination_type destination_pagerduty = {
     .options = options,
     .settings_size = sizeof(struct pagerduty_settings),
     .pages = true,
+    .shows_answers = true,
     .rate = "120/m", /* for each key, says PagerDuty's documentation */
     .concurrency = "4",
     .collapse = "off",

@@ -159,6 +159,7 @@ const struct destination_type destination_slack = {
     .name = "slack",
     .options = options,
     .settings_size = sizeof(struct slack_settings),
+    .shows_answers = true,
     .rate = "1/s", /* api.slack.com/apis/rate-limits */
     .concurrency = "4",
     .collapse = "10",

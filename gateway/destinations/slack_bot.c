@@ -143,6 +143,12 @@ static struct slack_step next_step(const struct attempt *attempt, const struct s
     const struct notice *notice = attempt->notice;
     if (has_done(attempt, THREAD))
         return queued_step(attempt, bot);
+    if (notice->about) {
+        cJSON *thread =
+            slack_thread_find(attempt->memo, bot->channel, THREAD_PROBLEM, notice->about);
+        enum action telling = thread ? ACTION_REPLY : ACTION_POST;
+        return (struct slack_step){has_done(attempt, TOLD) ? ACTION_NONE : telling, thread, NULL};
+    }
     cJSON *home = find_home(attempt, bot);
     enum action action = home ? action_at_home(attempt, home) : ACTION_NONE;
     if (action != ACTION_NONE)

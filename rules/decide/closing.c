@@ -130,8 +130,14 @@ void closing_withdraw(struct ledger *ledger, struct subject *subject, struct pro
             problem->told.items[kept++] = told;
     }
     problem->told.count = kept;
-    if (part.told.count > 0)
-        closing_announce_own(ledger, subject, OCCASION_WITHDRAWAL, &part, arrival,
-                             "What was reported here is over. The problem is still open for other "
-                             "reasons.");
+    if (part.told.count == 0)
+        return;
+    const char *accepted = arrival ? arrival->accepted : NULL;
+    part.event = tf_event_fork(ledger->arena, &part.event);
+    pairs_set(ledger->arena, &part.event.labels, LABEL_ACCEPTED, accepted);
+    closing_announce_own(
+        ledger, subject, OCCASION_WITHDRAWAL, &part, arrival,
+        arena_printf(ledger->arena,
+                     "What was reported here is %s%s. The problem is still open for other reasons.",
+                     accepted ? "accepted " : "over", text_or(accepted, "")));
 }

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "answering.h"
 #include "closing.h"
 #include "digest.h"
 #include "fallback.h"
@@ -17,7 +18,7 @@
 /* A hook that is not subscribed to the end of runs would leave their approvals open for ever. */
 #define MAX_APPROVALS 50
 
-const char *const decide_timed_prefixes[] = {PROBLEM_INDEX, DIGEST_PREFIX, NULL};
+const char *const decide_timed_prefixes[] = {PROBLEM_INDEX, DIGEST_PREFIX, ANSWERS_PREFIX, NULL};
 
 const char *decide_lane(struct arena *arena, const struct tf_event *event)
 {
@@ -82,8 +83,16 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
         .ledger = ledger, .subject = subject, .decision = decision, .arrival = arrival};
     struct obligations replaced = {0};
     drop_ignored_drift(ledger, decision, arrived);
+    bool has_accepted = accept_filter(ledger, subject, decision);
+    if (has_accepted)
+        decision->original = arrived;
     rematch_before(ledger, subject, &decision->event);
     s.effect = track_event(ledger, subject, &decision->event, arrival);
+    /* Drift that is all accepted closes what drift.cleared does, but must not go by that name. */
+    if (has_accepted && decision->event.kind == KIND_DRIFT_CLEARED) {
+        decision->event.kind = KIND_PROBLEM_RESOLVED;
+        decision->event.status = kind_names[KIND_DRIFT_DETECTED];
+    }
     for (size_t i = 0; i < s.effect.remarks.count; i++)
         remark(ledger, decision, s.effect.remarks.items[i]);
 
@@ -106,6 +115,13 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
     }
     tidy_problems(&s, &replaced);
     return s;
+}
+
+void decide_own(struct ledger *ledger, struct subject *subject, const struct arrival *arrival,
+                enum occasion occasion)
+{
+    process(ledger, subject, arrival, occasion);
+    subject_save(ledger, subject, lifecycle_memory(&arrival->event));
 }
 
 static void expire(struct ledger *ledger, struct subject *subject, const struct problem *problem,
@@ -219,8 +235,12 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     bool has_record = needs_record(ledger, &arrival->event);
     struct subject *subject =
         has_record ? subject_load(ledger, key) : subject_decode(ledger->arena, key, NULL);
-    if (ledger->incomplete)
+    if (ledger->incomplete) {
+        /* The store has to be asked anyway, so what a gate may want comes in the same trip. */
+        if (lifecycle_opens(arrival->event.kind) != PROBLEM_NONE)
+            answers_load(ledger, subject);
         return ledger_decide(ledger, occasion, &arrival->event, key);
+    }
 
     if (has_record)
         rename_follow(ledger, subject, &arrival->event);
@@ -329,6 +349,8 @@ void decide_review(struct ledger *ledger, const char *key)
         review_subject(ledger, subject_load(ledger, key + strlen(PROBLEM_INDEX)));
     else if (text_starts_with(key, DIGEST_PREFIX))
         digest_review(ledger, key);
+    else if (text_starts_with(key, ANSWERS_PREFIX))
+        accept_review(ledger, subject_load(ledger, key + strlen(ANSWERS_PREFIX)));
 }
 
 void decide_review_later(struct ledger *ledger, const char *key)
@@ -348,6 +370,10 @@ void decide_wakeup(struct ledger *ledger, const char *body)
         struct subject *subject = subject_load(ledger, json_string(json, "subject"));
         if (subject->wake == time)
             review_subject(ledger, subject);
+    } else if (json_string(json, "answers")) {
+        struct subject *subject = subject_load(ledger, json_string(json, "answers"));
+        if (answers_load(ledger, subject)->wake == time)
+            accept_review(ledger, subject);
     } else if (json_string(json, "storm")) {
         storm_review(ledger, subject_load(ledger, json_string(json, "storm")));
     } else if (json_string(json, "digest")) {
@@ -372,7 +398,6 @@ bool decide_resolve(struct ledger *ledger, const char *key, const char *actor)
     ending.event.actor = actor;
     ending.event.message =
         storm_is_own(problem) ? storm_abandon(ledger, subject) : "Resolved by hand.";
-    process(ledger, subject, &ending, OCCASION_EVENT);
-    subject_save(ledger, subject, lifecycle_memory(&ending.event));
+    decide_own(ledger, subject, &ending, OCCASION_EVENT);
     return true;
 }

@@ -85,7 +85,7 @@ static const char *encode_line(struct arena *arena, enum member_state state, boo
     struct buffer out = {0};
     json_open(&out, NULL, '{');
     json_put_bool(&out, "news", state != MEMBER_STILL_OPEN);
-    json_put_bool(&out, "cleared", state == MEMBER_CLEARED);
+    json_put_bool(&out, "cleared", state == MEMBER_CLEARED || state == MEMBER_ACCEPTED);
     json_put_bool(&out, "lasts", lasts);
     tf_event_write_brief(&out, "event", &event);
     json_close(&out, '}');
@@ -106,7 +106,8 @@ static struct member decode_line(struct ledger *ledger, const char *key, const c
     if (!tf_event_read(ledger->arena, json_get(json, "event"), &member.event, &error))
         pairs_set(ledger->arena, &ledger->damage, key, arena_strdup(ledger->arena, error.text));
     if (json_bool(json, "news", true))
-        member.state = json_bool(json, "cleared", false) ? MEMBER_CLEARED : MEMBER_NEW;
+        member.state =
+            json_bool(json, "cleared", false) ? member_ended_by(&member.event) : MEMBER_NEW;
     return member;
 }
 
@@ -191,7 +192,7 @@ static int compare_members(const void *left, const void *right)
 static bool sum_up(struct ledger *ledger, const struct head *head, const struct notice *lines,
                    struct tf_event *event)
 {
-    static const char *const states[] = {"new", "still open", "cleared"};
+    static const char *const states[] = {"new", "still open", "cleared", "accepted"};
     size_t counts[COUNT_OF(states)] = {0};
     *event = tf_event_of(KIND_OTHER);
     for (size_t i = 0; i < lines->members.count; i++) {
@@ -213,7 +214,7 @@ static bool sum_up(struct ledger *ledger, const struct head *head, const struct 
                    arena_printf(ledger->arena, "%s %" PRId64 " %" PRId64, head->key, head->writes,
                                 ledger->now),
                    ledger->now);
-    return counts[MEMBER_NEW] + counts[MEMBER_CLEARED] > 0;
+    return lines->members.count > counts[MEMBER_STILL_OPEN];
 }
 
 static void send_lines(struct ledger *ledger, struct head *head, const struct rule *rule)

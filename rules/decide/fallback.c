@@ -58,7 +58,7 @@ static void arm(struct ledger *ledger, const struct decision *decision,
 {
     const struct notice *notice = queued->notice;
     const struct target *target = ruleset_target(ledger->ruleset, queued->destination);
-    if (!target || notice->instead_of)
+    if (!target || notice->instead_of || notice->about)
         return;
     struct strings spared = {0};
     bool is_needed = false;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "answering.h"
 #include "digest.h"
 #include "outbox.h"
 #include "rules/problem/said.h"
@@ -59,7 +60,7 @@ static const struct silence *silence_of(const struct settling *s)
 static bool would_hold_back(const struct settling *s, const struct debt *debt,
                             const struct notice *queued)
 {
-    if (debt->rule->digest || is_shut(s, debt->rule))
+    if (debt->rule->digest || is_shut(s, debt->rule) || acknowledge_holding(s, debt))
         return true;
     bool is_audited_repeat =
         queued->always && queued->update && !s->effect.changed && !debt->is_reminder;
@@ -159,6 +160,14 @@ static bool is_repeat(const struct settling *s, const struct debt *debt, struct 
                   true);
 }
 
+static bool is_acknowledged(const struct settling *s, const struct debt *debt,
+                            struct objection *out)
+{
+    const struct statement *said = acknowledge_holding(s, debt);
+    return said &&
+           put_off(out, HANDLING_ACKNOWLEDGED, said->end, answer_words(s->ledger->arena, said));
+}
+
 static bool is_silenced(const struct settling *s, const struct debt *debt, struct objection *out)
 {
     const struct silence *silence = debt->rule->always ? NULL : silence_of(s);
@@ -198,6 +207,7 @@ static gate *const gates[] = {
     is_stale,
     is_repeat,
     /* It does, but not now. */
+    is_acknowledged,
     is_silenced,
     is_held,
     awaits_replay,

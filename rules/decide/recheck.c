@@ -120,6 +120,8 @@ static bool may_open(struct ledger *ledger, struct subject *subject, const char 
 
 const char *decide_revive(struct ledger *ledger, const char *destination, struct notice *notice)
 {
+    if (notice->about)
+        return "what somebody said back then may no longer hold";
     const char *key = subject_of(ledger->arena, notice);
     if (!key)
         return NULL;

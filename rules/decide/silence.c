@@ -42,6 +42,7 @@ struct silences silences_decode(struct arena *arena, const char *record, int64_t
             .id = json_string(item, "id"),
             .conditions = json_string(item, "match"),
             .reason = text_or(json_string(item, "reason"), ""),
+            .by = json_string(item, "by"),
             .start = json_int(item, "start", 0),
             .end = json_int(item, "end", 0),
         };
@@ -66,6 +67,7 @@ static void save(struct ledger *ledger, const struct silences *silences)
         json_put_string(&out, "id", silence->id);
         json_put_string(&out, "match", silence->conditions);
         json_put_string(&out, "reason", silence->reason);
+        json_put_optional(&out, "by", silence->by);
         json_put_int(&out, "start", silence->start);
         json_put_int(&out, "end", silence->end);
         json_close(&out, '}');
@@ -111,6 +113,15 @@ bool silence_add(struct ledger *ledger, struct silence *silence, struct error *e
     *ARRAY_ADD(ledger->arena, &silences) = *silence;
     save(ledger, &silences);
     return true;
+}
+
+const struct silence *silence_find(struct ledger *ledger, const char *id)
+{
+    struct silences silences = load(ledger);
+    for (size_t i = 0; i < silences.count; i++)
+        if (strcmp(silences.items[i].id, id) == 0)
+            return &silences.items[i];
+    return NULL;
 }
 
 bool silence_remove(struct ledger *ledger, const char *id)

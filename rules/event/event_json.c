@@ -36,7 +36,7 @@ static void write_counts(struct buffer *out, const struct tf_event *event, bool 
         buffer_truncate(out, start);
 }
 
-static void write_resources(struct buffer *out, const struct resources *resources)
+static void write_resources(struct buffer *out, const struct resources *resources, bool brief)
 {
     json_open(out, "resources", '[');
     for (size_t i = 0; i < resources->count; i++) {
@@ -48,9 +48,16 @@ static void write_resources(struct buffer *out, const struct resources *resource
         json_put_strings(out, "attributes", &resource->attributes);
         if (resource->outside)
             json_put_bool(out, "outside", true);
+        if (brief && resource->since)
+            json_put_int(out, "since", resource->since);
         json_close(out, '}');
     }
     json_close(out, ']');
+}
+
+void resources_write_stored(struct buffer *out, const struct resources *resources)
+{
+    write_resources(out, resources, true);
 }
 
 static void write_labels(struct buffer *out, const struct pairs *labels)
@@ -81,7 +88,7 @@ static void write_event(struct buffer *out, const char *key, const struct tf_eve
         json_put_strings(out, "tags", &event->tags);
     write_counts(out, event, brief);
     if (event->resources.count || !brief)
-        write_resources(out, &event->resources);
+        write_resources(out, &event->resources, brief);
     if (event->labels.count || !brief)
         write_labels(out, &event->labels);
     json_close(out, '}');
@@ -147,6 +154,7 @@ static bool read_resources(struct arena *arena, const cJSON *list, struct resour
             .type = json_string(item, "type"),
             .action = json_string(item, "action"),
             .outside = json_bool(item, "outside", false),
+            .since = json_int(item, "since", 0),
         };
         const cJSON *attributes = json_get(item, "attributes");
         if (!resource->address ||

@@ -6,7 +6,7 @@
 #include "tfbell/base/hash.h"
 
 static const char *const form_names[] = {"event", "reminder", "digest", "summary"};
-static const char *const state_names[] = {"new", "open", "cleared"};
+static const char *const state_names[] = {"new", "open", "cleared", "accepted"};
 
 static int index_of(const char *const *names, size_t count, const char *name)
 {
@@ -69,10 +69,11 @@ const char *notice_encode(struct arena *arena, const struct notice *notice)
     json_put_optional(&out, "title", notice->title);
     json_put_optional(&out, "text", notice->text);
     put_list(&out, "mentions", &notice->mentions);
-    if (notice->opens) {
-        json_put_string(&out, "opens", notice->opens);
+    json_put_optional(&out, "opens", notice->opens);
+    json_put_optional(&out, "about", notice->about);
+    if (notice->opens || notice->about)
         json_put_int(&out, "since", notice->open_since);
-    }
+    put_flag(&out, "acknowledges", notice->acknowledges);
     put_flag(&out, "update", notice->update);
     if (notice->closes.count)
         put_closes(&out, notice);
@@ -133,6 +134,8 @@ bool notice_decode(struct arena *arena, const char *text, struct notice *notice,
         .text = json_string(json, "text"),
         .mentions = json_strings(arena, json, "mentions"),
         .opens = json_string(json, "opens"),
+        .about = json_string(json, "about"),
+        .acknowledges = json_bool(json, "acknowledges", false),
         .open_since = json_int(json, "since", 0),
         .update = json_bool(json, "update", false),
         .appeared = json_strings(arena, json, "appeared"),
@@ -156,11 +159,16 @@ bool notice_decode(struct arena *arena, const char *text, struct notice *notice,
     return true;
 }
 
+enum member_state member_ended_by(const struct tf_event *event)
+{
+    return pairs_get(&event->labels, LABEL_ACCEPTED) ? MEMBER_ACCEPTED : MEMBER_CLEARED;
+}
+
 static enum member_state state_of(const struct notice *notice)
 {
-    if (notice->form == NOTICE_REMINDER)
+    if (notice->form == NOTICE_REMINDER || notice->about)
         return MEMBER_STILL_OPEN;
-    return notice->closes.count && !notice->opens ? MEMBER_CLEARED : MEMBER_NEW;
+    return notice->closes.count && !notice->opens ? member_ended_by(&notice->event) : MEMBER_NEW;
 }
 
 struct notice notice_summarize(struct arena *arena, const struct notice *notices, size_t count)

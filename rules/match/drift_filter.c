@@ -121,9 +121,10 @@ static void drop_attributes(const struct patterns *ignored, struct strings *attr
 }
 
 /* Takes the ignored attributes out of `resource`, and says whether it goes altogether. */
-static bool strip_resource(const struct drift_filter *filter, const struct tf_event *event,
-                           struct resource *resource)
+static bool strip_ignored(const void *context, const struct tf_event *event,
+                          struct resource *resource)
 {
+    const struct drift_filter *filter = context;
     size_t known = resource->attributes.count;
 
     for (size_t i = 0; i < filter->entries.count; i++) {
@@ -179,7 +180,12 @@ const char *drift_filter_apply(struct arena *arena, const struct drift_filter *f
 {
     if (!filter || event->kind != KIND_DRIFT_DETECTED)
         return NULL;
+    return drift_take_out(arena, event, strip_ignored, filter);
+}
 
+const char *drift_take_out(struct arena *arena, struct tf_event *event, drift_strip *strip,
+                           const void *context)
+{
     struct resources *resources = &event->resources;
     int64_t unlisted = event->counts[COUNT_DRIFTED] - (int64_t)resources->count;
     struct buffer words = {0};
@@ -189,7 +195,7 @@ const char *drift_filter_apply(struct arena *arena, const struct drift_filter *f
 
     for (size_t i = 0; i < resources->count; i++) {
         struct resource resource = resources->items[i];
-        if (strip_resource(filter, event, &resource)) {
+        if (strip(context, event, &resource)) {
             note_ignored(&words, &noted, "", resource.address);
             uncount(event, resource.action);
             replacements += text_equal(resource.action, "replace");

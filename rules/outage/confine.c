@@ -133,6 +133,7 @@ struct pairs outage_confine(struct ledger *ledger)
 void outage_wakeup(struct ledger *ledger, const char *body)
 {
     const cJSON *json = json_parse_stored(ledger->arena, body);
-    if (!json_get(json, "subject") && !json_get(json, "storm") && !json_get(json, "review"))
+    if (!json_get(json, "subject") && !json_get(json, "storm") && !json_get(json, "review") &&
+        !json_get(json, "answers"))
         decide_wakeup(ledger, body);
 }

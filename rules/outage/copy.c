@@ -9,6 +9,7 @@
 #include "rules/decide/storm_list.h"
 #include "rules/problem/lifecycle.h"
 #include "rules/problem/rename.h"
+#include "tfbell/rules/answer.h"
 #include "tfbell/rules/outage.h"
 #include "tfbell/rules/silence.h"
 
@@ -18,13 +19,10 @@
 
 /* Storms come before their members, which may have to leave them. */
 const char *const outage_copied_prefixes[] = {
-    SILENCES_KEY,
-    SUBJECT_PREFIX OWN_SOURCE ":storm=",
-    STORM_LIST_PREFIX,
-    MEMO_PREFIX,
-    NAMED_PREFIX,
-    SUBJECT_PREFIX,
-    NULL,
+    SILENCES_KEY,      SUBJECT_PREFIX OWN_SOURCE ":storm=",
+    STORM_LIST_PREFIX, MEMO_PREFIX,
+    NAMED_PREFIX,      ANSWERS_PREFIX,
+    SUBJECT_PREFIX,    NULL,
 };
 
 bool outage_is_copied(const char *key)
@@ -162,11 +160,27 @@ static void restore_subject(struct ledger *ledger, const struct subject *copy)
     subject_save(ledger, subject, CLOSED_LIFETIME);
 }
 
+/* The later word stands, so that what was taken back does not return. */
+static void restore_answers(struct ledger *ledger, const char *key, const char *record)
+{
+    struct subject *subject = subject_load(ledger, key + strlen(ANSWERS_PREFIX));
+    const struct answers *here = answers_load(ledger, subject);
+    struct answers *copy = answers_decode(ledger->arena, record);
+    if (copy->spoken < here->spoken ||
+        (copy->spoken == here->spoken && copy->drift.time <= here->drift.time))
+        return;
+    subject->answers = copy;
+    answers_save(ledger, subject);
+    decide_review_later(ledger, key); /* its wake-up was lost with it */
+}
+
 void outage_restore(struct ledger *ledger, const char *key, const char *record)
 {
     if (text_starts_with(key, SUBJECT_PREFIX))
         restore_subject(ledger,
                         subject_decode(ledger->arena, key + strlen(SUBJECT_PREFIX), record));
+    else if (text_starts_with(key, ANSWERS_PREFIX))
+        restore_answers(ledger, key, record);
     else if (text_equal(key, SILENCES_KEY))
         silences_merge(ledger, record);
     else if (!ledger_get(ledger, key))

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-const char *const handling_names[] = {"queued", "later",    "held",   "digest",
-                                      "storm",  "silenced", "repeat", "skipped"};
-const char *const occasion_names[] = {"event",    "reroute", "timer",  "digest",    "storm",
-                                      "fallback", "rejoin",  "update", "withdrawal"};
+const char *const handling_names[] = {"queued",   "later",  "held",    "digest",      "storm",
+                                      "silenced", "repeat", "skipped", "acknowledged"};
+const char *const occasion_names[] = {"event",    "reroute", "timer",  "digest",     "storm",
+                                      "fallback", "rejoin",  "update", "withdrawal", "answer"};
 
 static struct ledger_write *find_write(const struct ledger *ledger, const char *key)
 {

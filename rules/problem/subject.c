@@ -115,6 +115,14 @@ struct obligation *problem_obligation(const struct problem *problem, const char 
     return NULL;
 }
 
+int64_t problem_drifted_since(const struct problem *problem, const struct resource *resource)
+{
+    if (resource->since)
+        return resource->since;
+    /* Release 0.1.0 kept no such time. */
+    return problem->revision == 1 ? problem->since : problem->event.time;
+}
+
 struct waits problem_waits(struct arena *arena, const struct problem *problem)
 {
     struct waits waits = {0};

@@ -42,6 +42,7 @@ static void read_owed(struct arena *arena, const cJSON *json, struct problem *pr
                            .cause = cause < causes.count ? &causes.items[cause] : NULL,
                            .owes = json_bool(item, "owes", false),
                            .reached = json_bool(item, "reached", true),
+                           .acknowledged = json_bool(item, "acknowledged", false),
                            .storm = json_string(item, "storm"),
                            .since = json_int(item, "since", problem->changed),
                            .fired = json_int(item, "fired", 0),
@@ -237,6 +238,7 @@ static void write_obligation(struct buffer *out, const struct problem *problem,
         json_put_int(out, "cause", (int64_t)cause);
     put_flag(out, "owes", obligation->owes, false);
     put_flag(out, "reached", obligation->reached, true);
+    put_flag(out, "acknowledged", obligation->acknowledged, false);
     json_put_optional(out, "storm", obligation->storm);
     if (obligation->since != problem->changed)
         json_put_int(out, "since", obligation->since);

@@ -234,8 +234,7 @@ static void note_change(struct ledger *ledger, struct problem *problem,
                 text_or(pairs_get(&event->labels, LABEL_REASON), ""));
 }
 
-/* The problem's latest event is about to be replaced, and stays the cause of what is owed. */
-static void pin_causes(struct arena *arena, struct problem *problem)
+void track_pin_causes(struct arena *arena, struct problem *problem)
 {
     const struct tf_event *latest = tf_event_keep(arena, &problem->event);
     for (size_t i = 0; i < problem->owed.count; i++)
@@ -273,7 +272,7 @@ static void open_problem(struct ledger *ledger, struct subject *subject, enum pr
         return;
     }
     struct resources known = problem->event.resources;
-    pin_causes(ledger->arena, problem);
+    track_pin_causes(ledger->arena, problem);
     problem->event = cause;
     /* A report that has only the count does not make the names unknown. */
     if (!effect->changed && event->resources.count == 0)

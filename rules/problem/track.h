@@ -31,6 +31,9 @@ struct effect {
 struct effect track_event(struct ledger *ledger, struct subject *subject, struct tf_event *event,
                           const struct arrival *arrival);
 
+/* The problem's latest event is about to be replaced, and stays the cause of what is owed. */
+void track_pin_causes(struct arena *arena, struct problem *problem);
+
 /* Whether the event, which is of `subject`, would close the problem. */
 bool track_closes(const struct ledger *ledger, const struct subject *subject,
                   const struct problem *problem, const struct tf_event *event);

@@ -133,7 +133,8 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
      * wake nobody. */
     struct tf_event event;
     if (is_occasion(entry, OCCASION_FALLBACK) || is_occasion(entry, OCCASION_REJOIN) ||
-        is_occasion(entry, OCCASION_UPDATE) || !read_event(arena, json_get(entry, "event"), &event))
+        is_occasion(entry, OCCASION_UPDATE) || is_occasion(entry, OCCASION_ANSWER) ||
+        !read_event(arena, json_get(entry, "event"), &event))
         return;
 
     bool reached = false, silenced = false;

@@ -4,8 +4,7 @@
 
 #include "script.h"
 #include "tfbell/base/timestamp.h"
-#include "tfbell/rules/problem.h"
-#include "tfbell/rules/silence.h"
+#include "tfbell/rules/answer.h"
 #include "tfbell/rules/simulation.h"
 
 /* Monday, 6 January 2025, at 12:00 UTC. A fixed start gives the same result on any day. */
@@ -19,6 +18,7 @@ struct test_run {
     struct simulation *simulation;
     int64_t start, now;
     size_t events;
+    struct strings accepted; /* keys of drift, which need no longer be open */
 
     /* Since the step before. */
     struct strings queued;          /* a destination for each message */
@@ -128,7 +128,9 @@ static bool deliver(struct test_run *run, const struct test_step *step, struct e
 /* What an operator does, as a function of a ledger. */
 struct action {
     const struct test_step *step;
-    const char *problem;
+    answer_action *act;
+    struct answer answer;
+    const char *name; /* a problem's key, or a workspace's name */
     bool done;
     struct error *error;
 };
@@ -152,29 +154,52 @@ static bool silence(struct test_run *run, const struct test_step *step, struct e
     return action.done;
 }
 
-static void resolve_if_named(struct ledger *ledger, void *context)
+static void act_if_named(struct ledger *ledger, void *context)
 {
     struct action *action = context;
-    const char *key = action->problem, *name = action->step->resolve;
-    const struct problem *problem =
-        subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, key)), key);
-    if (problem && (text_equal(name, key) || text_equal(name, problem->event.workspace)))
-        action->done |= decide_resolve(ledger, key, "an operator");
+    const char *key = action->answer.problem;
+    struct subject *subject = subject_load(ledger, problem_subject_key(ledger->arena, key));
+    const struct problem *problem = subject_problem(subject, key);
+    const struct tf_event *event =
+        problem ? &problem->event : &answers_load(ledger, subject)->drift;
+    if (text_equal(action->name, key) || text_equal(action->name, event->workspace))
+        action->done |= action->act(ledger, &action->answer, action->error) < ANSWER_ABSENT;
 }
 
-static bool resolve(struct test_run *run, const struct test_step *step, struct error *error)
+/* Acts on each problem that the plan names. */
+static bool answer(struct test_run *run, const struct planned_answer *plan, answer_action *act,
+                   struct error *error)
 {
-    if (!step->resolve)
+    if (!plan->problem)
         return true;
-    struct strings open = simulation_problems(run->arena, run->simulation);
-    struct action action = {.step = step};
-    for (size_t i = 0; i < open.count; i++) {
-        action.problem = open.items[i];
-        simulation_run(run->simulation, resolve_if_named, &action);
+    struct strings keys = simulation_problems(run->arena, run->simulation);
+    error_set(error, "\"%s\" is no open problem's workspace or key; open: %s", plan->problem,
+              text_or(strings_join(run->arena, &keys, ", "), "none"));
+    if (act == answer_accept || act == answer_unaccept) {
+        for (size_t i = 0; i < keys.count; i++)
+            strings_add_once(run->arena, &run->accepted, keys.items[i]);
+        keys = run->accepted;
     }
-    return action.done ||
-           error_set(error, "\"%s\" is no open problem's workspace or key; open: %s", step->resolve,
-                     text_or(strings_join(run->arena, &open, ", "), "none"));
+    struct action action = {
+        .act = act,
+        .answer = {.span = plan->span, .note = plan->note, .addresses = plan->resources},
+        .name = plan->problem,
+        .error = error,
+    };
+    for (size_t i = 0; i < keys.count; i++) {
+        action.answer.problem = keys.items[i];
+        simulation_run(run->simulation, act_if_named, &action);
+    }
+    simulation_advance(run->simulation, run->now);
+    return action.done;
+}
+
+static bool answer_all(struct test_run *run, const struct test_step *step, struct error *error)
+{
+    return answer(run, &step->ack, step->ack.undo ? answer_unacknowledge : answer_acknowledge,
+                  error) &&
+           answer(run, &step->accept, step->accept.undo ? answer_unaccept : answer_accept, error) &&
+           answer(run, &(struct planned_answer){.problem = step->resolve}, answer_resolve, error);
 }
 
 static bool advance(struct test_run *run, const struct test_step *step, struct error *error)
@@ -249,7 +274,7 @@ static bool run_step(struct test_run *run, const struct test_step *step, struct 
 
     struct error error;
     if (advance(run, step, &error) && silence(run, step, &error) && deliver(run, step, &error) &&
-        resolve(run, step, &error))
+        answer_all(run, step, &error))
         judge(run, &step->expect, faults);
     else
         buffer_printf(faults, "  %s\n", error.text);

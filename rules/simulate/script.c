@@ -188,6 +188,26 @@ static const struct option_spec silence_options[] = {
     {0},
 };
 
+#define ANSWER_OPTIONS(usual, note_key)                                                           \
+    {OPTION("problem", STRING, struct planned_answer, problem),                                   \
+     .flags = OPTION_REQUIRED | OPTION_SHORTHAND,                                                 \
+     .help = "A workspace, or the key of one problem."},                                          \
+        {OPTION("for", DURATION, struct planned_answer, span), .min = 1, .preset = (usual),       \
+         .help = "How long it lasts."},                                                           \
+        {OPTION(note_key, STRING, struct planned_answer, note), .help = "What the person says."}, \
+    {                                                                                             \
+        OPTION("undo", BOOL, struct planned_answer, undo), .help = "Takes it back instead."       \
+    }
+
+static const struct option_spec ack_options[] = {ANSWER_OPTIONS("1d", "note"), {0}};
+
+static const struct option_spec accept_options[] = {
+    ANSWER_OPTIONS("30d", "reason"),
+    {OPTION("resources", STRINGS, struct planned_answer, resources),
+     .help = "Their addresses; by default, all."},
+    {0},
+};
+
 /* Gives the name under which the destination's messages are queued, or NULL once the fault is
  * reported. A test sees all destinations, and in a team's file `chat` is that team's. */
 static const char *read_destination(struct option_reader *reader, const struct node *node)
@@ -274,6 +294,10 @@ static bool read_expectation(struct option_reader *reader, const struct node *no
          .help = "Where it arrives; by default, at the first source."},                          \
         {OPTION("times", INT, owner, in times), .min = 1, .max = MAX_TIMES, .preset = "1",       \
          .help = "So many such events; {n} in the workspace or run_id numbers them."},           \
+        {OPTION("ack", SECTION, owner, in ack), .section = ack_options,                          \
+         .help = "A problem that is acknowledged, after the step's event."},                     \
+        {OPTION("accept", SECTION, owner, in accept), .section = accept_options,                 \
+         .help = "Drift that is accepted, after the step's event."},                             \
         {OPTION("resolve", STRING, owner, in resolve),                                           \
          .help = "A workspace whose problems are resolved by hand, or the key of one problem."}, \
     {                                                                                            \
@@ -323,7 +347,8 @@ bool script_read(struct option_reader *reader, const struct node *node, struct s
     if (script->steps.count == 0)
         *ARRAY_ADD(reader->arena, &script->steps) = *only;
     else if (only->event || only->payload || only->silence.conditions || only->resolve ||
-             only->expect.node || only->moment.kind != MOMENT_UNSET)
+             only->ack.problem || only->accept.problem || only->expect.node ||
+             only->moment.kind != MOMENT_UNSET)
         return diagnose(reader->diagnostics, node->at,
                         "a test with \"steps\" has its events, times and expectations in them");
 

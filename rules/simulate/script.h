@@ -27,6 +27,14 @@ struct planned_silence {
     int64_t span;
 };
 
+struct planned_answer {
+    const char *problem; /* its key, or a workspace's name; NULL if the step has no such answer */
+    int64_t span;
+    struct strings resources;
+    const char *note;
+    bool undo;
+};
+
 struct test_step {
     struct position at;
     struct moment moment;
@@ -35,6 +43,7 @@ struct test_step {
     const char *payload, *source;
     int64_t times;
     const char *resolve; /* a problem's key, or a workspace's name */
+    struct planned_answer ack, accept;
     struct expectation expect;
 };
 

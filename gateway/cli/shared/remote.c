@@ -59,6 +59,16 @@ static const char *url_of(const struct remote *remote, const char *path, const c
     return buffer_finish(&url, remote->arena);
 }
 
+/* NULL if nothing says who it is. */
+static const char *actor_of(const struct remote *remote)
+{
+    const char *user = text_or(getenv("SUDO_USER"), getenv("USER"));
+    struct buffer name = {0};
+    text_add_percent_encoded(&name,
+                             text_or(command_flag(remote->invocation, "by"), text_or(user, "")));
+    return text_or(buffer_finish(&name, remote->arena), NULL);
+}
+
 const cJSON *remote_call(const struct remote *remote, const char *method, const char *path,
                          const char *operand, const char *body)
 {
@@ -72,6 +82,7 @@ const cJSON *remote_call(const struct remote *remote, const char *method, const 
         .direct = true,
     };
     pairs_set(arena, &call.headers, "Authorization", remote->authorization);
+    pairs_set(arena, &call.headers, "Tfbell-Actor", actor_of(remote));
     pairs_set(arena, &call.headers, "Content-Type", body ? "application/json" : NULL);
     struct http_reply reply = post_and_wait(arena, &(struct post_target){0}, call, TIMEOUT);
 
@@ -120,7 +131,7 @@ int remote_each(const struct remote *remote, const char *method, const char *pat
 {
     int status = EXIT_DONE;
     for (size_t i = 0; i < operands->count; i++) {
-        const cJSON *answer = remote_call(remote, method, path, operands->items[i], NULL);
+        const cJSON *answer = remote_call(remote, method, path, operands->items[i], remote->body);
         if (!answer)
             status = EXIT_FAILED;
         else if (remote->json)

@@ -19,6 +19,10 @@
     {                                                                    \
         "limit", 'n', "N", "list at most this many (default: " usual ")" \
     }
+#define FLAG_BY                                                              \
+    {                                                                        \
+        "by", 0, "NAME", "who is doing it, for the history (default: $USER)" \
+    }
 #define FLAGS_REMOTE FLAG_CONFIG, FLAG_ADDRESS, FLAG_JSON
 
 /* How many a list shows unless --limit says otherwise. */
@@ -29,6 +33,7 @@ struct remote {
     struct arena *arena;
     bool json;
     const char *origin, *authorization;
+    const char *body; /* for remote_each to send, or NULL */
 };
 
 /* Those that can fail say why on stderr. */

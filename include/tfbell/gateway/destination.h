@@ -94,7 +94,8 @@ struct destination_type {
     const struct option_spec *options; /* besides those that all destinations take */
     size_t settings_size;
 
-    bool pages; /* see struct target; such a type takes no digest and cannot collapse */
+    bool pages;         /* see struct target; such a type takes no digest and cannot collapse */
+    bool shows_answers; /* see struct target; only such a type gets notices with `about` */
     /* Defaults, as a user would write them. */
     const char *rate, *concurrency, *collapse, *timeout;
     int64_t burst; /* goes with the default rate, and with no other */

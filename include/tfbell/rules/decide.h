@@ -9,6 +9,7 @@ struct arrival {
     struct tf_event event;
     struct strings served; /* destinations that have it already, and are not to get it again */
     bool again;            /* it was decided before, on fewer facts */
+    const char *accepted; /* by whom and until when, if an acceptance brings it again; not stored */
 
     /* What a spool did with the event, if this is its replay: see outage.h. */
     int64_t spooled;       /* when; 0 if this is no replay */

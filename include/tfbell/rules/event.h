@@ -36,6 +36,10 @@ extern const char *const count_names[];
 #define LABEL_INCOMPLETE "incomplete"     /* what the API did not tell, and why */
 #define LABEL_DAMAGED "damaged"           /* why not all of its stored form could be read */
 #define LABEL_BASELINE "baseline"         /* flag: found by the first poll; pages nobody */
+#define LABEL_ACCEPTED \
+    "accepted" /* on a resolve of drift that is still there: by whom, until when */
+#define LABEL_WAS_ACCEPTED \
+    "was_accepted" /* on drift whose acceptance has ended: likewise, and why */
 
 /* Of one resource. A list as long as this may have lost some. */
 #define EVENT_MAX_ATTRIBUTES 100
@@ -46,6 +50,7 @@ struct resource {
     const char *action;
     struct strings attributes; /* names, never values */
     bool outside;              /* it was changed outside Terraform */
+    int64_t since;             /* when it was first seen to drift, or 0; not in the public form */
 };
 
 struct resources {
@@ -118,6 +123,9 @@ bool tf_event_has_flag(const struct tf_event *event, const char *label);
 void tf_event_write(struct buffer *out, const char *key, const struct tf_event *event);
 /* The same less what is unknown or empty, for storing. */
 void tf_event_write_brief(struct buffer *out, const char *key, const struct tf_event *event);
+
+/* The member "resources" of that form. */
+void resources_write_stored(struct buffer *out, const struct resources *resources);
 
 /* Reads either form over `event`: a member that is missing or null leaves its field alone, and
  * `kind` also sets the kind's severity. Fails, naming the member, on a value of the wrong type or

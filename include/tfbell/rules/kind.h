@@ -60,7 +60,13 @@ bool severity_from_name(const char *name, enum severity *severity); /* ignores c
     X(STORM_STARTED, "storm.started", ERROR, "Storm of problems")                                \
     X(STORM_ENDED, "storm.ended", INFO, "Storm ended")                                           \
     X(PROBLEM_RESOLVED, "problem.resolved", INFO, "Problem resolved")                            \
-    X(PROBLEM_EXPIRED, "problem.expired", INFO, "Problem quiet for a day")
+    X(PROBLEM_EXPIRED, "problem.expired", INFO, "Problem quiet for a day")                       \
+    X(PROBLEM_ACKNOWLEDGED, "problem.acknowledged", INFO, "Problem acknowledged")                \
+    X(PROBLEM_UNACKNOWLEDGED, "problem.unacknowledged", INFO, "Acknowledgement taken back")      \
+    X(PROBLEM_ACCEPTED, "problem.accepted", INFO, "Drift accepted")                              \
+    X(PROBLEM_UNACCEPTED, "problem.unaccepted", INFO, "Acceptance taken back")                   \
+    X(SILENCE_ADDED, "silence.added", INFO, "Silence added")                                     \
+    X(SILENCE_REMOVED, "silence.removed", INFO, "Silence removed")
 
 enum kind {
 #define KIND_CONSTANT(constant, name, severity, headline) KIND_##constant,

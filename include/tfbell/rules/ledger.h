@@ -16,6 +16,7 @@ enum handling {
     HANDLING_SILENCED,
     HANDLING_REPEAT,
     HANDLING_SKIPPED, /* see the reason */
+    HANDLING_ACKNOWLEDGED,
 };
 extern const char *const handling_names[];
 
@@ -44,6 +45,7 @@ enum occasion {
     OCCASION_REJOIN,   /* the shared store learned what was sent without it */
     OCCASION_UPDATE,   /* a storm's list had grown */
     OCCASION_WITHDRAWAL, /* an open problem ceased to be what some destinations were told of */
+    OCCASION_ANSWER,     /* somebody acknowledged, accepted or silenced, or took that back */
 };
 extern const char *const occasion_names[];
 

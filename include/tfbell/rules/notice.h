@@ -15,6 +15,7 @@ enum member_state {
     MEMBER_NEW,
     MEMBER_STILL_OPEN,
     MEMBER_CLEARED,
+    MEMBER_ACCEPTED,
 };
 
 struct member {
@@ -51,6 +52,10 @@ struct notice {
     bool update; /* the destination has heard of that problem before */
     ARRAY(struct closed_problem) closes;
 
+    /* On word of what somebody has said: the key of the problem, which `open_since` is then of. */
+    const char *about;
+    bool acknowledges;
+
     /* When a drift's set of resources changed: addresses that joined it and that left it. */
     struct strings appeared;
     struct strings fixed;
@@ -72,6 +77,9 @@ struct notice {
     const char *instead_of;
     const char *reason;
 };
+
+/* The state of a member whose problem the event has closed. */
+enum member_state member_ended_by(const struct tf_event *event);
 
 const char *notice_encode(struct arena *arena, const struct notice *notice);
 bool notice_decode(struct arena *arena, const char *text, struct notice *notice,

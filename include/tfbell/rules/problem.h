@@ -37,7 +37,8 @@ struct obligation {
     const struct tf_event *cause; /* what the rule matched; NULL is the problem's latest event */
     bool owes;                    /* a message that waits on no timer has yet to go */
     bool reached;                 /* the destination has heard what this rule had to say */
-    const char *storm;            /* the key of the storm's subject, if one took the message */
+    bool acknowledged; /* it stood when its problem was acknowledged, if under another name */
+    const char *storm; /* the key of the storm's subject, if one took the message */
 
     /* The clock of `after` and `remind`. */
     int64_t since;
@@ -117,6 +118,8 @@ struct subject {
     bool renamed;
     struct strings formerly;
 
+    struct answers *answers; /* see answer.h; NULL until they are read */
+
     int64_t wake; /* of the wake-up that is on its way, or 0 */
     bool indexed;
     const char *damage; /* why a stored problem could not be read, or NULL */
@@ -164,6 +167,9 @@ void problem_tell(struct ledger *ledger, struct problem *problem, const char *de
 /* NULL if that rule has no obligation to that destination. */
 struct obligation *problem_obligation(const struct problem *problem, const char *rule,
                                       const char *destination);
+
+/* Since when a resource of the problem's event is known to have drifted. */
+int64_t problem_drifted_since(const struct problem *problem, const struct resource *resource);
 
 /* What a problem waits for, by rule rather than by destination. */
 struct waits {

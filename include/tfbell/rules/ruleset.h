@@ -13,6 +13,7 @@ struct target {
     const char *name;
     bool pages;               /* it wakes people, and holds an alert open until that is resolved */
     bool resolved;            /* it wants to hear when a problem ends */
+    bool shows_answers;       /* it can show who has acknowledged a problem */
     bool pings_by_id;         /* a mention of "@name" pings nobody there */
     const char *team;         /* whose it is; NULL if it is everyone's */
     bool is_private;          /* it is from that team's file */
@@ -99,6 +100,13 @@ const struct rule *ruleset_next_rule(const struct ruleset *ruleset, const char *
 /* Whom the rule mentions for an event of that team. */
 struct strings rule_mentions(const struct ruleset *ruleset, const struct rule *rule,
                              const char *team);
+
+/* Takes attributes out of one of the event's resources, and says whether it goes altogether. */
+typedef bool drift_strip(const void *context, const struct tf_event *event,
+                         struct resource *resource);
+/* drift_filter_apply, with `strip` to say what goes. */
+const char *drift_take_out(struct arena *arena, struct tf_event *event, drift_strip *strip,
+                           const void *context);
 
 /* Takes what is ignored out of a drift.detected event, whose lists must be its own (see
  * tf_event_fork). It becomes drift.cleared if nothing is left. Returns in words what was taken

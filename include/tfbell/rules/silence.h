@@ -10,6 +10,7 @@ struct silence {
     const char *conditions; /* the match, as JSON */
     const char *reason;
     int64_t start, end;
+    const char *by; /* NULL if that is not known */
 };
 
 struct silences {
@@ -25,6 +26,9 @@ struct silences silences_decode(struct arena *arena, const char *record, int64_t
  * silence its id, and fails if the conditions are wrong or there are too many silences. */
 bool silence_add(struct ledger *ledger, struct silence *silence, struct error *error);
 bool silence_remove(struct ledger *ledger, const char *id);
+
+/* NULL if none that is in force has the id. */
+const struct silence *silence_find(struct ledger *ledger, const char *id);
 
 /* Adds those in another store's record that are missing here. */
 void silences_merge(struct ledger *ledger, const char *record);
