@@ -10,7 +10,7 @@
 
 #define POLL_INTERVAL SECOND
 #define REST_AFTER_FAILURE SECOND
-#define SOON (SECOND + SECOND / 10) /* just beyond the pace of Slack */
+#define SOON (SECOND + SECOND / 10) /* just over Slack's interval of a second */
 
 /* A job, as its consumer sees it. */
 struct consumer_task {
@@ -33,7 +33,7 @@ struct consumer {
     int64_t next_lease; /* by clock_elapsed; NEVER if only a push or a settlement can help */
     int64_t next_due;   /* the same, for work that is known of rather than polled for */
     bool leasing, closed;
-    size_t working;  /* jobs that take up a place */
+    size_t working;  /* jobs that count against `pace.concurrency` */
     size_t settling; /* jobs whose commit is on its way */
     size_t overdue;  /* jobs whose commit has failed; nothing is leased while there are any */
     LIST_HEAD(, consumer_task) unsettled; /* those of them that wait to try it again */

@@ -18,7 +18,7 @@
 
 static const struct room full_room = {.items = 200, .text = 8000};
 
-/* Whether a header can hold it as it is, folded at its spaces. */
+/* Whether a header can hold the text unencoded, folded at its spaces. */
 static bool is_plain(const char *text)
 {
     size_t word = 0;

@@ -16,7 +16,7 @@
 #define MAX_ENDINGS 5
 #define LEAST_TEXT 200
 
-/* Without what a terminal would act on: Terraform's errors come with colour codes. */
+/* The text without a terminal's escape sequences: Terraform's errors come with colour codes. */
 static const char *paragraph(struct arena *arena, const char *text, size_t limit)
 {
     if (!text)
@@ -77,7 +77,8 @@ void outline_add_title(struct buffer *out, const struct notice *notice, int64_t 
     if (notice->test)
         buffer_add(out, "[TEST] ");
     if (notice->form == NOTICE_REMINDER) {
-        /* An `after` rule may bring the first that this destination hears of it. */
+        /* With an `after` rule, the reminder may be this destination's first message on the
+         * problem. */
         buffer_add(out, notice->update ? "Reminder, still open" : "Still open");
         add_age(out, notice->open_since, now);
         buffer_add(out, ": ");
@@ -92,7 +93,7 @@ static const char *ending_words(const struct tf_event *event, const struct close
         return "Drift presumed cleared";
     if (event->kind == KIND_PROBLEM_EXPIRED)
         return "Closed as quiet";
-    /* "Resolved" would be a strange word under a failure. */
+    /* A run that fails while it waits closes its wait, which must not read "Resolved". */
     bool went_wrong = kind_is_run(event->kind) && kind_severity(event->kind) > SEVERITY_INFO;
     return went_wrong ? "No longer waiting" : "Resolved";
 }

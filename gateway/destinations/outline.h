@@ -68,5 +68,5 @@ void outline_write(struct buffer *out, const struct outline *outline, const char
 /* "text (detail)" */
 void outline_write_item(struct buffer *out, const struct outline_item *item);
 
-/* For destinations that send the event itself: it, with the rule's title and text in place. */
+/* For destinations that send the event itself: a copy with the rule's title and text filled in. */
 struct tf_event outline_event(struct arena *arena, const struct notice *notice);

@@ -94,7 +94,7 @@ void outline_list_resources(struct arena *arena, struct outline *outline,
     if (event->resources.count == 0)
         return;
 
-    /* An event keeps only so many resources, but its count is the true one. */
+    /* The event's `resources` may be cut short, but its `counts` are complete. */
     size_t count = event->resources.count;
     if (event->kind == KIND_DRIFT_DETECTED && event->counts[COUNT_DRIFTED] > (int64_t)count)
         count = (size_t)event->counts[COUNT_DRIFTED];
@@ -120,7 +120,7 @@ static bool knows_any_resources(const struct notice *notice)
     return false;
 }
 
-/* A lack of details is worth a word only where other members have them. */
+/* A drift without resources says so only if other members of the notice have theirs. */
 static const char *describe_member(struct arena *arena, const struct notice *notice,
                                    const struct member *member)
 {
@@ -140,7 +140,7 @@ static const char *describe_member(struct arena *arena, const struct notice *not
     return buffer_finish(&out, arena);
 }
 
-/* The worst come first, so that they are not what is left out. */
+/* Members are listed by falling severity, so that a cut list loses the mildest. */
 static void fill_with_members(struct arena *arena, struct outline_list *list,
                               const struct notice *notice, enum member_state state, size_t shown)
 {

@@ -15,7 +15,8 @@
 #define MAX_FIELD 2000
 #define MAX_FIELDS 10
 #define MAX_TEXT 3900
-/* Our own. The last keeps a message far from Slack's 50 blocks and Mattermost's 16,383 bytes. */
+/* Our own limits. The last keeps a message far from Slack's 50 blocks and Mattermost's 16,383
+ * bytes. */
 #define MAX_TITLE 1000
 #define MAX_MENTIONS 1000
 #define MAX_LINK 2100
@@ -351,7 +352,8 @@ void slack_put_message(struct arena *arena, struct buffer *out, const struct not
         buffer_printf(&text, "\n%s", body_of(arena, &message));
     put_text(out, "text", &text, MAX_TEXT);
 
-    /* Even if empty: an edit keeps the attachments that it does not replace. */
+    /* `attachments` is sent even if empty: an edit keeps the attachments that it does not replace.
+     */
     json_open(out, "attachments", '[');
     if (layout != SLACK_PLAIN) {
         json_open(out, NULL, '{');

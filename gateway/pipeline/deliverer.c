@@ -98,7 +98,7 @@ static void on_read(const struct store_reply *reply, void *context)
         send_now(task);
 }
 
-/* Whether what the notice says may have ceased to be true while it waited. */
+/* Whether the notice's problem may have closed, or opened again, while the notice waited. */
 static bool needs_recheck(const struct delivery_task *task)
 {
     const struct delivery *delivery = &task->delivery;

@@ -9,7 +9,7 @@
 #include "tfbell/rules/history.h"
 
 #define MEMO_LIFETIME (365 * DAY)
-/* A day of retries is in the log; the history keeps the first of them, and the end. */
+/* The history notes this many retries and the final outcome; the log has every attempt. */
 #define NOTED_RETRIES 20
 #define TROUBLE_REFRESH (10 * SECOND)
 #define TROUBLE_LIFETIME (7 * DAY)

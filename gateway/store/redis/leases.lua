@@ -92,7 +92,7 @@ local function lease_items(queue, limit, interval_us, burst, term, over, max_ite
   local opens_us = tonumber(gates[1] or 0)
   if interval_us > 0 then
     opens_us = max(opens_us, tonumber(gates[2] or 0))
-    -- A lease that comes a little late keeps to the beat. After a rest it starts anew.
+    -- A lease that comes a little late does not delay the next. After a rest, slots start anew.
     local earned_us = BURST_US + burst * interval_us
     if opens_us < now_us - earned_us then
       opens_us = now_us - earned_us + earned_us % interval_us

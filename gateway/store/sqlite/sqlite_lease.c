@@ -30,8 +30,8 @@ static int64_t opens_at(const struct queue *queue, int64_t interval_us)
     return slot > queue->paused_until ? slot : queue->paused_until;
 }
 
-/* A lease that comes a little late keeps to the beat. After a longer rest it starts anew, with as
- * many whole intervals in hand as fit in the burst. */
+/* The next slot is one interval after the last, even if this lease came a little late. After a
+ * longer rest the slots start anew, with as many whole intervals in hand as fit in the burst. */
 static void use_slot(struct queue *queue, const struct store_lease *request, int64_t now)
 {
     int64_t interval_us = request->interval_us, earned_us = BURST_US + request->burst * interval_us;

@@ -1,4 +1,4 @@
-/* Prepared statements, their values, and the failure that sticks. */
+/* Prepared statements, their values, and the first error, which later calls keep. */
 #include "sqlite_sql.h"
 
 #include <errno.h>
