@@ -48,11 +48,12 @@ def test_a_retried_trigger_never_lands_after_its_resolve(gateway, pagerduty, sto
     pagerduty.always(lambda request: 500 if request["event_action"] == "trigger" else None)
     bell = gateway(everything_to(pagerduty), markers=True)
     bell.post(tfc.run("errored"))
+    bell.wait_for_log("retry")
     bell.post(tfc.run("applied"))
-    pagerduty.wait_for_requests(len(pagerduty.requests) + 3)
+    bell.wait_for_log("dropped")
     pagerduty.recover()
     bell.flush()
-    assert pagerduty.actions == ["trigger", "resolve"] and not pagerduty.alerts
+    assert pagerduty.actions == ["resolve"] and not pagerduty.alerts
 
 
 def test_a_resolve_is_never_given_up(gateway, pagerduty, store):
