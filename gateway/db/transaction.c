@@ -293,6 +293,7 @@ static void run_step(struct transaction *transaction)
         .now = now,
         .reader = {read_record, list_records, transaction},
         .silences = db->silences,
+        .is_spool = db->is_spool,
         .max_unmatched = MAX_UNMATCHED,
     };
     transaction->step(&transaction->ledger, &transaction->commit, transaction->context);

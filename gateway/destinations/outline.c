@@ -228,7 +228,7 @@ static void add_facts(struct arena *arena, struct outline *outline, const struct
 
     for (size_t i = 0; i < event->labels.count; i++) {
         const struct pair *label = &event->labels.items[i];
-        if (!text_equal(label->name, LABEL_ERROR) && !text_equal(label->name, LABEL_LATE) &&
+        if (!tf_event_is_error_label(event, label->name) && !text_equal(label->name, LABEL_LATE) &&
             !text_equal(label->name, LABEL_BASELINE) && !text_equal(label->name, LABEL_ACCEPTED) &&
             !text_equal(label->name, LABEL_WAS_ACCEPTED))
             add_fact(arena, outline, label_heading(arena, label->name), label->value);

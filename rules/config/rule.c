@@ -278,9 +278,18 @@ static bool read_hold_until(struct option_reader *reader, const struct node *nod
     return *window != NULL;
 }
 
-static const char *read_storm_field(struct option_reader *reader, const struct node *node)
+static bool read_during(struct option_reader *reader, const struct node *node, void *field)
 {
-    const char *name = read_filled(reader, node, "by");
+    const struct window **window = field;
+
+    *window = window_read_name(reader, node, "during", &ruleset_of(reader)->windows);
+    return *window != NULL;
+}
+
+/* A field's name, as the template that gives its value. */
+static const char *read_field(struct option_reader *reader, const struct node *node)
+{
+    const char *name = read_filled(reader, node, "field");
     struct strings known = {0};
     struct field field;
     struct error error;
@@ -299,8 +308,21 @@ static bool read_storm_by(struct option_reader *reader, const struct node *node,
 {
     if (node->type == NODE_LIST && node->count == 0)
         return true;
-    return read_list(reader, node, "by", read_storm_field, field);
+    return read_list(reader, node, "by", read_field, field);
 }
+
+static bool read_same(struct option_reader *reader, const struct node *node, void *field)
+{
+    return read_list(reader, node, "same", read_field, field);
+}
+
+static const struct option_spec unless_open_options[] = {
+    {OPTION("match", CUSTOM, struct unless_open, match), .flags = OPTION_REQUIRED,
+     .read = read_match, .schema = match_schema, .help = "Conditions on the other problem."},
+    {OPTION("same", CUSTOM, struct unless_open, same), .read = read_same, .schema = TEXTS_SCHEMA,
+     .help = "Fields, such as labels.pool, that the two problems must have in common."},
+    {0},
+};
 
 static const struct option_spec storm_options[] = {
     {OPTION("count", INT, struct storm_limit, count), .flags = OPTION_REQUIRED, .min = 1,
@@ -310,6 +332,12 @@ static const struct option_spec storm_options[] = {
     {OPTION("by", CUSTOM, struct storm_limit, by), .read = read_storm_by,
      .schema = "{\"type\":[\"string\",\"array\"],\"items\":" TEXT_SCHEMA "}",
      .help = "Fields, such as labels.pool, whose values are counted apart."},
+    {OPTION("wait", DURATION, struct storm_limit, wait), .min = 1,
+     .help = "How long a problem waits, so that it can join a storm that forms meanwhile."},
+    {OPTION("to", CUSTOM, struct storm_limit, to), .read = read_to, .schema = TEXTS_SCHEMA,
+     .help = "Where the storm goes, in place of the rule's destinations."},
+    {OPTION("name", CUSTOM, struct storm_limit, name), .read = read_name, .schema = TEXT_SCHEMA,
+     .help = "Rules that name one storm share its count and its members."},
     {0},
 };
 
@@ -341,6 +369,12 @@ const struct option_spec rule_options[] = {
      .help = "Send only if the problem is still open after this long."},
     {OPTION("remind", DURATION, struct rule, remind), .min = 100,
      .help = "Repeat this often while the problem stays open."},
+    {OPTION("during", CUSTOM, struct rule, during), .read = read_during, .schema = TEXT_SCHEMA,
+     .help = "Count \"after\", and remind, only while this window is open."},
+    {OPTION("once", BOOL, struct rule, once),
+     .help = "Send no further failure of an open problem, unless it is more severe."},
+    {OPTION("unless_open", SECTION, struct rule, unless_open), .section = unless_open_options,
+     .help = "Hold messages while some other problem is open."},
     {OPTION("digest", CUSTOM, struct rule, digest), .read = read_digest, .schema = cadence_schema,
      .help = "Gather events into one message, after an interval or at a time of day."},
     {OPTION("hold_until", CUSTOM, struct rule, hold_until), .read = read_hold_until,
@@ -353,7 +387,8 @@ const struct option_spec rule_options[] = {
 /* What these keys start is stored under the rule's name. */
 static bool check_timed_keys(struct option_reader *reader, const struct node *node)
 {
-    static const char *const keys[] = {"after", "remind", "digest", "hold_until", "storm"};
+    static const char *const keys[] = {"after", "remind", "digest",     "hold_until",
+                                       "storm", "once",   "unless_open"};
 
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (!given(node, keys[i]))
@@ -388,9 +423,20 @@ static bool check_combinations(struct option_reader *reader, const struct node *
                           "\"%s\" and \"%s\" cannot be in one rule; give each its own",
                           clashes[i][0], clashes[i][1]);
     }
-    if (rule->always && given(node, "storm"))
-        ok = diagnose(reader->diagnostics, given(node, "storm")->at,
-                      "\"storm\" holds messages back, which \"always\" forbids");
+    const char *holds = given(node, "storm")         ? "storm"
+                        : given(node, "unless_open") ? "unless_open"
+                        : rule->once                 ? "once"
+                                                     : NULL;
+    if (rule->always && holds)
+        ok = diagnose(reader->diagnostics, given(node, holds)->at,
+                      "\"%s\" holds messages back, which \"always\" forbids", holds);
+    if (rule->during && !given(node, "after") && !given(node, "remind"))
+        ok = diagnose(reader->diagnostics, given(node, "during")->at,
+                      "\"during\" needs \"after\" or \"remind\"; to keep a first message until the "
+                      "window opens, write \"hold_until\"");
+    if (rule->storm.within && rule->storm.wait > rule->storm.within)
+        ok = diagnose(reader->diagnostics, node_get(given(node, "storm"), "wait")->at,
+                      "\"wait\" may be no longer than \"within\"");
 
     for (size_t i = 0; rule->digest && i < rule->to.count; i++) {
         const struct target *pager = reachable_target(ruleset_of(reader), rule->to.items[i], pages);
@@ -424,6 +470,15 @@ static void check_mentions(struct option_reader *reader, const struct node *node
                              "group, such as U012AB3CD or S012AB3CD",
                              by_name, slack->name);
     }
+}
+
+static void check_kinds(struct option_reader *reader, const struct node *node,
+                        const struct rule *rule)
+{
+    if (rule->match && match_takes_only_storms(rule->match))
+        diagnose_warning(reader->diagnostics, given(node, "match")->at,
+                         "this rule never fires, since no rule sees this gateway's storms; to send "
+                         "one elsewhere, write \"storm: {..., to: NAME}\"");
 }
 
 static bool check_effect(struct option_reader *reader, const struct node *node,
@@ -461,6 +516,7 @@ bool rule_read(struct option_reader *reader, const struct node *node, struct rul
     ok &= check_timed_keys(reader, node);
     ok &= check_combinations(reader, node, rule);
     check_mentions(reader, node, rule);
+    check_kinds(reader, node, rule);
     /* After another fault, such as a misspelt "to", this would only be an echo. */
     return ok && check_effect(reader, node, rule);
 }

@@ -81,6 +81,34 @@ static bool name_rule(struct option_reader *reader, const struct node *list, siz
     return true;
 }
 
+static bool count_alike(struct arena *arena, const struct storm_limit *a,
+                        const struct storm_limit *b)
+{
+    return a->count == b->count && a->within == b->within &&
+           text_equal(strings_join(arena, &a->by, ""), strings_join(arena, &b->by, ""));
+}
+
+static bool name_storm(struct option_reader *reader, const struct node *node,
+                       struct ruleset *ruleset, struct rule *rule)
+{
+    if (!rule->storm.count)
+        return true;
+    if (rule->storm.name && rule->team)
+        rule->storm.name = arena_printf(reader->arena, "%s/%s", rule->team->name, rule->storm.name);
+    rule->storm.name = text_or(rule->storm.name, rule->name);
+    struct rule *first = ruleset->rules.items;
+    while (!text_equal(first->storm.name, rule->storm.name))
+        first++;
+    if (first == rule)
+        return true;
+    first->storm.is_shared = rule->storm.is_shared = true;
+    return count_alike(reader->arena, &first->storm, &rule->storm) ||
+           diagnose(reader->diagnostics, node_get(node, "storm")->at,
+                    "\"%s\" shares the storm \"%s\", so \"count\", \"within\" and \"by\" must be "
+                    "the same in both rules",
+                    first->name, rule->storm.name);
+}
+
 static bool stops_every_event(const struct ruleset *ruleset, const struct rule *rule)
 {
     if (!rule->stop || rule->match || rule->unless || rule->otherwise || rule->after ||
@@ -113,7 +141,8 @@ static bool read_rules(const struct option_reader *of_file, const struct node *l
         rule->team = team;
         bool sound = rule_read(reader, node, rule);
 
-        ok &= name_rule(reader, list, i, ruleset) && sound;
+        ok &=
+            name_rule(reader, list, i, ruleset) && sound && name_storm(reader, node, ruleset, rule);
         if (stopper)
             diagnose_warning(reader->diagnostics, node->at,
                              "\"%s\" is never reached, since \"%s\" stops every event", rule->name,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "answering.h"
+#include "blockers.h"
 #include "closing.h"
 #include "digest.h"
 #include "fallback.h"
@@ -108,7 +109,10 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
         for (size_t i = 0; i < s.effect.closed.count; i++) {
             closing_announce(ledger, subject, decision, &s.effect.closed.items[i], arrival);
             storm_leave(ledger, &s.effect.closed.items[i]);
+            blockers_remove(ledger, &s.effect.closed.items[i]);
         }
+        if (s.effect.problem)
+            blockers_add(ledger, s.effect.problem);
         s.closings = decision->dispositions.count;
         s.debts = owe_event(ledger, &s.effect, &routing, arrival->again, &replaced);
         settle_debts(&s);
@@ -197,6 +201,29 @@ static void reroute_failure(struct ledger *ledger, struct subject *subject,
     process(ledger, subject, &failure, OCCASION_REROUTE);
 }
 
+/* An earlier report came late, and with it the problem's latest event may reach a `min_count`. */
+static void reroute_latest(struct ledger *ledger, struct subject *subject,
+                           const struct problem *problem, const struct arrival *earlier)
+{
+    struct tf_event fewer = problem->event;
+    if (fewer.reports == COUNT_UNKNOWN)
+        return;
+    fewer.reports--;
+    struct routing before = route_at(ledger, &fewer, ledger->now, NULL);
+    struct routing after = route_at(ledger, &problem->event, ledger->now, NULL);
+    bool has_new_choice = false;
+    for (size_t i = 0; i < after.choices.count; i++)
+        has_new_choice |= !routing_choice(&before, after.choices.items[i].rule);
+    if (has_new_choice)
+        process(ledger, subject,
+                &(struct arrival){.event = problem->event,
+                                  .again = true,
+                                  .spooled = earlier->spooled,
+                                  .opened = earlier->opened,
+                                  .absorbed = earlier->absorbed},
+                OCCASION_REROUTE);
+}
+
 /* Closes what the event would have closed, had its workspace kept its name. */
 static void close_under_former_names(struct ledger *ledger, struct subject *subject,
                                      const struct tf_event *event)
@@ -249,6 +276,8 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     done.decision->arrival = arrival;
     if (!has_record)
         return done.decision;
+    if (done.effect.renumbers)
+        reroute_latest(ledger, subject, done.effect.problem, arrival);
     if (done.effect.shows_phase)
         reroute_failure(ledger, subject, arrival);
     close_under_former_names(ledger, subject, &done.decision->event);
@@ -302,6 +331,7 @@ static void review_problem(struct ledger *ledger, struct subject *subject, struc
 {
     bool was_due = problem->wake <= ledger->now;
     struct causes causes = rematch_problem(ledger, problem);
+    blockers_add(ledger, problem);
     for (size_t i = 0; i < causes.count; i++) {
         const struct tf_event *cause = causes.items[i];
         if (!is_any_waiting(problem, cause, ledger->now))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "answering.h"
+#include "blockers.h"
 #include "digest.h"
 #include "outbox.h"
 #include "rules/problem/said.h"
@@ -11,19 +12,22 @@
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/silence.h"
 
+/* A blocker's end wakes those who wait, unless release 0.1.0 took it, or Redis lost their list. */
+#define BLOCKER_RECHECK (5 * MINUTE)
+
 typedef bool gate(const struct settling *s, const struct debt *debt, struct objection *objection);
 
 static bool put_off(struct objection *objection, enum handling handling, int64_t until,
                     const char *reason)
 {
-    *objection = (struct objection){handling, until, reason, false};
+    *objection = (struct objection){handling, until, reason, false, 0};
     return true;
 }
 
 static bool cancel(struct objection *objection, enum handling handling, const char *reason,
                    bool has_heard)
 {
-    *objection = (struct objection){handling, CANCELLED, reason, has_heard};
+    *objection = (struct objection){handling, CANCELLED, reason, has_heard, 0};
     return true;
 }
 
@@ -35,11 +39,27 @@ static const char *until(const struct settling *s, int64_t time)
 /* Only a wake-up fires a timer, so that none fires in the middle of a replay. */
 static bool timer_runs(const struct settling *s, const struct debt *debt, struct objection *out)
 {
-    int64_t due = obligation_due(debt->obligation, debt->rule);
+    int64_t due = obligation_due(debt->obligation, debt->rule, s->decision->event.team);
     if (!debt->is_reminder || (due <= s->ledger->now && s->decision->occasion == OCCASION_TIMER))
         return false;
     bool is_news = debt->rule->after && !debt->obligation->fired && s->effect.changed;
     return put_off(out, HANDLING_LATER, due, is_news ? until(s, due) : NULL);
+}
+
+/* Whether a rule with `once` has told the destination of this problem, as no less severe. */
+static bool has_had_its_say(const struct settling *s, const struct debt *debt)
+{
+    const struct problem *problem = s->effect.problem;
+    const struct rule *rule = debt->rule;
+    /* `remind` goes on; only an `after` that a further failure has started anew is held. */
+    if (!rule->once || !problem || (debt->is_reminder && (!rule->after || debt->obligation->fired)))
+        return false;
+    const struct obligation *obligation =
+        problem_obligation(problem, rule->name, debt->target->name);
+    const struct told *told = problem_told(problem, debt->target->name);
+    return obligation && obligation->reached && told && told->revision > 0 &&
+           decision_event_for(s->decision, rule)->severity <= obligation->severity &&
+           !(told->digest && digest_has_died_since(s->ledger, told));
 }
 
 static bool is_shut(const struct settling *s, const struct rule *rule)
@@ -60,7 +80,8 @@ static const struct silence *silence_of(const struct settling *s)
 static bool would_hold_back(const struct settling *s, const struct debt *debt,
                             const struct notice *queued)
 {
-    if (debt->rule->digest || is_shut(s, debt->rule) || acknowledge_holding(s, debt))
+    if (debt->rule->digest || is_shut(s, debt->rule) || acknowledge_holding(s, debt) ||
+        has_had_its_say(s, debt) || blockers_find(s->ledger, debt->rule, &s->decision->event))
         return true;
     bool is_audited_repeat =
         queued->always && queued->update && !s->effect.changed && !debt->is_reminder;
@@ -144,10 +165,19 @@ static bool is_stale(const struct settling *s, const struct debt *debt, struct o
     return reason && cancel(out, HANDLING_SKIPPED, reason, false);
 }
 
+static bool was_sent_once(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    return has_had_its_say(s, debt) &&
+           cancel(out, HANDLING_REPEAT, "the rule has `once`, and has sent this problem", true);
+}
+
 static bool is_repeat(const struct settling *s, const struct debt *debt, struct objection *out)
 {
     const struct problem *problem = s->effect.problem;
     if (!problem || !debt->is_new || debt->is_reminder || debt->rule->always || s->effect.changed)
+        return false;
+    /* That it has happened so often is the news of a rule with `min_count`. */
+    if (!debt->obligation->reached && !s->effect.superseded && match_counts(debt->rule->match))
         return false;
     const struct told *told = problem_told(problem, debt->target->name);
     if (!told || told->revision != problem->revision ||
@@ -186,6 +216,31 @@ static bool is_held(const struct settling *s, const struct debt *debt, struct ob
     return put_off(out, HANDLING_HELD, opens, until(s, opens));
 }
 
+/* A timer is never due while its window is shut, but a silence or a stop may have made it late. */
+static bool is_off_hours(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const struct window *during = window_for(debt->rule->during, s->decision->event.team);
+    if (!during || !debt->is_reminder || window_is_open(during, s->ledger->now))
+        return false;
+    int64_t opens = window_next_open(during, s->ledger->now);
+    return put_off(out, HANDLING_HELD, opens, until(s, opens));
+}
+
+static bool is_blocked(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    const struct tf_event *event = &s->decision->event;
+    const struct problem *blocker = blockers_find(s->ledger, debt->rule, event);
+    if (!blocker)
+        return false;
+    const char *reason = arena_printf(s->ledger->arena, "%s is open", blocker->key);
+    if (!s->effect.problem || s->effect.outdated)
+        return cancel(out, HANDLING_SKIPPED, reason, false);
+    bool is_news = blockers_await(s->ledger, debt->rule, event, s->subject->key) ||
+                   s->decision->occasion != OCCASION_TIMER;
+    return put_off(out, HANDLING_HELD, s->ledger->now + BLOCKER_RECHECK,
+                   is_news ? arena_printf(s->ledger->arena, "while %s", reason) : NULL);
+}
+
 /* The problem's end may be next in the replay queue. Wake-ups wait until that is empty. */
 static bool awaits_replay(const struct settling *s, const struct debt *debt, struct objection *out)
 {
@@ -198,6 +253,18 @@ static bool awaits_replay(const struct settling *s, const struct debt *debt, str
     return put_off(out, HANDLING_LATER, s->ledger->now, "until the spools have been replayed");
 }
 
+static bool awaits_storm(const struct settling *s, const struct debt *debt, struct objection *out)
+{
+    int64_t since = storm_wait(s, debt), end = since + debt->rule->storm.wait;
+    if (!since)
+        return false;
+    put_off(
+        out, HANDLING_HELD, end,
+        arena_printf(s->ledger->arena, "%s, to go with a storm if there is one", until(s, end)));
+    out->waits_since = since;
+    return true;
+}
+
 static gate *const gates[] = {
     timer_runs,
     /* The destination needs no message from this rule. */
@@ -205,12 +272,16 @@ static gate *const gates[] = {
     goes_otherwise,
     was_served,
     is_stale,
+    was_sent_once,
     is_repeat,
     /* It does, but not now. */
     is_acknowledged,
     is_silenced,
     is_held,
+    is_off_hours,
+    is_blocked,
     awaits_replay,
+    awaits_storm,
 };
 
 bool gates_object(const struct settling *settling, const struct debt *debt,

@@ -8,9 +8,10 @@
 
 struct objection {
     enum handling handling;
-    int64_t until;      /* when to try again, or CANCELLED */
-    const char *reason; /* for the history; NULL leaves no entry there */
-    bool has_heard;     /* it is cancelled because the destination knows */
+    int64_t until;       /* when to try again, or CANCELLED */
+    const char *reason;  /* for the history; NULL leaves no entry there */
+    bool has_heard;      /* it is cancelled because the destination knows */
+    int64_t waits_since; /* if it is put off to see whether a storm forms */
 };
 
 /* Whether a gate objects; the first that does fills in `objection`. */

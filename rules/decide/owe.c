@@ -29,19 +29,37 @@ struct obligation *obligation_new(struct arena *arena, const struct rule *rule,
     return obligation;
 }
 
-int64_t obligation_due(const struct obligation *obligation, const struct rule *rule)
+static int64_t reminder_due(const struct rule *rule, const char *team, int64_t last)
+{
+    const struct window *during = window_for(rule->during, team);
+    return during ? window_next_open(during, last + rule->remind) : last + rule->remind;
+}
+
+/* When a clock that starts at `since` is first up. */
+static int64_t first_due(const struct rule *rule, const char *team, int64_t since)
+{
+    const struct window *during = window_for(rule->during, team);
+    if (!rule->after)
+        return reminder_due(rule, team, since);
+    return during ? window_add(during, since, rule->after) : since + rule->after;
+}
+
+int64_t obligation_due(const struct obligation *obligation, const struct rule *rule,
+                       const char *team)
 {
     if (!obligation->timed)
         return NEVER;
     if (obligation->fired)
-        return rule->remind ? obligation->fired + rule->remind : NEVER;
-    return obligation->since + (rule->after ? rule->after : rule->remind);
+        return rule->remind ? reminder_due(rule, team, obligation->fired) : NEVER;
+    return first_due(rule, team, obligation->since);
 }
 
-void obligation_plan(struct obligation *obligation, const struct rule *rule, int64_t now,
-                     int64_t matches)
+void obligation_plan(struct obligation *obligation, const struct rule *rule,
+                     struct outlook *outlook)
 {
-    int64_t due = obligation->owes ? now : obligation_due(obligation, rule);
+    int64_t now = outlook->ledger->now;
+    int64_t matches = outlook_next(outlook, rule, obligation->destination);
+    int64_t due = obligation->owes ? now : obligation_due(obligation, rule, outlook->event->team);
     if (due > now) {
         obligation->until = due;
         obligation->held = HANDLING_QUEUED;
@@ -59,7 +77,7 @@ const struct choice *owe_timed_choice(struct outlook *outlook, const struct rule
                                       int64_t since)
 {
     const struct choice *choice = outlook_choice(outlook, rule, since);
-    int64_t due = since + (rule->after ? rule->after : rule->remind);
+    int64_t due = first_due(rule, outlook->event->team, since);
     return choice ? choice : outlook_choice(outlook, rule, due);
 }
 
@@ -157,8 +175,7 @@ static void owe_ahead(struct owing *owing, const struct routing *routing)
             bool is_new;
             struct obligation *obligation = take_up(owing, rule, destination, &is_new);
             if (obligation)
-                obligation_plan(obligation, rule, ledger->now,
-                                outlook_next(&owing->outlook, rule, destination));
+                obligation_plan(obligation, rule, &owing->outlook);
         }
     }
 }
@@ -182,13 +199,12 @@ static void replace_causes(struct owing *owing, const struct tf_event *event,
         struct obligation *obligation = owed->items[i];
         if (obligation->cause && !knows_less(event, obligation->cause)) {
             const struct rule *rule = ruleset_rule(owing->ledger->ruleset, obligation->rule);
-            int64_t matches = outlook_next(&owing->outlook, rule, obligation->destination);
-            if (matches == NEVER) {
+            if (outlook_next(&owing->outlook, rule, obligation->destination) == NEVER) {
                 obligations_add(owing->ledger->arena, ended, obligation);
                 continue;
             }
             obligation->cause = NULL;
-            obligation_plan(obligation, rule, owing->ledger->now, matches);
+            obligation_plan(obligation, rule, &owing->outlook);
         }
         owed->items[kept++] = obligation;
     }

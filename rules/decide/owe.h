@@ -35,10 +35,11 @@ struct debts owe_debts(struct arena *arena, const struct problem *problem,
 struct obligation *obligation_new(struct arena *arena, const struct rule *rule,
                                   const char *destination, int64_t since);
 /* When its `after` or `remind` is next due, or NEVER. */
-int64_t obligation_due(const struct obligation *obligation, const struct rule *rule);
-/* Sets when to look at it next, given that its rule next matches at `matches`. */
-void obligation_plan(struct obligation *obligation, const struct rule *rule, int64_t now,
-                     int64_t matches);
+int64_t obligation_due(const struct obligation *obligation, const struct rule *rule,
+                       const char *team);
+/* Sets when to look at it next, given the outlook of its cause. */
+void obligation_plan(struct obligation *obligation, const struct rule *rule,
+                     struct outlook *outlook);
 
 /* A timed rule applies if it matches when its clock starts, or when its time is first up. */
 const struct choice *owe_timed_choice(struct outlook *outlook, const struct rule *rule,

@@ -214,8 +214,7 @@ static void adapt(struct rematch *r, struct obligation *obligation)
         obligation->owes = !has_heard(r, obligation->destination);
     obligation->after = rule->after;
     obligation->timed = rule_is_timed(rule);
-    obligation_plan(obligation, rule, r->ledger->now,
-                    outlook_next(&r->outlook, rule, obligation->destination));
+    obligation_plan(obligation, rule, &r->outlook);
 }
 
 static void rematch_cause(struct ledger *ledger, struct problem *problem,

@@ -99,15 +99,16 @@ static void warn(struct rule_walk *walk, const struct rule *rule, const char *wh
 }
 
 /* False if a name led nowhere. A team that has turned a destination off is not missing it. */
-static bool choose(struct rule_walk *walk, struct choice *choice, struct buffer *why)
+static bool choose(struct rule_walk *walk, const struct strings *names, struct choice *choice,
+                   struct buffer *why)
 {
     struct arena *arena = walk->ledger->arena;
     const struct ruleset *ruleset = walk->ledger->ruleset;
     const struct rule *rule = choice->rule;
     const char *team = walk->event->team;
     bool is_whole = true;
-    for (size_t i = 0; i < rule->to.count; i++) {
-        const char *to = rule->to.items[i];
+    for (size_t i = 0; i < names->count; i++) {
+        const char *to = names->items[i];
         const char *name = template_has_placeholders(to) ? fill(walk, to) : to;
         const struct target *target = ruleset_target_for(ruleset, name, team);
         if (target && (!target->is_private || rule->team)) {
@@ -126,17 +127,17 @@ static bool choose(struct rule_walk *walk, struct choice *choice, struct buffer 
             is_whole = false;
         }
     }
-    return is_whole && (choice->targets.count > 0 || rule->to.count == 0);
+    return is_whole && (choice->targets.count > 0 || names->count == 0);
 }
 
 static void apply(struct rule_walk *walk, const struct rule *rule, bool sure, struct buffer *why)
 {
-    if (!sure)
+    if (!sure && walk->decision->event.reports != COUNT_UNKNOWN)
         warn(walk, rule, "a pattern ran past its limits, so the rule was taken to apply");
     mark_event(walk, rule, sure);
 
     struct choice choice = {.rule = rule};
-    bool is_whole = choose(walk, &choice, why);
+    bool is_whole = choose(walk, &rule->to, &choice, why);
     if (choice.targets.count)
         *ARRAY_ADD(walk->ledger->arena, &walk->routing.choices) = choice;
     if (sure && choice.targets.count && !rule->always && !walk->chose)
@@ -199,6 +200,18 @@ struct routing route_at(const struct ledger *ledger, const struct tf_event *even
     if (marked)
         *marked = trial.event;
     return routing;
+}
+
+struct choice route_storm(struct ledger *ledger, const struct rule *rule,
+                          const struct tf_event *event)
+{
+    struct decision trial = {.event = *event};
+    struct rule_walk walk = {.ledger = ledger, .decision = &trial, .event = &trial.event};
+    struct choice choice = {.rule = rule};
+    struct buffer why = {0};
+    choose(&walk, &rule->storm.to, &choice, &why);
+    buffer_free(&why);
+    return choice;
 }
 
 bool choice_has(const struct choice *choice, const char *destination)

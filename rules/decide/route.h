@@ -25,6 +25,10 @@ void route_nowhere(struct ledger *ledger, struct decision *decision, const char 
 struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
                         struct tf_event *marked);
 
+/* Where the rule's storm goes for this event, as far as its own `to` says. */
+struct choice route_storm(struct ledger *ledger, const struct rule *rule,
+                          const struct tf_event *event);
+
 /* NULL if the rule chose no destination. */
 const struct choice *routing_choice(const struct routing *routing, const struct rule *rule);
 

@@ -33,16 +33,23 @@ static void look_again_by(struct obligation *obligation, int64_t time)
         obligation->until = time;
 }
 
+static void note_severity(struct obligation *obligation, const struct tf_event *event)
+{
+    if (obligation->severity < event->severity)
+        obligation->severity = event->severity;
+}
+
 static void discharge(struct settling *s, const struct debt *debt, bool has_heard)
 {
     struct obligation *obligation = debt->obligation;
     obligation->reached |= has_heard;
+    obligation->waits_since = 0;
     if (!debt->is_reminder) {
         obligation->owes = false;
         return;
     }
     obligation->fired = s->ledger->now;
-    look_again_by(obligation, obligation_due(obligation, debt->rule));
+    look_again_by(obligation, obligation_due(obligation, debt->rule, s->decision->event.team));
 }
 
 /* An event that is no problem has no record to wait in, so its wake-up carries it. */
@@ -68,12 +75,16 @@ static void heed(struct settling *s, const struct debt *debt, const struct objec
     if (objection->reason)
         withhold(s, debt, objection->handling, objection->reason);
     if (objection->until == CANCELLED) {
+        if (objection->has_heard && objection->handling != HANDLING_REPEAT)
+            note_severity(debt->obligation, decision_event_for(s->decision, debt->rule));
         discharge(s, debt, objection->has_heard);
         return;
     }
     look_again_by(debt->obligation, objection->until);
-    if (objection->handling != HANDLING_LATER)
+    if (objection->handling != HANDLING_LATER) {
         debt->obligation->held = objection->handling;
+        debt->obligation->waits_since = objection->waits_since;
+    }
     if (objection->handling == HANDLING_HELD && (!s->effect.problem || s->effect.outdated))
         hold_event(s, debt, objection->until);
 }
@@ -128,17 +139,20 @@ static void pay(struct settling *s, const struct debts *debts)
             gather(s, debt);
         else if (!is_absorbed)
             queue(s, debt);
+        if (!is_absorbed)
+            note_severity(debt->obligation, decision_event_for(s->decision, debt->rule));
         discharge(s, debt, !is_absorbed);
         /* A first message that goes when its reminder is due already stands for that too. */
-        if (!debt->is_reminder && obligation_due(debt->obligation, rule) <= s->ledger->now)
+        if (!debt->is_reminder &&
+            obligation_due(debt->obligation, rule, s->decision->event.team) <= s->ledger->now)
             debt->obligation->fired = s->ledger->now;
     }
 }
 
-static bool is_in_round(const struct debt *debt, enum round round)
+static bool is_in_round(const struct settling *s, const struct debt *debt, enum round round)
 {
     if (round == ROUND_TIMERS)
-        return obligation_due(debt->obligation, debt->rule) != NEVER;
+        return obligation_due(debt->obligation, debt->rule, s->decision->event.team) != NEVER;
     bool can_wait = debt->rule->digest || debt->rule->hold_until;
     return debt->obligation->owes && can_wait == (round == ROUND_CAN_WAIT);
 }
@@ -150,7 +164,7 @@ static void settle_round(struct settling *s, enum round round)
         struct debt debt = s->debts.items[i];
         struct objection objection;
         debt.is_reminder = round == ROUND_TIMERS;
-        bool is_tried = is_in_round(&debt, round);
+        bool is_tried = is_in_round(s, &debt, round);
         if (is_tried && gates_object(s, &debt, &objection))
             heed(s, &debt, &objection);
         else if (is_tried)
@@ -188,9 +202,11 @@ void settle_told(const struct ledger *ledger, struct problem *problem, const cha
             continue;
         obligation->owes = false;
         obligation->reached = true;
+        obligation->waits_since = 0;
+        note_severity(obligation, event);
         obligation->held = HANDLING_QUEUED;
-        obligation->until =
-            obligation_due(obligation, ruleset_rule(ledger->ruleset, obligation->rule));
+        obligation->until = obligation_due(
+            obligation, ruleset_rule(ledger->ruleset, obligation->rule), cause->team);
     }
 }
 

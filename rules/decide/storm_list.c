@@ -1,10 +1,17 @@
 /* Each list is a record of its own, so a new member rewrites only those of its destinations. */
 #include "storm_list.h"
 
+#include <inttypes.h>
+
+#include "tfbell/base/timestamp.h"
 #include "tfbell/rules/decide.h"
 
 /* Each problem knows its own storm, which is how all the members are found. */
 #define LISTED_MEMBERS 50
+#define COUNTED_CAUSES 20
+#define SHOWN_CAUSES 3
+/* A storm's end deletes only the lists that were sent. */
+#define UNSENT_LIFETIME (7 * DAY)
 
 static const char *list_key(struct arena *arena, const char *storm, const char *destination)
 {
@@ -28,6 +35,10 @@ static struct storm_list decode(struct arena *arena, const char *record)
         if (tf_event_read(arena, item, &member, &error))
             *ARRAY_ADD(arena, &list.members) = member;
     }
+    const cJSON *causes = json_object(json, "causes");
+    cJSON_ArrayForEach (item, causes)
+        *ARRAY_ADD(arena, &list.causes) =
+            (struct cause_count){item->string, (int64_t)item->valuedouble};
     return list;
 }
 
@@ -74,8 +85,37 @@ void storm_list_save(struct ledger *ledger, const struct storm_list *list)
     for (size_t i = 0; i < list->members.count; i++)
         tf_event_write_brief(&out, NULL, &list->members.items[i]);
     json_close(&out, ']');
+    json_open(&out, "causes", '{');
+    for (size_t i = 0; i < list->causes.count; i++)
+        json_put_int(&out, list->causes.items[i].cause, list->causes.items[i].count);
     json_close(&out, '}');
-    ledger_put(ledger, list->key, buffer_finish(&out, ledger->arena), 0);
+    json_close(&out, '}');
+    ledger_put(ledger, list->key, buffer_finish(&out, ledger->arena),
+               list->reported ? 0 : UNSENT_LIFETIME);
+}
+
+static void count_cause(struct arena *arena, struct storm_list *list, const char *cause)
+{
+    size_t at = 0;
+    while (at < list->causes.count && !text_equal(list->causes.items[at].cause, cause))
+        at++;
+    if (at == COUNTED_CAUSES)
+        at = --list->causes.count; /* the rarest makes room */
+    if (at == list->causes.count)
+        *ARRAY_ADD(arena, &list->causes) = (struct cause_count){cause, 0};
+    struct cause_count counted = {cause, list->causes.items[at].count + 1};
+    for (; at > 0 && list->causes.items[at - 1].count < counted.count; at--)
+        list->causes.items[at] = list->causes.items[at - 1];
+    list->causes.items[at] = counted;
+}
+
+void storm_list_add(struct arena *arena, struct storm_list *list, const struct tf_event *event)
+{
+    const char *cause = pairs_get(&event->labels, LABEL_CAUSE);
+    list->total++;
+    storm_list_name(arena, &list->members, event);
+    if (cause)
+        count_cause(arena, list, text_one_line(arena, cause));
 }
 
 void storm_list_name(struct arena *arena, struct tf_events *members, const struct tf_event *event)
@@ -93,9 +133,21 @@ void storm_list_name(struct arena *arena, struct tf_events *members, const struc
     member->time = event->time;
 }
 
+static const char *describe(struct arena *arena, const struct storm_list *list)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < list->causes.count && i < SHOWN_CAUSES; i++)
+        buffer_printf(&out, "%" PRId64 " of %" PRId64 ": %s\n", list->causes.items[i].count,
+                      list->total, list->causes.items[i].cause);
+    buffer_printf(&out, "%s%s", out.length ? "\n" : "", STORM_MESSAGE);
+    return buffer_finish(&out, arena);
+}
+
 void storm_list_show(struct arena *arena, const struct storm_list *list, struct notice *notice,
                      enum member_state state)
 {
+    if (state == MEMBER_NEW)
+        notice->event.message = describe(arena, list);
     notice->total = list->total;
     notice->members.count = 0;
     for (size_t i = 0; i < list->members.count; i++)

@@ -199,3 +199,9 @@ bool tf_event_has_flag(const struct tf_event *event, const char *label)
 {
     return text_equal(pairs_get(&event->labels, label), "true");
 }
+
+bool tf_event_is_error_label(const struct tf_event *event, const char *label)
+{
+    return text_equal(label, LABEL_ERROR) ||
+           (text_equal(label, LABEL_CAUSE) && pairs_get(&event->labels, LABEL_ERROR));
+}

@@ -9,6 +9,7 @@ enum condition_type {
     CONDITION_KINDS,      /* `kind` and `drift` */
     CONDITION_SEVERITIES, /* `severity` and `min_severity` */
     CONDITION_MIN_DESTROY,
+    CONDITION_MIN_COUNT,
     CONDITION_WINDOW,
 };
 

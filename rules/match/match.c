@@ -1,4 +1,6 @@
 /* Tests an event against conditions, and says why in words. */
+#include <inttypes.h>
+
 #include "condition.h"
 
 /* How much of the event an explanation quotes. */
@@ -35,6 +37,9 @@ static enum match_result test_condition(const struct condition *condition,
         return result_of(condition->allowed >> event->severity & 1);
     case CONDITION_MIN_DESTROY:
         return result_of(event->counts[COUNT_DESTROY] >= condition->least);
+    case CONDITION_MIN_COUNT:
+        return event->reports == COUNT_UNKNOWN ? MATCH_UNSURE
+                                               : result_of(event->reports >= condition->least);
     case CONDITION_WINDOW:
         return result_of(window_is_open(window_for(&condition->window, event->team), now));
     default:
@@ -109,12 +114,28 @@ static void explain_field(struct buffer *why, const struct condition *condition,
     }
 }
 
+static void explain_count(struct buffer *why, const struct condition *condition,
+                          const struct tf_event *event, enum match_result result)
+{
+    if (event->reports > 0)
+        buffer_printf(why, "it is report %" PRId64 " of its problem", event->reports);
+    else
+        buffer_add(why, event->reports ? "release 0.1.0 kept no count" : "it opens no problem");
+    buffer_printf(why, ", so it %s min_count %" PRId64,
+                  result == MATCH_YES  ? "reaches"
+                  : result == MATCH_NO ? "does not reach"
+                                       : "may reach",
+                  condition->least);
+}
+
 static void explain(struct buffer *why, const struct condition *condition,
                     const struct tf_event *event, enum match_result result)
 {
     if (condition->type == CONDITION_WINDOW)
         add_all(why, "window \"", condition->window.name,
                 result == MATCH_YES ? "\" is open" : "\" is closed");
+    else if (condition->type == CONDITION_MIN_COUNT)
+        explain_count(why, condition, event, result);
     else if (result == MATCH_NO && field_is_list(&condition->field))
         explain_no_element(why, condition, event);
     else

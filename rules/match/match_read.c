@@ -15,6 +15,8 @@ static const struct option_spec severity_option = {
     .name = "min_severity", .type = OPTION_WORD, .words = severity_names};
 static const struct option_spec destroy_option = {
     .name = "min_destroy", .type = OPTION_INT, .min = 0, .max = INT32_MAX};
+static const struct option_spec count_option = {
+    .name = "min_count", .type = OPTION_INT, .min = 1, .max = INT32_MAX};
 
 /* Has explanations read: FIELD "value" HOLDS WANTED. */
 static void word_condition(struct condition *condition, const char *field, const char *holds,
@@ -134,7 +136,8 @@ static bool read_patterns(struct option_reader *reader, const struct node *node,
 
 static bool refuse_key(struct option_reader *reader, const struct node *key)
 {
-    static const char *const others[] = {"drift", "min_severity", "min_destroy", "window"};
+    static const char *const others[] = {"drift", "min_severity", "min_destroy", "min_count",
+                                         "window"};
     struct strings known = {0};
 
     if (text_equal(key->text, "labels"))
@@ -157,6 +160,10 @@ static bool read_condition(struct option_reader *reader, const struct node *key,
         return read_min_severity(reader, value, condition);
     if (text_equal(key->text, destroy_option.name))
         return read_min_destroy(reader, value, condition);
+    if (text_equal(key->text, count_option.name)) {
+        condition->type = CONDITION_MIN_COUNT;
+        return option_read_value(reader, value, &count_option, &condition->least);
+    }
     if (text_equal(key->text, "window"))
         return read_window(reader, value, windows, condition);
 
@@ -166,7 +173,7 @@ static bool read_condition(struct option_reader *reader, const struct node *key,
     return read_patterns(reader, value, condition);
 }
 
-static bool allows_any(const struct clause *clause, enum condition_type type)
+static uint64_t allowed_by(const struct clause *clause, enum condition_type type)
 {
     uint64_t allowed = UINT64_MAX;
 
@@ -174,7 +181,7 @@ static bool allows_any(const struct clause *clause, enum condition_type type)
         if (clause->conditions[i].type == type)
             allowed &= clause->conditions[i].allowed;
     }
-    return allowed != 0;
+    return allowed;
 }
 
 static bool read_clause(struct option_reader *reader, const struct node *map,
@@ -195,10 +202,10 @@ static bool read_clause(struct option_reader *reader, const struct node *map,
     for (size_t i = 0; i < map->count; i++)
         ok &= read_condition(reader, map->keys[i], map->values[i], windows, &clause->conditions[i]);
 
-    if (ok && !allows_any(clause, CONDITION_KINDS))
+    if (ok && !allowed_by(clause, CONDITION_KINDS))
         diagnose_warning(reader->diagnostics, map->at,
                          "this can never hold: \"kind\" and \"drift\" contradict each other");
-    if (ok && !allows_any(clause, CONDITION_SEVERITIES))
+    if (ok && !allowed_by(clause, CONDITION_SEVERITIES))
         diagnose_warning(
             reader->diagnostics, map->at,
             "this can never hold: \"severity\" and \"min_severity\" contradict each other");
@@ -219,6 +226,38 @@ const struct match *match_read(struct option_reader *reader, const struct node *
     return ok ? match : NULL;
 }
 
+bool match_takes_kind(const struct match *match, enum kind kind)
+{
+    for (size_t i = 0; i < match->count; i++)
+        if (allowed_by(&match->clauses[i], CONDITION_KINDS) & BIT(kind))
+            return true;
+    return false;
+}
+
+bool match_counts(const struct match *match)
+{
+    for (size_t i = 0; match && i < match->count; i++)
+        for (size_t j = 0; j < match->clauses[i].count; j++)
+            if (match->clauses[i].conditions[j].type == CONDITION_MIN_COUNT)
+                return true;
+    return false;
+}
+
+bool match_takes_only_storms(const struct match *match)
+{
+    uint64_t kinds = 0;
+
+    for (size_t i = 0; i < match->count; i++) {
+        const struct clause *clause = &match->clauses[i];
+        kinds |= allowed_by(clause, CONDITION_KINDS);
+        for (size_t j = 0; j < clause->count; j++)
+            if (text_equal(clause->conditions[j].key, "source") &&
+                patterns_test(&clause->conditions[j].patterns, OWN_SOURCE) == MATCH_NO)
+                return false;
+    }
+    return kinds && !(kinds & ~(BIT(KIND_STORM_STARTED) | BIT(KIND_STORM_ENDED)));
+}
+
 #define TAKES_PATTERNS(key) "\"" key "\":" PATTERNS_SCHEMA ","
 // clang-format off
 #define CLAUSE_SCHEMA                                                                         \
@@ -233,6 +272,7 @@ const struct match *match_read(struct option_reader *reader, const struct node *
     "{\"type\":\"string\",\"pattern\":\"^([iI][nN][fF][oO]|[wW][aA][rR][nN][iI][nN][gG]|"     \
     "[eE][rR][rR][oO][rR]|[cC][rR][iI][tT][iI][cC][aA][lL])$\"}]},"                           \
     "\"min_destroy\":{\"type\":[\"integer\",\"string\"],\"minimum\":0},"                      \
+    "\"min_count\":{\"type\":[\"integer\",\"string\"],\"minimum\":1},"                        \
     "\"window\":{\"type\":\"string\"}},"                                                      \
     "\"patternProperties\":{\"^<<$\":{},\"^(tag|labels)[.].\":" PATTERNS_SCHEMA "}}"
 // clang-format on

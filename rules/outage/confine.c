@@ -2,6 +2,7 @@
 #include "tfbell/rules/outage.h"
 
 #include "copy.h"
+#include "rules/decide/blockers.h"
 #include "rules/decide/digest.h"
 #include "rules/decide/storm_list.h"
 #include "rules/problem/said.h"
@@ -125,6 +126,7 @@ struct pairs outage_confine(struct ledger *ledger)
     ledger->wakeups.count = 0;
     drop_writes(ledger, DIGEST_PREFIX);
     drop_writes(ledger, LINES_PREFIX);
+    drop_writes(ledger, BLOCKERS_PREFIX);
     keep_storms_open(ledger);
     strip_subjects(ledger);
     return replays;

@@ -261,7 +261,7 @@ struct tf_event lifecycle_ending(struct ledger *ledger, enum kind kind,
 {
     struct tf_event event = problem_ending(ledger->arena, kind, opening);
     for (size_t i = 0; i < opening->labels.count; i++)
-        if (strcmp(opening->labels.items[i].name, LABEL_ERROR) != 0 &&
+        if (!tf_event_is_error_label(opening, opening->labels.items[i].name) &&
             strcmp(opening->labels.items[i].name, LABEL_WAS_ACCEPTED) != 0)
             *ARRAY_ADD(ledger->arena, &event.labels) = opening->labels.items[i];
     struct hash_text identity =

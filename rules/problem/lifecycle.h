@@ -4,7 +4,6 @@
 #include "tfbell/rules/problem.h"
 
 #define LABEL_STORM "storm"
-#define OWN_SOURCE "tfbell" /* of the events that tfbell makes up */
 
 /* What makes a further event of an open problem news. */
 enum change {

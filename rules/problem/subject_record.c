@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lifecycle.h"
+#include "reports.h"
 #include "tfbell/base/timestamp.h"
 
 static struct tf_event read_event(struct arena *arena, const cJSON *json)
@@ -35,6 +36,8 @@ static void read_owed(struct arena *arena, const cJSON *json, struct problem *pr
     cJSON_ArrayForEach (item, owed) {
         size_t cause = (size_t)json_int(item, "cause", -1);
         const char *held = json_string(item, "held");
+        enum severity severity = problem->severity;
+        severity_from_name(json_string(item, "severity"), &severity);
         add_obligation(arena, problem,
                        (struct obligation){
                            .rule = text_or(json_string(item, "rule"), ""),
@@ -44,6 +47,8 @@ static void read_owed(struct arena *arena, const cJSON *json, struct problem *pr
                            .reached = json_bool(item, "reached", true),
                            .acknowledged = json_bool(item, "acknowledged", false),
                            .storm = json_string(item, "storm"),
+                           .severity = severity,
+                           .waits_since = json_int(item, "waits_since", 0),
                            .since = json_int(item, "since", problem->changed),
                            .fired = json_int(item, "fired", 0),
                            .after = json_int(item, "after", 0),
@@ -90,6 +95,30 @@ static struct pairs read_pairs(struct arena *arena, const cJSON *json, const cha
     return pairs;
 }
 
+static bool is_first_report(const struct problem *problem)
+{
+    return problem->revision <= 1 && problem->seen == problem->changed &&
+           problem->since == problem->event.time;
+}
+
+static void read_reports(struct arena *arena, const cJSON *json, struct problem *problem)
+{
+    struct reports *reports = &problem->reports;
+    const cJSON *times = json_array(json, "reports"), *item;
+    cJSON_ArrayForEach (item, times)
+        *ARRAY_ADD(arena, &reports->times) = (int64_t)item->valuedouble;
+    reports->earlier = json_int(json, "earlier_reports", 0);
+    if (times)
+        return;
+    *ARRAY_ADD(arena, &reports->times) = problem->event.time;
+    /* Release 0.1.0 counts only changes, which each failed run is, but a repeat is not. */
+    if (!is_first_report(problem))
+        reports->earlier =
+            problem->type != PROBLEM_NONE && problem_types[problem->type].change == CHANGE_ALWAYS
+                ? problem->revision - 1
+                : COUNT_UNKNOWN;
+}
+
 static void read_problem(struct arena *arena, const cJSON *json, struct problem *problem)
 {
     problem->event = read_event(arena, json_get(json, "event"));
@@ -118,6 +147,8 @@ static void read_problem(struct arena *arena, const cJSON *json, struct problem 
         read_owed(arena, json, problem);
     else
         read_old_waits(arena, json, problem);
+    read_reports(arena, json, problem);
+    reports_number(arena, problem);
 }
 
 static void read_storm(struct arena *arena, const cJSON *json, struct storm *storm)
@@ -131,8 +162,12 @@ static void read_storm(struct arena *arena, const cJSON *json, struct storm *sto
     storm->unlisted = storm->name && !json_bool(json, "listed", false);
 
     const cJSON *sent = json_array(json, "sent"), *members = json_array(json, "members"), *item;
-    cJSON_ArrayForEach (item, sent)
-        *ARRAY_ADD(arena, &storm->sent) = (int64_t)item->valuedouble;
+    const cJSON *counted = json_array(json, "counted"), *which = counted ? counted->child : NULL;
+    cJSON_ArrayForEach (item, sent) {
+        *ARRAY_ADD(arena, &storm->sent) = (struct counted){
+            (int64_t)item->valuedouble, json_string(which, "problem"), json_int(which, "since", 0)};
+        which = which ? which->next : NULL;
+    }
     cJSON_ArrayForEach (item, members)
         *ARRAY_ADD(arena, &storm->members) = read_event(arena, item);
 }
@@ -240,6 +275,9 @@ static void write_obligation(struct buffer *out, const struct problem *problem,
     put_flag(out, "reached", obligation->reached, true);
     put_flag(out, "acknowledged", obligation->acknowledged, false);
     json_put_optional(out, "storm", obligation->storm);
+    if (obligation->severity != problem->severity)
+        json_put_string(out, "severity", severity_names[obligation->severity]);
+    put_nonzero(out, "waits_since", obligation->waits_since);
     if (obligation->since != problem->changed)
         json_put_int(out, "since", obligation->since);
     put_nonzero(out, "fired", obligation->fired);
@@ -291,6 +329,18 @@ static void write_old_waits(struct buffer *out, struct waits waits)
     put_flag(out, "silenced", waits.silenced, false);
 }
 
+static void write_reports(struct buffer *out, const struct problem *problem)
+{
+    const struct reports *reports = &problem->reports;
+    if (is_first_report(problem) && reports->times.count <= 1)
+        return;
+    json_open(out, "reports", '[');
+    for (size_t i = 0; i < reports->times.count; i++)
+        json_put_int(out, NULL, reports->times.items[i]);
+    json_close(out, ']');
+    put_nonzero(out, "earlier_reports", reports->earlier);
+}
+
 static void write_problem(struct arena *arena, struct buffer *out, const struct problem *problem)
 {
     json_open(out, NULL, '{');
@@ -303,6 +353,7 @@ static void write_problem(struct arena *arena, struct buffer *out, const struct 
         json_put_int(out, "seen", problem->seen);
     if (problem->reasons.count)
         json_put_strings(out, "reasons", &problem->reasons);
+    write_reports(out, problem);
     write_told(out, problem);
     write_owed(arena, out, problem);
     write_old_waits(out, problem_waits(arena, problem));
@@ -310,6 +361,19 @@ static void write_problem(struct arena *arena, struct buffer *out, const struct 
     if (problem->wake != NEVER)
         json_put_int(out, "wake", problem->wake);
     json_close(out, '}');
+}
+
+/* An entry for each time in `sent`, where release 0.1.0 expects bare numbers. */
+static void write_counted(struct buffer *out, const struct storm *storm)
+{
+    json_open(out, "counted", '[');
+    for (size_t i = 0; i < storm->sent.count; i++) {
+        json_open(out, NULL, '{');
+        json_put_optional(out, "problem", storm->sent.items[i].problem);
+        put_nonzero(out, "since", storm->sent.items[i].since);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
 }
 
 static void write_storm(struct buffer *out, const struct storm *storm)
@@ -325,8 +389,9 @@ static void write_storm(struct buffer *out, const struct storm *storm)
         json_put_bool(out, "listed", true);
     json_open(out, "sent", '[');
     for (size_t i = 0; i < storm->sent.count; i++)
-        json_put_int(out, NULL, storm->sent.items[i]);
+        json_put_int(out, NULL, storm->sent.items[i].time);
     json_close(out, ']');
+    write_counted(out, storm);
     json_open(out, "members", '[');
     for (size_t i = 0; i < storm->members.count; i++)
         tf_event_write_brief(out, NULL, &storm->members.items[i]);

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "lifecycle.h"
+#include "reports.h"
+#include "rules/event/cause.h"
 #include "run_memory.h"
 #include "tfbell/base/table.h"
 #include "tfbell/base/timestamp.h"
@@ -114,6 +116,9 @@ static void close_problems(struct ledger *ledger, struct subject *subject, struc
             if (why)
                 strings_add(ledger->arena, &effect->remarks,
                             arena_printf(ledger->arena, "%s stays open: %s", problem->key, why));
+            if (types & 1u << problem->type)
+                reports_forget_before(&problem->reports, closing_time(event));
+            reports_number(ledger->arena, problem);
             i++;
             continue;
         }
@@ -242,6 +247,19 @@ void track_pin_causes(struct arena *arena, struct problem *problem)
             problem->owed.items[i]->cause = latest;
 }
 
+static void count_report(struct arena *arena, struct problem *problem, struct tf_event *event,
+                         bool again, struct effect *effect)
+{
+    bool is_counted = effect->superseded ? reports_have(&problem->reports, event->time)
+                                         : is_same_happening(&problem->event, event);
+    if (problem->reports.times.count == 0 || !(again || is_counted)) {
+        reports_add(arena, &problem->reports, event->time);
+        reports_number(arena, problem);
+        effect->renumbers = effect->superseded;
+    }
+    event->reports = reports_until(&problem->reports, event->time);
+}
+
 static void open_problem(struct ledger *ledger, struct subject *subject, enum problem_type type,
                          struct tf_event *event, bool again, struct effect *effect)
 {
@@ -264,6 +282,7 @@ static void open_problem(struct ledger *ledger, struct subject *subject, enum pr
     if (problem->seen < effect->arrived)
         problem->seen = effect->arrived;
     effect->problem = problem;
+    count_report(ledger->arena, problem, event, again, effect);
 
     struct tf_event cause = tf_event_fork(ledger->arena, event);
     cause.resolves = (struct strings){0};
@@ -308,6 +327,8 @@ struct effect track_event(struct ledger *ledger, struct subject *subject, struct
     struct effect effect = {.event = event,
                             .arrived = arrival->spooled ? arrival->spooled : ledger->now};
     event->problem = NULL;
+    event->reports = 0;
+    cause_label(ledger->arena, event);
     event->resolves = (struct strings){0};
     if (event->undated)
         date_event(subject, event, ledger->now);

@@ -19,6 +19,7 @@ struct effect {
     bool late;                    /* its problem was over before it came */
     bool presumed;                /* it closed drift on no better word than a successful run */
     bool shows_phase;             /* an earlier failure of its run turns out to be a failed apply */
+    bool renumbers;               /* being superseded, it adds to the later event's `reports` */
     int64_t arrived;              /* when it reached a gateway, which a replay is later than */
     const struct tf_event *event; /* that had this effect */
     const struct tf_event *cause; /* the event before the rules see it, if it is superseded */

@@ -7,6 +7,7 @@
 
 /* A weekly time can be lost to a change of the clocks, but not two weeks running. */
 #define DAYS_SEARCHED 16
+#define LONGEST_COUNT (366 * DAY)
 
 static bool includes(unsigned days, int64_t day)
 {
@@ -69,6 +70,20 @@ int64_t windows_next_change(const struct windows *windows, const char *team, int
 bool window_is_open(const struct window *window, int64_t time)
 {
     return window_next_open(window, time) == time;
+}
+
+int64_t window_add(const struct window *window, int64_t time, int64_t span)
+{
+    for (int64_t start = time; time - start < LONGEST_COUNT;) {
+        struct span open = next_span(window, time);
+        if (open.opens > time)
+            time = open.opens;
+        if (open.closes - time > span)
+            return time + span;
+        span -= open.closes - time;
+        time = open.closes;
+    }
+    return time;
 }
 
 int64_t cadence_next(const struct cadence *cadence, int64_t time)

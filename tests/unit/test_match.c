@@ -133,7 +133,7 @@ static void the_schema_lists_only_keys_that_are_read(void **state)
         cJSON_GetObjectItem(cJSON_GetObjectItem(schema, "anyOf")->child, "properties");
     const cJSON *key;
 
-    assert_int_equal(cJSON_GetArraySize(keys), 18);
+    assert_int_equal(cJSON_GetArraySize(keys), 20);
     cJSON_ArrayForEach (key, keys) {
         rule_text_read(rules,
                        with_match(rules, arena_printf(rules->arena, "{%s: x}", key->string)));

@@ -30,6 +30,7 @@ extern const char *const count_names[];
 #define LABEL_OBJECT "object"
 #define LABEL_REASON "reason"
 #define LABEL_ERROR "error"               /* an excerpt of the error, shown as code */
+#define LABEL_CAUSE "cause"               /* its first error, less names, ids and numbers */
 #define LABEL_LATE "late"                 /* flag: its problem was over before it arrived */
 #define LABEL_TARGETED "targeted"         /* flag: a success that proves nothing */
 #define LABEL_REFRESH_ONLY "refresh_only" /* flag: likewise */
@@ -40,6 +41,8 @@ extern const char *const count_names[];
     "accepted" /* on a resolve of drift that is still there: by whom, until when */
 #define LABEL_WAS_ACCEPTED \
     "was_accepted" /* on drift whose acceptance has ended: likewise, and why */
+
+#define OWN_SOURCE "tfbell" /* of the events that tfbell makes up */
 
 /* Of one resource. A list as long as this may have lost some. */
 #define EVENT_MAX_ATTRIBUTES 100
@@ -88,6 +91,7 @@ struct tf_event {
     struct pairs labels;
     const char *problem;     /* set by `decide` alone */
     struct strings resolves; /* likewise */
+    int64_t reports;         /* likewise, and not stored: which report of its problem it is, or 0 */
 };
 
 struct tf_events {
@@ -118,6 +122,8 @@ const char *tf_event_headline(struct arena *arena, const struct tf_event *event)
 const char *tf_event_place(struct arena *arena, const struct tf_event *event);
 
 bool tf_event_has_flag(const struct tf_event *event, const char *label);
+/* Whether the label holds the event's error text, or the cause that was made of it. */
+bool tf_event_is_error_label(const struct tf_event *event, const char *label);
 
 /* The public JSON form, with every field. */
 void tf_event_write(struct buffer *out, const char *key, const struct tf_event *event);

@@ -93,6 +93,7 @@ struct ledger {
     int64_t now;
     struct ledger_reader reader;
     struct silence_cache *silences;
+    bool is_spool;        /* none of its timers will fire: see outage.h */
     size_t max_unmatched; /* how many rules that did not match get a verdict */
 
     bool incomplete;                  /* the reader lacked something, so all below is void */

@@ -21,5 +21,12 @@ enum match_result {
 enum match_result match_test(const struct match *match, const struct tf_event *event, int64_t now,
                              struct buffer *why);
 
+/* Whether it could hold for some event of that kind. */
+bool match_takes_kind(const struct match *match, enum kind kind);
+/* Whether it has a `min_count`. `match` may be NULL. */
+bool match_counts(const struct match *match);
+/* Whether it could hold only for storms, and names no `source` that could have sent one. */
+bool match_takes_only_storms(const struct match *match);
+
 /* The JSON Schema of what match_read takes. */
 extern const char match_schema[];

@@ -37,8 +37,10 @@ struct obligation {
     const struct tf_event *cause; /* what the rule matched; NULL is the problem's latest event */
     bool owes;                    /* a message that waits on no timer has yet to go */
     bool reached;                 /* the destination has heard what this rule had to say */
-    bool acknowledged; /* it stood when its problem was acknowledged, if under another name */
-    const char *storm; /* the key of the storm's subject, if one took the message */
+    bool acknowledged;      /* it stood when its problem was acknowledged, if under another name */
+    const char *storm;      /* the key of the storm's subject, if one took the message */
+    enum severity severity; /* the highest at which it has `reached` the destination */
+    int64_t waits_since;    /* when its message began to wait for a storm, or 0 */
 
     /* The clock of `after` and `remind`. */
     int64_t since;
@@ -56,6 +58,12 @@ struct obligations {
     size_t capacity;
 };
 
+/* The events that have opened a problem or found it open. */
+struct reports {
+    ARRAY(int64_t) times; /* of the last few, in order */
+    int64_t earlier;      /* how many more; COUNT_UNKNOWN if release 0.1.0 took some */
+};
+
 struct problem {
     enum problem_type type;
     const char *key;
@@ -66,6 +74,7 @@ struct problem {
     int64_t changed;        /* when the last change arrived */
     int64_t seen;           /* when the last event did */
     struct strings reasons; /* of a cluster object: those that are no news */
+    struct reports reports;
     ARRAY(struct told) told;
     struct obligations owed;
     int64_t wake; /* when to look at it again, or NEVER */
@@ -73,11 +82,18 @@ struct problem {
     struct pairs storms; /* on whose lists it is: the subject's key, and which of its storms */
 };
 
-/* What a rule with `storm` remembers. */
+/* A problem that counts toward a storm. */
+struct counted {
+    int64_t time;
+    const char *problem; /* its key and `since`, if it waits or other rules may count it */
+    int64_t since;
+};
+
+/* What the rules that name one storm remember. */
 struct storm {
-    ARRAY(int64_t) sent; /* when its latest problems went out */
-    const char *name;    /* of the storm that is open; never used again */
-    int64_t joined;      /* when that last gained a member */
+    ARRAY(struct counted) sent; /* its latest problems that went out singly, or wait to */
+    const char *name;           /* of the storm that is open; never used again */
+    int64_t joined;             /* when that last gained a member */
     int64_t total, open;
     struct tf_events members; /* the first few */
     int64_t update_at;        /* when its next update is due, or 0 */

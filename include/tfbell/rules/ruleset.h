@@ -25,6 +25,15 @@ struct storm_limit {
     int64_t count; /* 0 if the rule has none */
     int64_t within;
     struct strings by; /* templates, such as "{{labels.pool}}" */
+    const char *name;  /* the rule's, unless it was given one */
+    bool is_shared;    /* another rule has a storm of that name */
+    int64_t wait;      /* 0 if not given */
+    struct strings to; /* as a rule's; empty if the storm goes where the rule sends */
+};
+
+struct unless_open {
+    const struct match *match; /* NULL if the rule has none */
+    struct strings same;       /* templates */
 };
 
 struct rule {
@@ -32,7 +41,7 @@ struct rule {
     const char *name;          /* "rule 3" if it was given none */
     const struct match *match; /* NULL matches everything */
     const struct match *unless;
-    bool otherwise, always, stop;
+    bool otherwise, always, stop, once;
     bool sets_severity;
     enum severity severity;
     struct pairs set;  /* label to template */
@@ -43,7 +52,8 @@ struct rule {
 
     int64_t after, remind; /* 0 if not given */
     const struct cadence *digest;
-    const struct window *hold_until;
+    const struct window *during, *hold_until;
+    struct unless_open unless_open;
     struct storm_limit storm;
 };
 

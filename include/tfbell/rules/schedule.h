@@ -36,6 +36,10 @@ int64_t window_next_change(const struct window *window, int64_t time);
 /* Likewise for any of the windows, as they are for that team; NEVER if there are none. */
 int64_t windows_next_change(const struct windows *windows, const char *team, int64_t time);
 
+/* The first moment at which it is open, and has been for `span` in all since `time`. It counts for
+ * a year at most. */
+int64_t window_add(const struct window *window, int64_t time, int64_t span);
+
 /* When a digest goes out: `interval` after its first event or, if that is 0, by the wall clock. */
 struct cadence {
     int64_t interval;

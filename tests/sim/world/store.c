@@ -87,6 +87,7 @@ struct ledger begin(struct world *world, struct store *store)
     struct reading *reading = ARENA_NEW(arena, struct reading);
     *reading = (struct reading){world, store};
     return (struct ledger){
+        .is_spool = store->is_spool,
         .arena = arena,
         .ruleset = world->ruleset,
         .now = ++world->now,

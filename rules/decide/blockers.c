@@ -1,0 +1,158 @@
+/* A record for each value of the `same` fields says where to look for blockers, and who waits. It
+ * is only a hint: a blocker counts if its own subject shows it open, and whoever waits also looks
+ * again by the clock. So a record that is lost or stale holds nothing back. No rule's name is in
+ * the key, so a rule can be renamed while it holds. */
+#include "blockers.h"
+
+#include <string.h>
+
+#include "route.h"
+#include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+#include "tfbell/rules/decide.h"
+#include "tfbell/rules/template.h"
+
+#define MAX_BLOCKERS 20
+#define MAX_WAITING 1000
+#define LIFETIME (90 * DAY)
+
+struct blockers {
+    const char *key;        /* NULL if the event lacks a field of `same` */
+    struct strings open;    /* keys of problems */
+    struct strings waiting; /* keys of subjects */
+};
+
+static struct blockers load(struct ledger *ledger, const struct rule *rule,
+                            const struct tf_event *event)
+{
+    struct arena *arena = ledger->arena;
+    struct hash_text hash = HASH_OF(BLOCKERS_PREFIX);
+    for (size_t i = 0; i < rule->unless_open.same.count; i++) {
+        const char *field = rule->unless_open.same.items[i];
+        const char *value = text_or(template_text(arena, field, event), NULL);
+        if (!value)
+            return (struct blockers){0};
+        hash = HASH_OF(hash.text, field, value);
+    }
+    const char *key = arena_printf(arena, BLOCKERS_PREFIX "%s", hash.text);
+    const cJSON *json = json_parse_stored(arena, ledger_get(ledger, key));
+    return (struct blockers){key, json_strings(arena, json, "open"),
+                             json_strings(arena, json, "waiting")};
+}
+
+static void save(struct ledger *ledger, const struct blockers *blockers)
+{
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_put_strings(&out, "open", &blockers->open);
+    json_put_strings(&out, "waiting", &blockers->waiting);
+    json_close(&out, '}');
+    const char *record = buffer_finish(&out, ledger->arena);
+    ledger_put(ledger, blockers->key, blockers->open.count ? record : NULL, LIFETIME);
+}
+
+static void take_out(struct strings *list, const char *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) != 0)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+/* With the severity and the labels that the rules give it. */
+static struct tf_event marked_event(const struct ledger *ledger, const struct problem *problem)
+{
+    struct tf_event event;
+    route_at(ledger, &problem->event, ledger->now, &event);
+    return event;
+}
+
+static enum match_result blocks(const struct ledger *ledger, const struct rule *rule,
+                                const struct tf_event *event)
+{
+    return match_test(rule->unless_open.match, event, ledger->now, NULL);
+}
+
+static void update_lists(struct ledger *ledger, const struct problem *problem, bool is_open)
+{
+    struct tf_event event = {0};
+    for (size_t i = 0; i < ledger->ruleset->rules.count; i++) {
+        const struct rule *rule = &ledger->ruleset->rules.items[i];
+        if (!rule->unless_open.match ||
+            !match_takes_kind(rule->unless_open.match, problem->event.kind))
+            continue;
+        event = event.id ? event : marked_event(ledger, problem);
+        if (blocks(ledger, rule, &event) != MATCH_YES)
+            continue;
+        struct blockers blockers = load(ledger, rule, &event);
+        if (!blockers.key || strings_contain(&blockers.open, problem->key) == is_open)
+            continue;
+        if (is_open) {
+            if (blockers.open.count == MAX_BLOCKERS)
+                take_out(&blockers.open, blockers.open.items[0]);
+            strings_add(ledger->arena, &blockers.open, problem->key);
+        } else {
+            take_out(&blockers.open, problem->key);
+            for (size_t j = 0; j < blockers.waiting.count; j++)
+                decide_review_later(ledger, arena_printf(ledger->arena, PROBLEM_INDEX "%s",
+                                                         blockers.waiting.items[j]));
+            blockers.waiting.count = 0;
+        }
+        save(ledger, &blockers);
+    }
+}
+
+void blockers_add(struct ledger *ledger, const struct problem *problem)
+{
+    update_lists(ledger, problem, true);
+}
+
+void blockers_remove(struct ledger *ledger, const struct problem *problem)
+{
+    update_lists(ledger, problem, false);
+}
+
+/* Two problems must not hold each other back, with nobody told of either. */
+static bool may_be_blocked(const struct ledger *ledger, const struct problem *problem)
+{
+    for (size_t i = 0; problem->told.count == 0 && i < problem->owed.count; i++) {
+        const struct obligation *obligation = problem->owed.items[i];
+        const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
+        if (obligation->held == HANDLING_HELD && rule && rule->unless_open.match)
+            return true;
+    }
+    return false;
+}
+
+const struct problem *blockers_find(struct ledger *ledger, const struct rule *rule,
+                                    const struct tf_event *event)
+{
+    /* A spool's copy may show a blocker that is long over, and it could not wake those who wait. */
+    if (!rule->unless_open.match || ledger->is_spool || blocks(ledger, rule, event) != MATCH_NO)
+        return NULL;
+    struct blockers blockers = load(ledger, rule, event);
+    for (size_t i = 0; i < blockers.open.count; i++) {
+        const char *key = blockers.open.items[i];
+        const struct problem *problem =
+            subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, key)), key);
+        if (!problem || text_equal(key, event->problem) || may_be_blocked(ledger, problem))
+            continue;
+        struct tf_event its = marked_event(ledger, problem);
+        if (blocks(ledger, rule, &its) == MATCH_YES &&
+            text_equal(load(ledger, rule, &its).key, blockers.key))
+            return problem;
+    }
+    return NULL;
+}
+
+bool blockers_await(struct ledger *ledger, const struct rule *rule, const struct tf_event *event,
+                    const char *subject_key)
+{
+    struct blockers blockers = load(ledger, rule, event);
+    if (blockers.waiting.count >= MAX_WAITING || strings_contain(&blockers.waiting, subject_key))
+        return false;
+    strings_add(ledger->arena, &blockers.waiting, subject_key);
+    save(ledger, &blockers);
+    return true;
+}
