@@ -59,6 +59,8 @@ static void write_deliveries(struct buffer *out, const cJSON *deliveries,
         json_put_string(out, "destination", json_string(delivery, "destination"));
         json_put_string(out, "rule", json_string(delivery, "rule"));
         json_put_string(out, "handling", handling);
+        if (json_get(delivery, "page"))
+            json_put_bool(out, "page", json_bool(delivery, "page", false));
         json_put_string(out, "reason",
                         text_or(json_string(delivery, "reason"), usual_reason(handling)));
         const char *state = write_attempts(out, id, notes);

@@ -49,6 +49,7 @@ static const struct route {
     {"GET", API "/acceptances", answers_list_acceptances, TAKES(PAGING)},
     {"GET", API "/events", events_list,
      TAKES(PAGING, "id", "workspace", "team", "run_id", "kind", "since", "spool")},
+    {"GET", API "/history", history_list, TAKES(PAGING)},
     {"GET", API "/deliveries", deliveries_list, TAKES(PAGING, "state", "destination", "spool")},
     {"POST", API "/deliveries/*/retry", dead_retry, NULL},
     {"DELETE", API "/deliveries/*", dead_discard, NULL},

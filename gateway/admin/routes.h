@@ -15,6 +15,7 @@ void answers_unaccept(struct call *call);
 void answers_list_acknowledgements(struct call *call);
 void answers_list_acceptances(struct call *call);
 void events_list(struct call *call);
+void history_list(struct call *call);
 void deliveries_list(struct call *call);
 void dead_retry(struct call *call);
 void dead_discard(struct call *call);

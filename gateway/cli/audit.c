@@ -304,6 +304,7 @@ static const struct flag flags[] = {
     FLAG_CONFIG,
     {"source", 0, "NAME", "the source, if several have an \"api\""},
     {"workspace", 0, "PATTERN", "only workspaces that match; may be repeated"},
+    {"team", 0, "PATTERN", "only the workspaces of teams that match; may be repeated"},
     {"project", 0, "PATTERN", "only in projects that match; may be repeated"},
     {"ignore", 0, "PATTERN", "leave out findings of that kind; may be repeated"},
     {"json", 0, NULL, "print JSON"},

@@ -310,7 +310,8 @@ static int run(const struct invocation *invocation)
     if (!selection)
         return command_misused(invocation, "%s", error.text);
 
-    bool whole_projects = !command_flag(invocation, "workspace");
+    bool whole_projects =
+        !command_flag(invocation, "workspace") && !command_flag(invocation, "team");
     struct enrolment enrolment = {
         .url = url,
         .dry_run = command_flag(invocation, "dry-run"),
@@ -337,6 +338,7 @@ static const struct flag flags[] = {
     FLAG_URL,
     {"source", 0, "NAME", "the source, if several have an \"api\""},
     {"workspace", 0, "PATTERN", "only workspaces that match; may be repeated"},
+    {"team", 0, "PATTERN", "only the workspaces of teams that match; may be repeated"},
     {"project", 0, "PATTERN", "enrol the projects that match; may be repeated"},
     {"push-secret", 0, NULL, "write the secret to hooks that look right too"},
     {"dry-run", 0, NULL, "say what would be done, and change nothing"},

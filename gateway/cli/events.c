@@ -3,6 +3,7 @@
 
 #include "gateway/cli/shared/columns.h"
 #include "gateway/cli/shared/remote.h"
+#include "gateway/cli/shared/verdict.h"
 
 #define USUAL_LIMIT "50"
 
@@ -56,23 +57,25 @@ static void show_briefly(struct arena *arena, const struct remote_items *events)
     columns_print(&table);
 }
 
-static void add_verdicts(struct columns *table, const char *label, const cJSON *rules)
+/* Those of the rules that could have paged, or the others. */
+static void add_verdicts(struct columns *table, const char *label, const cJSON *rules, bool pages)
 {
     const cJSON *rule;
     cJSON_ArrayForEach (rule, rules)
-        COLUMNS_ADD(table, label, json_string(rule, "name"),
-                    json_bool(rule, "matched", false) ? "matched" : "no",
-                    text_or(json_string(rule, "reason"), ""));
+        if (json_bool(rule, "pages", false) == pages)
+            COLUMNS_ADD(table, label, json_string(rule, "name"),
+                        json_bool(rule, "matched", false) ? "matched" : "no",
+                        text_or(json_string(rule, "reason"), ""));
 }
 
-static void add_rules(struct columns *table, const cJSON *event)
+static void add_rules(struct columns *table, const cJSON *event, bool pages)
 {
-    add_verdicts(table, "rule", json_array(event, "rules"));
-    int64_t unexplained = json_int(event, "unexplained", 0);
+    add_verdicts(table, pages ? "pages" : "rule", json_array(event, "rules"), pages);
+    int64_t unexplained = pages ? 0 : json_int(event, "unexplained", 0);
     if (unexplained > 0)
         COLUMNS_ADD(table, "rule",
                     arena_printf(table->arena, "%s more", log_number(unexplained).text), "no", "");
-    add_verdicts(table, "now", json_array(json_object(event, "now"), "rules"));
+    add_verdicts(table, "now", json_array(json_object(event, "now"), "rules"), pages);
 }
 
 static void add_delivery(struct columns *table, const cJSON *delivery)
@@ -95,14 +98,9 @@ static void explain(struct arena *arena, const cJSON *event)
                 text_or(json_string(event, "run_id"), ""), json_string(event, "id"));
     columns_print(&head);
 
-    add_rules(&table, event);
     const cJSON *deliveries = json_array(event, "deliveries"), *delivery;
-    cJSON_ArrayForEach (delivery, deliveries)
-        add_delivery(&table, delivery);
-    if (cJSON_GetArraySize(deliveries) == 0)
-        COLUMNS_ADD(&table, "to", "nobody", "", "");
-    columns_print(&table);
-
+    const char *team = text_one_line(arena, json_string(event, "team"));
+    printf("  %s%s%s\n", verdict_line(arena, deliveries), team ? " Team: " : "", text_or(team, ""));
     if (text_equal(json_string(event, "kind"), "problem.resolved") && json_string(event, "actor"))
         printf("  by    %s\n", text_one_line(arena, json_string(event, "actor")));
     if (text_equal(json_string(event, "occasion"), "answer") && json_string(event, "message"))
@@ -110,6 +108,14 @@ static void explain(struct arena *arena, const cJSON *event)
     struct strings remarks = json_strings(arena, event, "remarks");
     for (size_t i = 0; i < remarks.count; i++)
         printf("  note  %s\n", text_one_line(arena, remarks.items[i]));
+
+    add_rules(&table, event, true);
+    cJSON_ArrayForEach (delivery, deliveries)
+        add_delivery(&table, delivery);
+    if (cJSON_GetArraySize(deliveries) == 0)
+        COLUMNS_ADD(&table, "to", "nobody", "", "");
+    add_rules(&table, event, false);
+    columns_print(&table);
 }
 
 static void show_why(struct arena *arena, const struct remote_items *events)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gateway/cli/shared/payload.h"
+#include "gateway/cli/shared/verdict.h"
 #include "gateway/command/command.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/rules/history.h"
@@ -10,6 +11,8 @@
 
 struct explanation {
     struct arena *arena;
+    const struct teams *teams;
+    int64_t now;
     struct buffer out;
     bool json;
 };
@@ -45,11 +48,20 @@ static void add_fact(struct explanation *explanation, const char *name, const ch
                       text_one_line(explanation->arena, value));
 }
 
+static const char *describe_team(struct explanation *explanation, const struct decision *decision)
+{
+    if (explanation->teams->count == 0 || !decision->arrival)
+        return decision->event.team;
+    struct buffer words = {0};
+    buffer_printf(&words, "%s, as ", text_or(decision->event.team, "none"));
+    teams_owner(explanation->teams, &decision->arrival->event, explanation->now, &words);
+    return buffer_finish(&words, explanation->arena);
+}
+
 static void write_facts(struct explanation *explanation, const struct decision *decision)
 {
     const struct tf_event *event = &decision->event;
-    buffer_printf(&explanation->out, "%sEvent %s\n", explanation->out.length ? "\n" : "",
-                  event->id);
+    buffer_printf(&explanation->out, "\nEvent %s\n", event->id);
     add_fact(explanation, "kind", kind_names[event->kind]);
     add_fact(explanation, "severity", severity_names[event->severity]);
     add_fact(explanation, "trigger", event->trigger);
@@ -57,7 +69,7 @@ static void write_facts(struct explanation *explanation, const struct decision *
     add_fact(explanation, "organization", event->organization);
     add_fact(explanation, "project", event->project);
     add_fact(explanation, "workspace", event->workspace);
-    add_fact(explanation, "team", event->team);
+    add_fact(explanation, "team", describe_team(explanation, decision));
     add_fact(explanation, "tags", strings_join(explanation->arena, &event->tags, ", "));
     add_fact(explanation, "run_id", event->run_id);
     for (size_t i = 0; i < event->labels.count; i++)
@@ -83,19 +95,49 @@ static void write_disposition(struct explanation *explanation,
     struct buffer message = {0};
     notice_describe(explanation->arena, &message, disposition->notice);
     buffer_printf(out, "\nTo %s\n", disposition->destination);
+    if (disposition->notice->mentions.count > 0)
+        buffer_printf(out, "  (mentions %s)\n",
+                      strings_join(explanation->arena, &disposition->notice->mentions, ", "));
     add_indented(explanation, "  ", buffer_finish(&message, explanation->arena));
 }
 
-static void write_text(struct explanation *explanation, const struct decision *decision)
+/* Those of the rules that could have paged, or the others. Says whether there are any. */
+static bool write_rules(struct explanation *explanation, const struct decision *decision,
+                        bool pages, const char *heading)
 {
-    write_facts(explanation, decision);
-    buffer_add(&explanation->out, "\nRules\n");
+    size_t count = 0;
     for (size_t i = 0; i < decision->verdicts.count; i++) {
         const struct rule_verdict *verdict = &decision->verdicts.items[i];
+        if (verdict->pages != pages)
+            continue;
+        if (count++ == 0)
+            buffer_printf(&explanation->out, "\n%s\n", heading);
         buffer_printf(&explanation->out, "  %-8s  %s: %s\n",
                       verdict->matched ? "matched" : "no match", verdict->rule,
                       text_one_line(explanation->arena, verdict->reason));
     }
+    return count > 0;
+}
+
+static void write_outcome(struct explanation *explanation, const struct decision *decision)
+{
+    struct arena *arena = explanation->arena;
+    struct buffer json = {0};
+    json_open(&json, NULL, '{');
+    history_write_deliveries(&json, decision);
+    json_close(&json, '}');
+    const cJSON *entry = json_parse_stored(arena, buffer_finish(&json, arena));
+    buffer_printf(&explanation->out, "%s%s\n%s\n", explanation->out.length ? "\n" : "",
+                  text_one_line(arena, decision->event.title),
+                  verdict_line(arena, json_array(entry, "deliveries")));
+}
+
+static void write_text(struct explanation *explanation, const struct decision *decision)
+{
+    write_outcome(explanation, decision);
+    bool any_pages = write_rules(explanation, decision, true, "Rules that can page");
+    write_facts(explanation, decision);
+    write_rules(explanation, decision, false, any_pages ? "Other rules" : "Rules");
     for (size_t i = 0; i < decision->dispositions.count; i++)
         write_disposition(explanation, &decision->dispositions.items[i]);
     if (decision->dispositions.count == 0)
@@ -104,8 +146,8 @@ static void write_text(struct explanation *explanation, const struct decision *d
 
 static void observe(const struct decision *decision, int64_t now, void *context)
 {
-    (void)now;
     struct explanation *explanation = context;
+    explanation->now = now;
     if (explanation->json)
         write_json(explanation, decision);
     else
@@ -116,6 +158,7 @@ static void explain_events(const struct invocation *invocation, const struct con
                            const struct tf_events *events, int64_t now)
 {
     struct explanation explanation = {.arena = invocation->arena,
+                                      .teams = &config->ruleset.teams,
                                       .json = command_flag(invocation, "json")};
     struct simulation *simulation =
         simulation_new(&config->ruleset, now, true, observe, &explanation);

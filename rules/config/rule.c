@@ -511,6 +511,8 @@ bool rule_read(struct option_reader *reader, const struct node *node, struct rul
 
     bool ok = options_read(reader, node, rule_options, rule);
     rule->sets_severity = given(node, "severity") != NULL;
+    for (size_t i = 0; i < rule->to.count; i++)
+        rule->may_page |= reachable_target(ruleset_of(reader), rule->to.items[i], pages) != NULL;
     ok &= read_team_mentions(reader, given(node, "mention"), rule);
     ok &= rule_check_teams(reader, node);
     ok &= check_timed_keys(reader, node);

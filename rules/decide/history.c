@@ -10,9 +10,21 @@ void history_write_verdicts(struct buffer *out, const struct decision *decision)
         json_put_string(out, "name", verdict->rule);
         json_put_bool(out, "matched", verdict->matched);
         json_put_string(out, "reason", verdict->reason);
+        if (verdict->pages)
+            json_put_bool(out, "pages", true);
         json_close(out, '}');
     }
     json_close(out, ']');
+}
+
+/* What a pager gets of an event that is good news is a resolve. */
+static bool is_page(const struct decision *decision, const struct disposition *disposition)
+{
+    const struct notice *notice = disposition->notice;
+    const struct tf_event *event = notice ? &notice->event : &decision->event;
+    return strings_contain(&decision->pagers, disposition->destination) &&
+           (notice ? notice->rule : disposition->rule) &&
+           (event->problem || event->severity > SEVERITY_INFO);
 }
 
 void history_write_deliveries(struct buffer *out, const struct decision *decision)
@@ -25,7 +37,10 @@ void history_write_deliveries(struct buffer *out, const struct decision *decisio
         json_put_string(out, "destination", disposition->destination);
         json_put_optional(out, "rule", notice ? notice->rule : disposition->rule);
         json_put_string(out, "handling", handling_names[disposition->handling]);
+        json_put_bool(out, "page", is_page(decision, disposition));
         json_put_optional(out, "reason", disposition->reason);
+        if (notice && notice->mentions.count > 0)
+            json_put_strings(out, "mentions", &notice->mentions);
         json_put_optional(out, "id", notice ? notice->id : NULL);
         json_close(out, '}');
     }

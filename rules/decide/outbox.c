@@ -27,6 +27,15 @@ static const char *notice_id(struct ledger *ledger, const struct decision *decis
     return arena_printf(ledger->arena, "msg_%s", hash.text);
 }
 
+static void add_disposition(struct ledger *ledger, struct decision *decision,
+                            struct disposition disposition)
+{
+    const struct target *target = ruleset_target(ledger->ruleset, disposition.destination);
+    if (target && target->pages)
+        strings_add_once(ledger->arena, &decision->pagers, disposition.destination);
+    *ARRAY_ADD(ledger->arena, &decision->dispositions) = disposition;
+}
+
 struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
                             const char *destination, const char *rule)
 {
@@ -39,8 +48,11 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
     notice->rule = rule;
     notice->event = *decision_event_for(decision, ruleset_rule(ledger->ruleset, rule));
     notice->queued = ledger->now;
-    *ARRAY_ADD(ledger->arena, &decision->dispositions) = (struct disposition){
-        .destination = destination, .rule = rule, .handling = HANDLING_QUEUED, .notice = notice};
+    add_disposition(ledger, decision,
+                    (struct disposition){.destination = destination,
+                                         .rule = rule,
+                                         .handling = HANDLING_QUEUED,
+                                         .notice = notice});
     return notice;
 }
 
@@ -74,5 +86,5 @@ void outbox_open(struct ledger *ledger, struct notice *notice, const char *desti
 void outbox_withhold(struct ledger *ledger, struct decision *decision,
                      struct disposition disposition)
 {
-    *ARRAY_ADD(ledger->arena, &decision->dispositions) = disposition;
+    add_disposition(ledger, decision, disposition);
 }

@@ -168,7 +168,7 @@ static void try_rule(struct rule_walk *walk, const struct rule *rule)
         apply(walk, rule, result == MATCH_YES, &why);
     add_verdict(walk->ledger, walk->decision,
                 (struct rule_verdict){rule->name, result != MATCH_NO,
-                                      buffer_finish(&why, walk->ledger->arena)});
+                                      buffer_finish(&why, walk->ledger->arena), rule->may_page});
 }
 
 static void begin_team_rules(struct rule_walk *walk)
@@ -234,7 +234,8 @@ void route_nowhere(struct ledger *ledger, struct decision *decision, const char 
 {
     FOR_EACH_RULE (rule, ledger->ruleset, decision->event.team) {
         if (decision->verdicts.count < ledger->max_unmatched)
-            add_verdict(ledger, decision, (struct rule_verdict){rule->name, false, reason});
+            add_verdict(ledger, decision,
+                        (struct rule_verdict){rule->name, false, reason, rule->may_page});
         else
             decision->unexplained++;
     }

@@ -14,10 +14,20 @@ enum side {
     AFTER = 1,
 };
 
-/* How many more of one message the new rules would have sent. */
+/* What is compared, for each destination and event. */
+enum item {
+    ITEM_MESSAGE,
+    ITEM_PAGE,
+    ITEM_WORD, /* a message, or a line in a digest or in a storm's list */
+};
+
+/* How many more of one item the new rules would have sent. */
 struct difference {
     struct backtest_destination *destination;
+    enum item item;
     int64_t count;
+    bool was_line;
+    char *event; /* of a page, as JSON */
 };
 
 struct backtest {
@@ -27,7 +37,8 @@ struct backtest {
     struct simulation *simulation;
     struct backtest_result result;
     struct table destinations, differences;
-    struct table misses; /* by event id */
+    struct table misses;   /* by event id */
+    struct table problems; /* the keys of those whose events were replayed */
 };
 
 static struct backtest_destination *destination_named(struct backtest *backtest, const char *name)
@@ -53,25 +64,85 @@ static const char *message_key(struct arena *arena, const char *destination, con
                         strings_join(arena, &event->resolves, ","));
 }
 
-static void count_message(struct backtest *backtest, enum side side, const char *key,
-                          const cJSON *delivery, const struct tf_event *event)
+static struct tf_event outline_of(const struct tf_event *event)
 {
-    struct backtest_destination *destination =
-        destination_named(backtest, json_string(delivery, "destination"));
-    const struct target *target = ruleset_target(backtest->ruleset, destination->name);
-    bool is_page = target && target->pages && json_string(delivery, "rule") &&
-                   (event->problem || event->severity > SEVERITY_INFO);
-    *(side == BEFORE ? &destination->before : &destination->after) += 1;
-    *(side == BEFORE ? &destination->pages_before : &destination->pages_after) += is_page;
+    struct tf_event outline = tf_event_of(event->kind);
+    outline.id = event->id;
+    outline.source = event->source;
+    outline.organization = event->organization;
+    outline.workspace = event->workspace;
+    outline.team = event->team;
+    outline.run_id = event->run_id;
+    outline.title = event->title;
+    outline.url = event->url;
+    outline.time = event->time;
+    outline.problem = event->problem;
+    return outline;
+}
 
+static void free_difference(void *difference)
+{
+    free(((struct difference *)difference)->event);
+    free(difference);
+}
+
+/* Adds `change`, whose count is its side, to the difference under `key`. */
+static void add_difference(struct backtest *backtest, struct arena *arena, const char *key,
+                           struct difference change, const struct tf_event *event)
+{
+    key = arena_printf(arena, "%d %s", (int)change.item, key);
     struct difference *difference = table_get(&backtest->differences, key);
     if (!difference) {
         difference = xmalloc(sizeof *difference);
-        *difference = (struct difference){destination, 0};
+        *difference = (struct difference){.destination = change.destination, .item = change.item};
         table_put(&backtest->differences, key, difference);
     }
-    if ((difference->count += side) == 0)
-        free(table_remove(&backtest->differences, key));
+    difference->was_line |= change.was_line;
+    difference->count += change.count;
+    if (difference->count == 0) {
+        free_difference(table_remove(&backtest->differences, key));
+    } else if (change.item == ITEM_PAGE && difference->count < 0 && !difference->event) {
+        struct buffer json = {0};
+        struct tf_event outline = outline_of(event);
+        tf_event_write_brief(&json, NULL, &outline);
+        difference->event = json.data;
+    }
+}
+
+/* Release 0.1.0 did not record it. A destination that is gone may then have been a pager. */
+static bool is_page(const struct backtest *backtest, const cJSON *delivery,
+                    const struct tf_event *event)
+{
+    const struct target *target =
+        ruleset_target(backtest->ruleset, json_string(delivery, "destination"));
+    return json_bool(delivery, "page",
+                     (!target || target->pages) && json_string(delivery, "rule") &&
+                         (event->problem || event->severity > SEVERITY_INFO));
+}
+
+static void count_delivery(struct backtest *backtest, struct arena *arena, enum side side,
+                           const char *key, const cJSON *delivery, const struct tf_event *event)
+{
+    const char *handling = json_string(delivery, "handling");
+    bool is_line = text_equal(handling, handling_names[HANDLING_DIGEST]) ||
+                   text_equal(handling, handling_names[HANDLING_STORM]);
+    if (!is_line && !text_equal(handling, handling_names[HANDLING_QUEUED]))
+        return;
+    struct backtest_destination *destination =
+        destination_named(backtest, json_string(delivery, "destination"));
+    struct difference change = {destination, ITEM_WORD, side, is_line && side == BEFORE, NULL};
+    add_difference(backtest, arena, key, change, event);
+    if (is_line)
+        return;
+
+    *(side == BEFORE ? &destination->before : &destination->after) += 1;
+    change.item = ITEM_MESSAGE;
+    add_difference(backtest, arena, key, change, event);
+    if (!is_page(backtest, delivery, event))
+        return;
+    *(side == BEFORE ? &destination->pages_before : &destination->pages_after) += 1;
+    change.item = ITEM_PAGE;
+    add_difference(backtest, arena, key, change, event);
 }
 
 static bool reaches_somebody(const char *handling)
@@ -86,15 +157,7 @@ static bool reaches_somebody(const char *handling)
 
 static void add_miss(struct backtest *backtest, const struct tf_event *event)
 {
-    struct tf_event brief = {.id = event->id,
-                             .kind = event->kind,
-                             .organization = event->organization,
-                             .workspace = event->workspace,
-                             .run_id = event->run_id,
-                             .title = event->title,
-                             .url = event->url,
-                             .time = event->time,
-                             .problem = event->problem};
+    struct tf_event brief = outline_of(event);
     struct backtest_miss *miss = ARENA_NEW(backtest->arena, struct backtest_miss);
     miss->event = tf_event_copy(backtest->arena, &brief);
     table_put(&backtest->misses, event->id, miss);
@@ -137,6 +200,11 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
         !read_event(arena, json_get(entry, "event"), &event))
         return;
 
+    /* The replay cannot remind of a problem that opened before the history begins. */
+    if (is_occasion(entry, OCCASION_TIMER) && event.problem &&
+        !table_get(&backtest->problems, event.problem) && side == BEFORE)
+        return;
+
     bool reached = false, silenced = false;
     const cJSON *deliveries = json_array(entry, "deliveries"), *delivery;
     cJSON_ArrayForEach (delivery, deliveries) {
@@ -144,10 +212,10 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
                    *destination = json_string(delivery, "destination");
         reached |= reaches_somebody(handling);
         silenced |= text_equal(handling, handling_names[HANDLING_SILENCED]);
-        if (destination && text_equal(handling, handling_names[HANDLING_QUEUED]))
-            count_message(backtest, side,
-                          message_key(arena, destination, json_string(entry, "occasion"), &event),
-                          delivery, &event);
+        if (destination)
+            count_delivery(backtest, arena, side,
+                           message_key(arena, destination, json_string(entry, "occasion"), &event),
+                           delivery, &event);
     }
     bool arrived = is_occasion(entry, OCCASION_EVENT);
     note_reach(backtest, side, arrived, reached, &event);
@@ -158,6 +226,8 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
 static void observe(const struct decision *decision, int64_t now, void *context)
 {
     struct backtest *backtest = context;
+    if (decision->event.problem)
+        table_put(&backtest->problems, decision->event.problem, backtest);
     if (now < backtest->since)
         return;
     struct arena *arena = arena_new();
@@ -179,7 +249,8 @@ void backtest_free(struct backtest *backtest)
 {
     simulation_free(backtest->simulation);
     table_clear(&backtest->destinations, NULL);
-    table_clear(&backtest->differences, free);
+    table_clear(&backtest->differences, free_difference);
+    table_clear(&backtest->problems, NULL);
     table_clear(&backtest->misses, NULL);
     arena_free(backtest->arena);
     free(backtest);
@@ -201,12 +272,23 @@ void backtest_add(struct backtest *backtest, int64_t time, const char *entry)
 
 static void settle_difference(const char *key, void *value, void *context)
 {
-    (void)key, (void)context;
+    (void)key;
+    struct backtest *backtest = context;
     const struct difference *difference = value;
-    if (difference->count > 0)
-        difference->destination->gained += difference->count;
-    else
-        difference->destination->lost -= difference->count;
+    struct backtest_destination *destination = difference->destination;
+    int64_t lost = difference->count < 0 ? -difference->count : 0;
+    if (difference->item == ITEM_MESSAGE) {
+        destination->gained += difference->count + lost;
+        destination->lost += lost;
+    } else if (difference->item == ITEM_WORD) {
+        destination->lost_lines += lost && difference->was_line;
+    } else if (lost) {
+        struct backtest_lost_page *page = ARRAY_ADD(backtest->arena, &backtest->result.lost_pages);
+        page->destination = destination->name;
+        read_event(backtest->arena, json_parse_stored(backtest->arena, difference->event),
+                   &page->event);
+        destination->lost_pages += lost;
+    }
 }
 
 static void list_destination(const char *name, void *value, void *context)
@@ -232,25 +314,39 @@ static int compare_destinations(const void *a, const void *b)
                   ((const struct backtest_destination *)b)->name);
 }
 
+static int compare_events(const struct tf_event *a, const struct tf_event *b)
+{
+    return a->time != b->time ? (a->time < b->time ? -1 : 1) : strcmp(a->id, b->id);
+}
+
+static int compare_lost_pages(const void *left, const void *right)
+{
+    const struct backtest_lost_page *a = left, *b = right;
+    int order = compare_events(&a->event, &b->event);
+    return order ? order : strcmp(a->destination, b->destination);
+}
+
 static int compare_misses(const void *left, const void *right)
 {
     const struct backtest_miss *a = left, *b = right;
     if (a->reached_before != b->reached_before)
         return a->reached_before ? -1 : 1;
-    return a->event.time != b->event.time ? (a->event.time < b->event.time ? -1 : 1)
-                                          : strcmp(a->event.id, b->event.id);
+    return compare_events(&a->event, &b->event);
 }
 
 struct backtest_result backtest_finish(struct backtest *backtest, int64_t now)
 {
     struct backtest_result *result = &backtest->result;
     simulation_advance(backtest->simulation, now);
-    table_each(&backtest->differences, settle_difference, NULL);
+    table_each(&backtest->differences, settle_difference, backtest);
     table_each(&backtest->destinations, list_destination, backtest);
     table_each(&backtest->misses, list_miss, backtest);
     if (result->destinations.count > 1)
         qsort(result->destinations.items, result->destinations.count,
               sizeof *result->destinations.items, compare_destinations);
+    if (result->lost_pages.count > 1)
+        qsort(result->lost_pages.items, result->lost_pages.count, sizeof *result->lost_pages.items,
+              compare_lost_pages);
     if (result->misses.count > 1)
         qsort(result->misses.items, result->misses.count, sizeof *result->misses.items,
               compare_misses);

@@ -37,6 +37,19 @@ def many_rules(name: str) -> Figures:
         return {"Deliveries a second with 1,000 rules": contender.load(EVENTS)["per_second"]}
 
 
+def many_teams(name: str) -> Figures:
+    """Beside a one-rule round of its own, so that both meet the same load on the machine."""
+    with started(name) as contender:
+        base = contender.load(EVENTS)
+    with started(name, teams=200) as contender:
+        time.sleep(1)
+        at_rest = contender.rss_mib()
+        result = contender.load(EVENTS)
+    return {"200 teams: rate, % of one rule's": 100 * result["per_second"] / base["per_second"],
+            "... CPU per event, % of one rule's": 100 * result["cpu_us"] / base["cpu_us"],
+            "... RSS at rest, MiB": at_rest}
+
+
 def long_run(name: str) -> Figures:
     with started(name) as contender:
         return {"Deliveries a second over 300,000": contender.load(300_000)["per_second"]}
@@ -57,6 +70,7 @@ SCENARIOS: dict[str, tuple[Callable[[str], Figures], list[str], int]] = {
     "latency": (latency, [ALERTMANAGER, SQLITE, REDIS], 99),
     "rules": (many_rules, [SQLITE, REDIS], 99),
     "channels": (slowest_failure, [SQLITE, REDIS], 99),
+    "teams": (many_teams, [SQLITE, REDIS], 99),
     "long": (long_run, [SQLITE, REDIS], 1),
     "backlog": (backlog, [SQLITE, REDIS], 1),
 }

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 BUILD = Path(os.environ.get("TFBELL_BENCH_BUILD", Path(__file__).resolve().parents[2] / "build"))
+WORKSPACES = 800  # as in load.c
 SQLITE, REDIS, ALERTMANAGER = "tfbell, SQLite", "tfbell, Redis", "Alertmanager"
 
 
@@ -81,7 +82,28 @@ def rules_of(count: int) -> list[dict[str, object]]:
             for pattern in [*patterns, "/^prod-.*$/"]]
 
 
-def start_tfbell(contender: Contender, rules: int) -> None:
+def estate_of(count: int, sink: str) -> dict[str, object]:
+    """Each team has three destinations and its own hours, and owns an equal share of the load."""
+    zones = ["Europe/Berlin", "America/New_York", "Asia/Tokyo", "Australia/Sydney"]
+    return {
+        "teams": {f"team{n}": {
+            "projects": f"Project {n}",
+            "workspaces": [f"prod-service-{number:03}" for number in range(n, WORKSPACES, count)],
+            "vars": {"channel": f"#team{n}", "pager": f"{n:032x}", "zone": zones[n % len(zones)]},
+        } for n in range(count)},
+        "destinations": {
+            "sink": {"type": "webhook", "url": sink + "{{team}}"},
+            "chat": {"type": "slack", "api_url": sink, "token": "xoxb-bench",
+                     "channel": "{{team.channel}}"},
+            "page": {"type": "pagerduty", "url": sink, "routing_key": "{{team.pager}}"}},
+        "windows": {"office": {"from": "08:00", "to": "19:00", "zone": "{{team.zone}}"}},
+        "rules": [{"match": {"kind": "run.failed", "workspace": "/^prod-.*$/"}, "to": "sink"},
+                  {"match": {"kind": "pool.starved"}, "to": "page"},
+                  {"name": "drift", "match": {"drift": True}, "hold_until": "office", "to": "chat"}],
+    }
+
+
+def start_tfbell(contender: Contender, rules: int, teams: int) -> None:
     config: dict[str, object] = {
         "listen": f"127.0.0.1:{contender.port}", "data_dir": "data",
         "sources": {"tfc": {"type": "tfc", "secret": "secret-of-the-benchmark"}},
@@ -89,6 +111,8 @@ def start_tfbell(contender: Contender, rules: int) -> None:
                                   "url": f"http://127.0.0.1:{contender.sink_port}/"}},
         "max_storage": "8GiB", "rules": rules_of(rules),
     }
+    if teams:
+        config |= estate_of(teams, f"http://127.0.0.1:{contender.sink_port}/")
     if contender.name == REDIS:
         port = free_port()
         contender.spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
@@ -112,7 +136,7 @@ def start_alertmanager(contender: Contender) -> None:
 
 
 @contextlib.contextmanager
-def started(name: str, rules: int = 1) -> Iterator[Contender]:
+def started(name: str, rules: int = 1, teams: int = 0) -> Iterator[Contender]:
     # Beside the build, since /tmp may be in memory, where syncing costs nothing.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
         contender = Contender(name, Path(folder))
@@ -120,7 +144,7 @@ def started(name: str, rules: int = 1) -> Iterator[Contender]:
             if name == ALERTMANAGER:
                 start_alertmanager(contender)
             else:
-                start_tfbell(contender, rules)
+                start_tfbell(contender, rules, teams)
             yield contender
         finally:
             for process in reversed(contender.processes):

@@ -63,6 +63,17 @@ def test_a_clean_audit_exits_0(audit, hooked):
     assert audit().stdout == "Workspaces with a blind spot: 0 of 1\n"
 
 
+def test_each_team_is_audited_by_its_own_hours(findings, hooked):
+    for name in "day-a", "all-a", "stray":
+        hooked(name)
+    setup = {"rules": [{"match": {"window": "staffed", "team": "*"}, "to": "out"}], "file": {
+        "teams": {"day": {"workspaces": "day-*", "vars": {"to": "19:00"}},
+                  "all": {"workspaces": "all-*", "vars": {"to": "24:00"}}},
+        "windows": {"staffed": {"from": "00:00", "to": "{{team.to}}"}}}}
+    assert findings(**setup) == [("day-a", "unrouted"), ("stray", "unrouted")]
+    assert findings("--team", "*", **setup) == [("day-a", "unrouted")]
+
+
 def test_json_says_where_and_why(audit, tfc_api):
     tfc_api.hook(tfc_api.workspace("lake", project="data"), URL + "?key=private").answered(401)
     assert audit("--json", expect=2).json == {"workspaces": 1, "findings": [{

@@ -217,6 +217,19 @@ def test_a_rendered_relay_answers_probes_and_takes_no_notifications(
     assert one(objects, "Service")["metadata"]["name"] == "tfbell-admin"
 
 
+def test_a_teams_file_is_mounted_where_the_rule_file_names_it(helm, render, tfbell, tmp_path):
+    rules = RULES + "teams: {web: {include: ./teams/web.yaml}}\n"
+    own = "rules: [{to: team, title: '{{team}}'}]\n"
+    assert "`includes` lacks" in helm("template", values={"ruleFile": rules}, expect=1).stderr
+    objects = render(ruleFile=rules, includes={"teams/web.yaml": own})
+    (tmp_path / "teams").mkdir()
+    for item in pod_in(objects)["spec"]["volumes"][0]["configMap"]["items"]:
+        (tmp_path / item["path"]).write_text(one(objects, "ConfigMap")["data"][item["key"]])
+    assert "2 rules, 1 team" in tfbell("check", "-c", tmp_path / "tfbell.yaml").stdout
+    assert pod_in(render(ruleFile=rules, includes={"teams/web.yaml": own + "# changed"})) == pod_in(
+        objects)
+
+
 def test_only_a_change_that_needs_a_restart_replaces_the_pods(render):
     before = render(ruleFile=RULES)
     assert rule_file_in(before).startswith(RULES)
@@ -365,6 +378,7 @@ def test_opentofu_installs_the_chart_and_changes_its_rules_in_place(cluster, tmp
           image_repository = "registry.example.com/tfbell"
           host             = "tfbell.example.com"
           rule_file        = file("tfbell.yaml")
+          includes         = {{ "teams/web.yaml" = "rules: []" }}
           values           = {{ ingress = {{ tlsSecret = "tls" }} }}
           wait             = false
         }}
@@ -384,6 +398,7 @@ def test_opentofu_installs_the_chart_and_changes_its_rules_in_place(cluster, tmp
                                   "--selector=app.kubernetes.io/name=tfbell", "--output=json")
         objects = objects.json["items"]
         assert rule_file_in(objects).startswith(rules)
+        assert "rules: []" in one(objects, "ConfigMap")["data"].values()
         assert one(objects, "StatefulSet")["metadata"]["generation"] == 1
     assert one(objects, "Ingress")["spec"]["tls"] == [
         {"hosts": ["tfbell.example.com"], "secretName": "tls"}]

@@ -1,5 +1,6 @@
 """Why was I not paged? `tfbell events` and the history behind it."""
 
+import json
 import re
 
 from harness import SECRET, Reply, eventually, tfc
@@ -40,6 +41,31 @@ def test_whatever_held_a_page_back_is_named(gateway, webhook, store):
         "many-2": r"storm +a storm.started went in its place \(rule: for many\)",
     }.items():
         assert re.search(f"to +oncall +{line}", admin.command("events", "--workspace", name).stdout)
+
+
+def test_the_answer_leads_with_the_outcome_and_the_rules_that_could_have_paged(
+        gateway, pagerduty, webhook):
+    bell = gateway({
+        "admin": ADMIN, "teams": {"web": {"workspaces": "*"}},
+        "destinations": {"oncall": pagerduty.destination(), "chat": webhook.destination()},
+        "rules": [*({"match": {"actor": f"user-{n}"}, "to": "chat"} for n in range(20)),
+                  {"match": FAILED, "to": "chat", "mention": "here"},
+                  {"name": "production", "match": {"workspace": "prod-*"}, "to": "oncall"}]})
+    bell.post(tfc.run("errored", "dev-a"))
+    bell.post(tfc.run("errored", "prod-a"))
+    bell.wait_for_log("sent", count=3)
+
+    def lines(workspace):
+        return Admin(bell).command("events", "--workspace", workspace).stdout.splitlines()
+
+    eventually(lambda: "A page to oncall. A message to chat." in lines("prod-a")[1])
+    eventually(lambda: lines("dev-a")[1] == "  No page. A message to chat. Team: web")
+    assert re.match(r' +pages +production +no +workspace "dev-a" does not', lines("dev-a")[2])
+
+    explained = bell.command("explain", "-", stdin=json.dumps(tfc.run("errored", "dev-a"))).stdout
+    assert re.match(r"Run failed.*\nNo page. A message to chat.\n\nRules that can page\n"
+                    r" +no match +production", explained)
+    assert "(mentions here)" in explained and 'web, as workspace "dev-a" matches *' in explained
 
 
 def test_an_event_is_found_by_the_id_in_the_log(gateway, webhook, store):

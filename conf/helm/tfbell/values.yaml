@@ -16,6 +16,11 @@ ruleFile: |
     - match: {min_severity: warning}
       to: log
 
+# The text of each file that a team's `include` names, by that path, such as from
+# --set-file 'includes.teams/web\.yaml=teams/web.yaml'. A change to one reloads; to add or remove
+# one replaces the pods.
+includes: {}
+
 # More than one needs `redis` in the rule file.
 replicas: 1
 

@@ -26,6 +26,12 @@ variable "rule_file" {
   type        = string
 }
 
+variable "includes" {
+  description = "The text of each file that a team includes, by its path in the rule file."
+  type        = map(string)
+  default     = {}
+}
+
 variable "name" {
   description = "The name of the release."
   type        = string
@@ -62,6 +68,7 @@ resource "helm_release" "tfbell" {
       image    = { repository = var.image_repository }
       ingress  = { enabled = true, host = var.host }
       ruleFile = var.rule_file
+      includes = var.includes
     }),
   ]
 }

@@ -21,12 +21,13 @@ struct sieve {
 };
 
 struct selection {
-    struct sieve workspaces, projects;
+    struct sieve workspaces, projects, teams;
 };
 
 struct survey_walk {
     struct survey *survey;
     const struct selection *selection;
+    const struct coverage *coverage;
     struct strings organizations;
     struct organization *organization;
     struct table seen; /* places by id: one that is made meanwhile shifts a list's pages */
@@ -45,6 +46,7 @@ const struct selection *survey_selection(struct arena *arena, const struct pairs
         const struct pair *flag = &flags->items[i];
         struct sieve *sieve = text_equal(flag->name, "workspace") ? &selection->workspaces
                               : text_equal(flag->name, "project") ? &selection->projects
+                              : text_equal(flag->name, "team")    ? &selection->teams
                                                                   : NULL;
         if (!sieve)
             continue;
@@ -123,6 +125,9 @@ static void take_workspace(struct survey_walk *walk, const struct tfc_reply *rep
         return;
     if (project)
         facts.project = project->facts.project;
+    facts.organization = walk->organization->name;
+    if (!passes(&walk->selection->teams, coverage_team(walk->coverage, &facts)))
+        return;
 
     struct place *workspace = add_place(walk, &walk->survey->workspaces, facts);
     workspace->project = project;
@@ -226,11 +231,13 @@ static bool find_places(struct survey *survey, const struct selection *selection
                         struct error *error)
 {
     struct survey_walk walk = {.survey = survey, .selection = selection};
+    walk.coverage =
+        coverage_new(survey->arena, &survey->config->ruleset, survey->source->name, clock_now());
     bool read = read_organizations(&walk, error);
     table_clear(&walk.seen, NULL);
     if (!read || survey->workspaces.count > 0)
         return read;
-    if (selection->workspaces.patterns.count > 0)
+    if (selection->workspaces.patterns.count > 0 || selection->teams.patterns.count > 0)
         return error_set(error, "no workspace that the token can see matches");
     if (selection->projects.patterns.count == 0)
         return error_set(error, "the token can see no workspace");

@@ -80,6 +80,8 @@ struct coverage;
 /* Lives as long as `arena`, as must the other arguments. */
 const struct coverage *coverage_new(struct arena *arena, const struct ruleset *ruleset,
                                     const char *source, int64_t now);
+/* The team that would own such a failure, or NULL. */
+const char *coverage_team(const struct coverage *coverage, const struct tfc_facts *workspace);
 /* NULL if they do at every time of the week, be it later or in a digest. Else says when not. */
 const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
                          const struct tfc_facts *workspace);

@@ -16,7 +16,15 @@ struct backtest_destination {
     const char *name;
     int64_t before, after; /* messages */
     int64_t gained, lost;
-    int64_t pages_before, pages_after;
+    int64_t
+        lost_lines; /* events that it had in a digest or a storm's list, and would not hear of */
+    int64_t pages_before, pages_after, lost_pages;
+};
+
+/* A page that a destination got, and would not have. */
+struct backtest_lost_page {
+    const char *destination;
+    struct tf_event event; /* as much of it as a miss has */
 };
 
 /* An event that opened or changed a problem, and would have reached nobody. */
@@ -28,6 +36,7 @@ struct backtest_miss {
 struct backtest_result {
     int64_t events, silenced;
     int64_t pages_before, pages_after;
+    ARRAY(struct backtest_lost_page) lost_pages;     /* by time */
     ARRAY(struct backtest_destination) destinations; /* by name */
     ARRAY(struct backtest_miss) misses;              /* the new ones first, then by time */
 };

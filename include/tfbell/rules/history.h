@@ -1,7 +1,8 @@
 /* The history's entries, as they are stored. An entry is one decision:
  *
- *     {"occasion", "event", "original"?, "rules": [{"name", "matched", "reason"}], "unexplained"?,
- *      "remarks"?, "deliveries": [{"destination", "rule"?, "handling", "reason"?, "id"?}]}
+ *     {"occasion", "event", "original"?, "rules": [{"name", "matched", "reason", "pages"?}],
+ *      "unexplained"?, "remarks"?, "deliveries": [{"destination", "rule"?, "handling", "page",
+ *      "reason"?, "mentions"?, "id"?}]}
  *
  * and each of its notes is one attempt, at the delivery with that `id`:
  *

@@ -32,6 +32,7 @@ struct rule_verdict {
     const char *rule;
     bool matched;
     const char *reason;
+    bool pages; /* the rule has a destination that does */
 };
 
 /* What brought a decision about. */
@@ -60,6 +61,7 @@ struct decision {
     ARRAY(struct rule_verdict) verdicts;
     size_t unexplained; /* rules that did not match and are left out of `verdicts` */
     ARRAY(struct disposition) dispositions;
+    struct strings pagers;   /* the destinations among them that page */
     struct strings remarks;  /* what else there is to know */
     struct strings warnings; /* likewise, but pointing at a fault in the rules */
 };

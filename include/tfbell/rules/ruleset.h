@@ -43,6 +43,7 @@ struct rule {
     const struct match *unless;
     bool otherwise, always, stop, once;
     bool sets_severity;
+    bool may_page; /* some entry of `to` may stand for a destination that pages */
     enum severity severity;
     struct pairs set;  /* label to template */
     struct strings to; /* templates; those without placeholders name a target */

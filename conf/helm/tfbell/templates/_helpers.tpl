@@ -28,6 +28,11 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- if not (has $redis (list "off" "false" "no")) }}true{{ end -}}
 {{- end -}}
 
+{{/* A ConfigMap's key cannot hold a slash. */}}
+{{- define "tfbell.includeKey" -}}
+{{- print (sha256sum . | trunc 8) "-" (base .) -}}
+{{- end -}}
+
 {{- define "tfbell.refuseSenselessValues" -}}
 {{- $rules := fromYaml .Values.ruleFile -}}
 {{- $listens := include "tfbell.listens" . -}}
@@ -42,6 +47,12 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- range list "admin" "data_dir" (ternary "listen" "admin" (not (empty $listens))) -}}
   {{- if hasKey $rules . -}}
     {{- fail (print "take `" . "` out of ruleFile: the chart sets it") -}}
+  {{- end -}}
+{{- end -}}
+{{- range $name, $team := $rules.teams -}}
+  {{- $path := get (default dict $team) "include" | default "" | toString -}}
+  {{- if and $path (not (regexMatch "^/|[$][{]" $path)) (not (hasKey $.Values.includes (clean $path))) -}}
+    {{- fail (print "team " $name " includes " $path ", which `includes` lacks") -}}
   {{- end -}}
 {{- end -}}
 {{- if not (include "tfbell.usesRedis" .) -}}

@@ -7,3 +7,6 @@ metadata:
   labels: {{- include "tfbell.labels" . | nindent 4 }}
 data:
   {{- dict "tfbell.yaml" (include "tfbell.ruleFile" .) | toYaml | nindent 2 }}
+  {{- range $path, $text := .Values.includes }}
+  {{- dict (include "tfbell.includeKey" $path) $text | toYaml | nindent 2 }}
+  {{- end }}

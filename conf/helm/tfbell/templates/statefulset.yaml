@@ -116,6 +116,14 @@ spec:
         - name: rules
           configMap:
             name: {{ $name }}
+            {{- with .Values.includes }}
+            items:
+              - {key: tfbell.yaml, path: tfbell.yaml}
+              {{- range $path, $_ := . }}
+              - key: {{ include "tfbell.includeKey" $path | quote }}
+                path: {{ quote $path }}
+              {{- end }}
+            {{- end }}
         {{- range $index, $secret := .Values.secrets.files }}
         - name: secret-{{ $index }}
           secret:

@@ -1,0 +1,188 @@
+/* The first sentence gives the all-clear only if no destination loses anything. */
+#include "backtest_report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "tfbell/base/timestamp.h"
+
+#define LISTED 25
+
+static void put_event(struct buffer *out, const struct tf_event *event)
+{
+    json_put_string(out, "id", event->id);
+    json_put_string(out, "kind", kind_names[event->kind]);
+    json_put_string(out, "problem", event->problem);
+    json_put_string(out, "workspace", event->workspace);
+    json_put_string(out, "team", event->team);
+    json_put_string(out, "run_id", event->run_id);
+    json_put_string(out, "title", event->title);
+    json_put_string(out, "url", event->url);
+    json_put_time(out, "time", event->time);
+}
+
+void backtest_print_json(const struct backtest_result *result, int64_t since)
+{
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_put_time(&out, "since", since);
+    json_put_int(&out, "events", result->events);
+    json_put_int(&out, "silenced", result->silenced);
+    json_put_int(&out, "pages_before", result->pages_before);
+    json_put_int(&out, "pages_after", result->pages_after);
+    json_open(&out, "destinations", '[');
+    for (size_t i = 0; i < result->destinations.count; i++) {
+        const struct backtest_destination *destination = &result->destinations.items[i];
+        json_open(&out, NULL, '{');
+        json_put_string(&out, "name", destination->name);
+        json_put_int(&out, "before", destination->before);
+        json_put_int(&out, "after", destination->after);
+        json_put_int(&out, "gained", destination->gained);
+        json_put_int(&out, "lost", destination->lost);
+        json_put_int(&out, "lost_pages", destination->lost_pages);
+        json_put_int(&out, "lost_lines", destination->lost_lines);
+        json_close(&out, '}');
+    }
+    json_close(&out, ']');
+    json_open(&out, "lost_pages", '[');
+    for (size_t i = 0; i < result->lost_pages.count; i++) {
+        json_open(&out, NULL, '{');
+        json_put_string(&out, "destination", result->lost_pages.items[i].destination);
+        put_event(&out, &result->lost_pages.items[i].event);
+        json_close(&out, '}');
+    }
+    json_close(&out, ']');
+    json_open(&out, "unreached", '[');
+    for (size_t i = 0; i < result->misses.count; i++) {
+        json_open(&out, NULL, '{');
+        put_event(&out, &result->misses.items[i].event);
+        json_put_bool(&out, "reached_before", result->misses.items[i].reached_before);
+        json_close(&out, '}');
+    }
+    json_close(&out, ']');
+    json_close(&out, '}');
+    puts(buffer_text(&out));
+    buffer_free(&out);
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Writes the text as a code span, in which Markdown makes no link and mentions nobody. */
+static void print_code(const char *text)
+{
+    putchar('`');
+    for (; *text; text++)
+        putchar(*text == '`' ? '\'' : *text);
+    putchar('`');
+}
+
+static void print_event(const struct tf_event *event)
+{
+    printf("- %s ", timestamp_format(event->time - event->time % SECOND).text);
+    print_code(text_or(event->title, text_or(event->problem, event->id)));
+}
+
+static void print_rest(size_t count)
+{
+    if (count > LISTED)
+        printf("- and %zu more, which --json lists\n", count - LISTED);
+}
+
+static void print_lost_pages(const struct backtest_result *result)
+{
+    if (result->lost_pages.count > 0)
+        puts("\nThese pages would not have been sent:\n");
+    for (size_t i = 0; i < result->lost_pages.count && i < LISTED; i++) {
+        print_event(&result->lost_pages.items[i].event);
+        printf(" to %s\n", result->lost_pages.items[i].destination);
+    }
+    print_rest(result->lost_pages.count);
+}
+
+static void print_misses(const struct backtest_result *result, bool reached_before,
+                         const char *heading)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < result->misses.count; i++) {
+        const struct backtest_miss *miss = &result->misses.items[i];
+        if (miss->reached_before != reached_before || count++ >= LISTED)
+            continue;
+        if (count == 1)
+            printf("\n%s\n\n", heading);
+        print_event(&miss->event);
+        putchar('\n');
+    }
+    print_rest(count);
+}
+
+static void print_losses(const struct backtest_result *result)
+{
+    int64_t losers = 0, messages = 0, pages = 0, lines = 0, unreached = 0;
+    for (size_t i = 0; i < result->destinations.count; i++) {
+        const struct backtest_destination *row = &result->destinations.items[i];
+        losers += row->lost || row->lost_pages || row->lost_lines;
+        messages += row->lost;
+        pages += row->lost_pages;
+        lines += row->lost_lines;
+    }
+    for (size_t i = 0; i < result->misses.count; i++)
+        unreached += result->misses.items[i].reached_before;
+
+    if (losers == 0 && unreached == 0)
+        printf(" Nobody would have lost a page or a message.");
+    if (losers > 0)
+        printf(" **%" PRId64 " destination%s would have lost %" PRId64 " message%s, with %" PRId64
+               " page%s**",
+               losers, plural(losers), messages, plural(messages), pages, plural(pages));
+    if (lines > 0)
+        printf(", and %" PRId64 " line%s of digests and storms", lines, plural(lines));
+    if (losers > 0)
+        putchar('.');
+    if (unreached > 0)
+        printf(" **%" PRId64 " problem%s** that somebody heard of would have reached nobody.",
+               unreached, plural(unreached));
+    putchar('\n');
+}
+
+static void print_changed_rows(const struct backtest_result *result)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < result->destinations.count; i++) {
+        const struct backtest_destination *row = &result->destinations.items[i];
+        if (!row->gained && !row->lost && !row->lost_pages && !row->lost_lines)
+            continue;
+        if (count++ == 0)
+            puts("\n| Destination | Messages before | After | Gained | Lost | Pages lost | Lines "
+                 "lost |"
+                 "\n|---|--:|--:|--:|--:|--:|--:|");
+        printf("| %s | %" PRId64 " | %" PRId64 " | %" PRId64 " | %" PRId64 " | %" PRId64
+               " | %" PRId64 " |\n",
+               row->name, row->before, row->after, row->gained, row->lost, row->lost_pages,
+               row->lost_lines);
+    }
+}
+
+void backtest_print_markdown(const struct backtest_result *result, int64_t since)
+{
+    int64_t more = result->pages_after - result->pages_before;
+    printf("With these rules, the %" PRId64 " event%s since %.10s would have made ", result->events,
+           plural(result->events), timestamp_format(since).text);
+    if (more == 0)
+        printf("**as many pages** (%" PRId64 ").", result->pages_after);
+    else
+        printf("**%" PRId64 " %s page%s** (%" PRId64 " in place of %" PRId64 ").", imaxabs(more),
+               more < 0 ? "fewer" : "more", plural(imaxabs(more)), result->pages_after,
+               result->pages_before);
+    print_losses(result);
+    print_changed_rows(result);
+    print_lost_pages(result);
+    print_misses(result, true, "These would have reached nobody:");
+    print_misses(result, false, "These reached nobody, and still would not:");
+    if (result->silenced)
+        printf("\nSilences held back %" PRId64
+               " event%s. The replay has no silences, so it counts their messages as gained.\n",
+               result->silenced, plural(result->silenced));
+}
