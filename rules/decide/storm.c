@@ -66,9 +66,11 @@ static struct problem *break_out(struct ledger *ledger, struct subject *subject,
                                rule->storm.count, duration_format(rule->storm.within).text,
                                pairs_get(&event.labels, LABEL_STORM));
     event.message = STORM_MESSAGE;
+    const char *team = event.team;
     tf_event_admit(arena, &event, OWN_SOURCE,
                    arena_printf(arena, "%s %s %" PRId64, subject->key, member->id, ledger->now),
                    ledger->now);
+    event.team = team;
     event.problem = lifecycle_problem_key(arena, subject->key, PROBLEM_STORM, &event);
 
     struct problem *problem = open_storm(subject);
@@ -443,12 +445,12 @@ static void end_storm(struct ledger *ledger, struct subject *subject)
     blockers_remove(ledger, &problem);
     struct tf_event event = tf_event_of(KIND_STORM_ENDED);
     event.labels = problem.event.labels;
-    event.team = problem.event.team;
     event.organization = problem.event.organization;
     event.title =
         arena_printf(arena, "Storm ended: all %" PRId64 " on its list are over (%s)",
                      subject->storm.total, text_or(pairs_get(&event.labels, LABEL_STORM), ""));
     tf_event_admit(arena, &event, OWN_SOURCE, subject->storm.name, ledger->now);
+    event.team = problem.event.team;
     strings_add(arena, &event.resolves, problem.key);
 
     struct decision *decision = ledger_decide(ledger, OCCASION_STORM, &event, subject->key);

@@ -1,9 +1,11 @@
 """One rule file for many teams: owners, their vars, and the files that they keep."""
 
+import re
+
 import pytest
 import yaml
 
-from harness import Reply, tfc
+from harness import ROOT, SECRET, Reply, eventually, tfc
 from harness.admin import ADMIN, Admin
 
 MAIN = """\
@@ -119,6 +121,17 @@ def test_a_destination_that_is_written_out_takes_the_place_of_the_teams(check):
         main + "tests: {event: {kind: run.failed, team: lab}, expect: {to: chat-lab}}")
 
 
+def test_a_storm_that_is_counted_by_team_mentions_that_team(gateway, slack):
+    bell = gateway({
+        "teams": {"web": {"workspaces": "*", "vars": {"lead": "UWEB"}}},
+        "destinations": {"chat": slack.destination()},
+        "rules": [{"name": "all", "to": "chat", "mention": "{{team.lead}}",
+                   "storm": {"count": 1, "within": "1h", "by": "team"}}]})
+    bell.post(tfc.run("errored", "a"))
+    bell.post(tfc.run("errored", "b"))
+    assert "<@UWEB>" in slack.wait_for("Storm").text
+
+
 def test_a_mistyped_team_is_warned_of(check):
     assert '"wbe" matches none of the "teams"' in check(MAIN.replace('team: "*"', "team: wbe"))
 
@@ -183,3 +196,78 @@ def test_a_page_that_is_refused_goes_to_each_of_the_same_teams_fallbacks(
     assert "<@UWEB>" in said and "web: ask UWEB, here about web-a" in said and "UPAY" not in said
     bell.post(tfc.run("applied", "web-a"))
     assert webhook.wait(2) and slack.wait(2)
+
+
+# conf/examples/large-estate.yaml. Its own tests are run by test_examples.py.
+
+ESTATE = (ROOT / "conf/examples/large-estate.yaml").read_text()
+TEAMS = yaml.safe_load(ESTATE)["teams"]
+
+
+def test_the_example_is_ninety_lines_and_one_for_each_team():
+    policies = re.split(r"\n\n(?:#.*\n)*tests:", ESTATE)[0].splitlines()
+    assert len(TEAMS) == 25 and len(policies) <= 90 + len(TEAMS)
+    assert [test["name"].split(".")[0] for test in yaml.safe_load(ESTATE)["tests"]] == [
+        str(number) for number in range(1, 13)]
+
+
+def test_failures_that_come_over_a_whole_minute_are_one_page(tfbell):
+    failures = [{"at": f"{1200 * number}ms",
+                 "event": {"kind": "run.failed", "workspace": f"{number}-prod", "team": name}}
+                for number, name in enumerate(2 * list(TEAMS))]
+    assert len(failures) == 50
+    told = {"platform": 1, "failures": 1, **{f"chat-{name}": 1 for name in TEAMS}}
+    steps = [*({**step, "expect": {"to": []}} for step in failures),
+             {"at": "1h", "expect": {"to": list(told), "messages": told}}]
+    tfbell("check", "-c", "-", stdin=yaml.safe_dump(
+        {**yaml.safe_load(ESTATE), "tests": [{"steps": steps}]}, sort_keys=False))
+
+
+@pytest.fixture
+def estate(gateway, slack_api, pagerduty, smtp):
+    """estate(wait, fallback) runs the example against stand-ins, with those times shortened."""
+    def start(wait, fallback="5m"):
+        rules = yaml.safe_load(ESTATE.replace("wait: 1m", f"wait: {wait}")
+                               .replace("after: 5m", f"after: {fallback}"))
+        rules["sources"] = {"tfc": {"type": "tfc", "secret": SECRET}}
+        local = {"slack": {"api_url": slack_api.url}, "pagerduty": {"url": pagerduty.url},
+                 "email": {key: value for key, value in smtp.destination().items() if key != "to"}}
+        for destination in rules["destinations"].values():
+            destination.update(local[destination["type"]])
+        slack_api.channels = {f"tf-{name}": f"C0{name.upper()}"
+                              for name in [*TEAMS, "failures", "unowned"]}
+        keys = {name: pagerduty.new_key() for name in re.findall(r"PD_\w+", ESTATE)}
+        return gateway(rules, env={"SLACK_BOT_TOKEN": slack_api.token, **keys}), keys
+    return start
+
+
+def test_fifty_failures_in_25_teams_are_one_page_and_one_message_for_each_team(
+        estate, slack_api, pagerduty, store):
+    owned = {name: {team["workspaces"].replace("*", f"{n}-prod") for n in "ab"}
+             for name, team in TEAMS.items()}
+    bell, keys = estate(wait="5m")
+    for workspace in sorted(set.union(*owned.values())):
+        bell.post(tfc.run("errored", workspace))
+    # The wait ends when all are in, however slow this machine is.
+    bell.reload(yaml.safe_load(bell.config.read_text().replace("wait: 5m", "wait: 1ms")))
+
+    def told():
+        return [(post.channel, set(re.findall(r"\w+-[ab]-prod", post.text)))
+                for post in slack_api.threads if post.channel != "C0FAILURES"]
+
+    expected = {f"C0{name.upper()}": workspaces for name, workspaces in owned.items()}
+    eventually(lambda: dict(told()) == expected, lambda: f"each team's own, not {told()}")
+    pagerduty.wait(1)
+    bell.stop()
+    assert len(slack_api.threads) == 25 + 1 and not any(post.replies for post in slack_api.threads)
+    assert [message["routing_key"] for message in pagerduty.messages] == [keys["PD_PLATFORM"]]
+
+
+def test_a_page_that_is_late_goes_to_the_teams_mail_and_channel_with_the_reason(
+        estate, slack_api, pagerduty, smtp):
+    pagerduty.always(Reply(503, "busy"))
+    bell, _ = estate(wait="1ms", fallback="200ms")
+    bell.post(tfc.run("errored", "web-prod"))
+    mail = smtp.wait_for("still unsent after")
+    assert mail.recipients == ["web@example.com"] and "page-web" in mail.text
+    assert slack_api.wait_for("still unsent after")["channel"] in ("#tf-web", "C0WEB")

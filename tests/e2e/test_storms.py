@@ -59,8 +59,8 @@ def test_a_member_that_retries_for_hours_hides_no_unrelated_failure(tfbell):
     rules["tests"] = [{"steps": [
         {"event": failure("pay-{n}-prod"), "times": 30},
         *({"at": f"{minute}m", "event": failure("pay-30-prod")} for minute in range(4, 481, 4)),
-        {"event": failure("pay-unrelated-prod"),
-         "expect": {"messages": {"page-payments": 1, "chat-payments": 1}}},
+        {"event": failure("pay-unrelated-prod")},
+        {"at": "481m", "expect": {"messages": {"page-payments": 1, "chat-payments": 1}}},
     ]}]
     tfbell("check", "-c", "-", stdin=yaml.safe_dump(rules, sort_keys=False))
 

@@ -1,4 +1,4 @@
-/* A seeded week of 800 workspaces, a bad provider release included, through
+/* A seeded week of 800 workspaces and 25 teams, a bad provider release included, through
  * conf/examples/large-estate.yaml. It prints the figures that docs/noise.md quotes. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +14,15 @@
 #define MONDAY INT64_C(1742774400000) /* 2025-03-24; the clocks go forward on Sunday */
 #define BAD_RELEASE (MONDAY + 2 * DAY + 10 * HOUR)
 
+/* The example lets a failure wait for a storm. */
+#define PATIENCE MINUTE
+
+/* A production failure. One of an apply must page, and reach its team's channel. */
+struct failure {
+    struct tf_event event;
+    bool lacks_page, lacks_post, in_storm;
+};
+
 struct week {
     struct arena *arena;
     uint64_t seed;
@@ -21,10 +30,11 @@ struct week {
     const struct config *config;
 
     size_t messages, audits, digests, pages, storm_pages, resolves;
-    size_t production_failures, in_storms;
+    struct table failures; /* those in production, by run */
+    size_t singly, in_storms;
     struct table alerts;      /* "destination key" of each that is open */
-    struct table storms_told; /* destinations that know of an open storm */
-    struct strings awaiting;  /* destinations that must know of one by the end of this event */
+    struct table outage_told; /* destinations that know of the open outage */
+    struct strings awaiting;  /* destinations that must know of it by the next event */
 };
 
 static int64_t below(struct week *week, int64_t limit)
@@ -39,22 +49,22 @@ static bool percent(struct week *week, int64_t share)
 }
 
 /* Every fourth is production. They are owned by tag, by project, by name, and one in 20 not. */
-static struct tf_event workspace(struct arena *arena, int number)
+static struct tf_event workspace(const struct week *week, int number)
 {
-    static const char *const teams[] = {"payments", "web", "data"};
-    static const char *const projects[] = {"Payments", "Storefront", "Analytics"};
-    static const char *const prefixes[] = {"pay", "web", "data"};
-    int team = number % 3, way = number / 4 % 20;
+    const struct teams *teams = &week->config->ruleset.teams;
+    const struct team *team = &teams->items[(size_t)number % teams->count];
+    const char *names = node_get(team->entry, "workspaces")->text;
+    int way = number / 4 % 20;
 
     struct tf_event event = tf_event_of(KIND_OTHER);
     event.organization = "acme";
-    event.workspace =
-        arena_printf(arena, "%s-%d-%s", way >= 15 && way < 19 ? prefixes[team] : "svc", number,
-                     number % 4 ? "dev" : "prod");
+    names = way >= 15 && way < 19 ? names : "svc-*";
+    event.workspace = arena_printf(week->arena, "%.*s%d-%s", (int)strcspn(names, "*"), names,
+                                   number, number % 4 ? "dev" : "prod");
     if (way < 10)
-        strings_add(arena, &event.tags, arena_printf(arena, "team:%s", teams[team]));
+        strings_add(week->arena, &event.tags, arena_printf(week->arena, "team:%s", team->name));
     else if (way < 15)
-        event.project = projects[team];
+        event.project = node_get(team->entry, "projects")->text;
     return event;
 }
 
@@ -146,7 +156,7 @@ static int by_time(const void *left, const void *right)
 static void invent_week(struct week *week)
 {
     for (int number = 0; number < WORKSPACES; number++) {
-        struct tf_event place = workspace(week->arena, number);
+        struct tf_event place = workspace(week, number);
         for (int64_t day = 0; day < 5; day++)
             if (percent(week, 60))
                 ordinary_run(week, &place, MONDAY + day * DAY + 7 * HOUR + below(week, 10 * HOUR));
@@ -176,10 +186,11 @@ static void count_page(struct week *week, const char *destination, const struct 
 
 static void count_message(struct week *week, const char *destination, const struct notice *notice)
 {
-    if (notice->event.kind == KIND_STORM_STARTED)
-        table_put(&week->storms_told, destination, week);
-    if (notice->event.kind == KIND_STORM_ENDED)
-        table_remove(&week->storms_told, destination);
+    bool of_outage = text_equal(pairs_get(&notice->event.labels, "storm"), "outage");
+    if (of_outage && notice->event.kind == KIND_STORM_STARTED)
+        table_put(&week->outage_told, destination, week);
+    if (of_outage && notice->event.kind == KIND_STORM_ENDED)
+        table_remove(&week->outage_told, destination);
 
     if (ruleset_target(&week->config->ruleset, destination)->pages)
         count_page(week, destination, notice);
@@ -191,40 +202,53 @@ static void count_message(struct week *week, const char *destination, const stru
         week->messages++;
 }
 
-/* The audit trail does not count: nobody watches that. A failed apply with an owner must page. */
-static void require_report(struct week *week, const struct decision *decision)
+/* The audit trail does not count: nobody watches that. */
+static void follow_failure(struct week *week, struct failure *failure, const struct disposition *to)
 {
-    bool must_page =
-        text_equal(decision->event.phase, "apply") && pairs_get(&decision->event.labels, "owner");
-    bool reported = false, in_storm = false;
-    for (size_t i = 0; i < decision->dispositions.count; i++) {
-        const struct disposition *to = &decision->dispositions.items[i];
-        if (strcmp(to->destination, "audit") == 0 ||
-            (must_page && !text_starts_with(to->destination, "page-")))
-            continue;
-        reported |= to->notice && to->notice->opens;
-        if (to->handling == HANDLING_STORM) {
-            in_storm = true;
-            strings_add(week->arena, &week->awaiting, arena_strdup(week->arena, to->destination));
-        }
-    }
-    if (!reported && !in_storm)
-        fail_msg("unreported: %s", decision->event.title);
-    week->production_failures++;
-    week->in_storms += !reported;
+    const struct target *target = ruleset_target(&week->config->ruleset, to->destination);
+    bool in_storm = to->handling == HANDLING_STORM;
+    bool is_owned_apply = failure->event.team && text_equal(failure->event.phase, "apply");
+    if (text_equal(target->name, "audit") || !(in_storm || (to->notice && to->notice->opens)) ||
+        (is_owned_apply && !text_equal(target->team, failure->event.team)))
+        return;
+    *(target->pages ? &failure->lacks_page : &failure->lacks_post) = false;
+    failure->in_storm |= in_storm;
+    if (in_storm)
+        strings_add(week->arena, &week->awaiting,
+                    is_owned_apply && !target->pages ? target->name : "platform");
 }
 
 static void observe(const struct decision *decision, int64_t now, void *context)
 {
     struct week *week = context;
-    for (size_t i = 0; i < decision->dispositions.count; i++)
-        if (decision->dispositions.items[i].notice)
-            count_message(week, decision->dispositions.items[i].destination,
-                          decision->dispositions.items[i].notice);
     const struct tf_event *event = &decision->event;
     if (decision->occasion == OCCASION_EVENT && event->kind == KIND_RUN_FAILED &&
-        text_ends_with(event->workspace, "-prod"))
-        require_report(week, decision);
+        text_ends_with(event->workspace, "-prod")) {
+        struct failure *failure = ARENA_NEW(week->arena, struct failure);
+        *failure = (struct failure){.event = tf_event_copy(week->arena, event),
+                                    .lacks_page = event->team && text_equal(event->phase, "apply"),
+                                    .lacks_post = true};
+        table_put(&week->failures, event->run_id, failure);
+    }
+
+    struct failure *failure =
+        event->kind == KIND_RUN_FAILED ? table_get(&week->failures, event->run_id) : NULL;
+    for (size_t i = 0; i < decision->dispositions.count; i++) {
+        const struct disposition *to = &decision->dispositions.items[i];
+        if (to->notice)
+            count_message(week, to->destination, to->notice);
+        if (failure && now <= failure->event.time + PATIENCE)
+            follow_failure(week, failure, to);
+    }
+}
+
+static void require_report(const char *run, void *value, void *context)
+{
+    const struct failure *failure = value;
+    struct week *week = context;
+    if (failure->lacks_page || failure->lacks_post)
+        fail_msg("unreported: %s, %s", failure->event.title, run);
+    ++*(failure->in_storm ? &week->in_storms : &week->singly);
 }
 
 static void a_week_is_few_pages_and_no_production_failure_goes_unreported(void **state)
@@ -234,6 +258,7 @@ static void a_week_is_few_pages_and_no_production_failure_goes_unreported(void *
         config_load("conf/examples/large-estate.yaml", CONFIG_TO_INSPECT, &report);
     assert_non_null(config);
     struct week week = {.arena = arena_new(), .seed = 2025, .config = config};
+    assert_int_equal(config->ruleset.teams.count, 25);
     invent_week(&week);
 
     struct simulation *simulation = simulation_new(&config->ruleset, MONDAY, false, observe, &week);
@@ -243,22 +268,24 @@ static void a_week_is_few_pages_and_no_production_failure_goes_unreported(void *
             simulation_submit(simulation, &(struct arrival){.event = week.events.items[i]}));
         while (week.awaiting.count > 0)
             assert_non_null(
-                table_get(&week.storms_told, week.awaiting.items[--week.awaiting.count]));
+                table_get(&week.outage_told, week.awaiting.items[--week.awaiting.count]));
     }
     simulation_advance(simulation, MONDAY + 7 * DAY + 8 * HOUR);
+    table_each(&week.failures, require_report, &week);
 
     printf("events %zu, chat messages %zu, digests %zu, audit mails %zu, pages %zu (%zu for a "
            "storm), resolved %zu\n"
-           "production failures %zu, of which only on a storm's list %zu\n",
+           "production failures %zu: sent singly %zu, in a storm %zu\n",
            week.events.count, week.messages, week.digests, week.audits, week.pages,
-           week.storm_pages, week.resolves, week.production_failures, week.in_storms);
+           week.storm_pages, week.resolves, week.failures.count, week.singly, week.in_storms);
     assert_true(week.in_storms > 100);
-    assert_int_equal(week.storm_pages, 3); /* one for each team */
-    assert_true(week.pages < week.production_failures / 2);
-    assert_in_range(week.digests, 3, 3 * 6);
+    assert_int_equal(week.storm_pages, 1);
+    assert_true(week.pages < week.failures.count / 4);
+    assert_in_range(week.digests, 25, 25 * 6);
 
     table_clear(&week.alerts, NULL);
-    table_clear(&week.storms_told, NULL);
+    table_clear(&week.outage_told, NULL);
+    table_clear(&week.failures, NULL);
     simulation_free(simulation);
     arena_free(week.arena);
     config_release(config);
