@@ -168,6 +168,7 @@ static struct tf_event find_failure(struct ledger *ledger, const struct problem 
     failure.trigger = "run:errored";
     failure.title = failure.phase = NULL;
     tf_event_admit(ledger->arena, &failure, applying->source, applying->id, NEVER);
+    failure.problem = problem->key;
     return failure;
 }
 

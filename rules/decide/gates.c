@@ -160,7 +160,8 @@ static bool is_stale(const struct settling *s, const struct debt *debt, struct o
         reason = "the first poll found it, so it pages nobody";
     else if (s->effect.outdated && (debt->target->pages || !debt->rule->always))
         reason = "a later event of this problem has taken its place";
-    else if (s->effect.late && is_shut(s, debt->rule))
+    else if (s->effect.late && debt->rule->hold_until &&
+             !window_is_open(debt->rule->hold_until, s->effect.arrived))
         reason = "it was over before its window opened";
     return reason && cancel(out, HANDLING_SKIPPED, reason, false);
 }
