@@ -29,6 +29,7 @@ static const struct sketch {
     const char *name;
     struct rule_plan rules[2], reloaded[2];
     bool pager_falls_back; /* to chat */
+    bool repeats_soon;
     struct step steps[8];
 } cases[] = {
     {"a silenced failure that ends an approval in an outage pages after the silence",
@@ -58,6 +59,10 @@ static const struct sketch {
      {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER), .always = true, .hold = true}},
      .steps = {DOES(AT(9, 0), REDIS_DOWN), POSTS(AT(9, 4), FAILED), POSTS(AT(9, 8), APPLIED),
                DOES(AT(10, 4), REDIS_UP)}},
+    {"a replay does not send a late failure that came while its window was shut",
+     {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(CHAT), .hold = true}},
+     .steps = {POSTS(AT(9, 0), APPLIED), DOES(AT(9, 4), REDIS_DOWN),
+               POSTS(AT(9, 8), FAILED, OF(8, 0)), DOES(AT(10, 4), REDIS_UP)}},
     {"a success without an id counts, though another spool took the failure before it",
      {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER)}},
      .steps = {DOES(AT(8, 0), REDIS_DOWN), POSTS(AT(8, 4), APPLIED, .anonymous = true),
@@ -85,6 +90,11 @@ static const struct sketch {
     {"a first message and its overdue reminder are one",
      {{1, .match = {.kinds = BIT(FAILED), .phase = APPLY}, .to = BIT(PAGER), .remind = 100}},
      .steps = {POSTS(AT(8, 0), FAILED, .run = 9), POSTS(AT(10, 0), APPLYING, .run = 9, OF(7, 0))}},
+    {"an earlier failure is not sent again when its phase shows",
+     {{1, .match = {.kinds = BIT(FAILED)}, .to = BIT(CHAT), .remind = HOURS(24)}},
+     .repeats_soon = true,
+     .steps = {POSTS(AT(8, 0), FAILED, .run = 9), POSTS(AT(8, 8), FAILED),
+               POSTS(AT(10, 0), APPLYING, .run = 9, OF(7, 58))}},
     {"a failure that arrives late waits its whole `after`",
      {{1, .match = {.phase = APPLY}, .to = BIT(PAGER), .after = 20}},
      .steps = {POSTS(AT(8, 0), FAILED, .phase = APPLY), POSTS(AT(8, 28), FAILED, .phase = PLAN),
@@ -136,7 +146,7 @@ const char *written_case(int index, struct scenario *scenario)
         return NULL;
     const struct sketch *written = &cases[index];
     *scenario = (struct scenario){
-        .settings = {.repeat = HOURS(7 * 24), .fallback_after = 8},
+        .settings = {.repeat = written->repeats_soon ? 50 : HOURS(7 * 24), .fallback_after = 8},
         .files = {file_of(written->rules), file_of(written->reloaded)},
         .end = HOURS(40),
     };

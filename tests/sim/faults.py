@@ -59,9 +59,9 @@ FAULTS = {
     "a storm's message is never updated": (
         "if (list.reported == list.total)",
         "if (true)"),
-    "a replay pages for what ended in the outage": (
-        'return put_off(out, HANDLING_LATER, s->ledger->now, "until the spools',
-        'return false && put_off(out, HANDLING_LATER, s->ledger->now, "until the spools'),
+    "a replay sends what fell due in the outage, before the success behind it": (
+        re.compile(r"(static bool awaits_replay\([^{]*\{)"),
+        r"\1 return false;"),
     "every page of an outage is sent again": (
         "if (target && target->resolved &&",
         "if (target || target->resolved ||"),

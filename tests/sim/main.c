@@ -86,6 +86,7 @@ int main(int argc, char **argv)
         {"cases", no_argument, NULL, 'c'},
         {0},
     };
+    setvbuf(stdout, NULL, _IOLBF, 0);
     uint64_t seed = 1;
     bool one = false, cases = false, whole = false, keep_going = false, misused = false;
     enum telling telling = AS_STORY;

@@ -9,6 +9,7 @@ struct debt *debt_add(struct oracle *oracle, struct debt debt)
             known->origin == debt.origin && known->cause == debt.cause &&
             known->since == debt.since && known->lapses == debt.lapses) {
             known->optional &= debt.optional;
+            known->derived |= debt.derived;
             return known;
         }
     }
@@ -106,7 +107,8 @@ static struct debt sequel(const struct oracle *oracle, const struct debt *paid, 
 
 /* The message's own rule has surely fired. Another that was due may have joined in, or may yet send
  * its own message within this minute. */
-static void fire_timer(struct oracle *oracle, const struct debt *fired, bool surely)
+static void fire_timer(struct oracle *oracle, const struct debt *fired, struct report *report,
+                       bool surely)
 {
     struct debt paid = *fired, *debt;
     bool was_certain = false;
@@ -124,6 +126,8 @@ static void fire_timer(struct oracle *oracle, const struct debt *fired, bool sur
         if (was_certain && debt->rule == paid.rule && debt->to == paid.to && debt->kind != NEWS &&
             is_about(debt, paid.cause))
             debt->lapses = true;
+    if (report->facts.second > paid.cause->facts.second)
+        paid.cause = report;
     debt_add(oracle, sequel(oracle, &paid, !surely && !was_certain));
 }
 
@@ -147,15 +151,20 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
             continue;
         bool is_news = debt->kind == NEWS && (debt->cause->news == report->news ||
                                               (own && (debt->derived || debt->origin == report)));
-        if (is_news && !own && reach == RULES_THAT_WAIT && !free)
+        bool in_doubt = reach == PERHAPS ||
+                        (message->instead_of != NONE && debt->cause != report) ||
+                        (!own && reach == RULES_THAT_WAIT && (!free || oracle->replaying));
+        if (is_news && in_doubt)
             debt->optional = true;
         else if (is_news)
             debt->rule = NULL;
         else if (debt->kind != NEWS && !oracle->outage &&
                  (own ? free || is_confused(oracle, report)
                       : is_due(oracle, debt) && !debt->lapses))
-            fire_timer(oracle, debt,
-                       own && !(is_first && (debt->optional || due_time(debt) == oracle->now)));
+            fire_timer(oracle, debt, report,
+                       own && !(is_first && (debt->optional ||
+                                             report->facts.second < debt->cause->facts.second ||
+                                             due_time(debt) == oracle->now)));
     }
     debts_sweep(oracle);
     return owed;
@@ -204,15 +213,22 @@ void debts_check(struct oracle *oracle)
         const struct problem *problem = debt->cause->problem;
         bool hushed = is_hushed(oracle, debt);
         debt->silenced |= hushed;
+        debt->until_silence_ends |= hushed;
         debt->only_silenced |= hushed && !is_out_of_hours(oracle, debt) &&
                                (debt->origin == oracle->posted || !is_held(oracle, debt));
         /* What is no problem has no later chance. */
         if (hushed && !problem && !debt->adrift &&
-            (debt->origin == oracle->posted || !is_held(oracle, debt)))
-            debt->lapses = debt->optional = true;
+            (debt->origin == oracle->posted || !is_held(oracle, debt))) {
+            debt->optional = true;
+            debt->lapses = !oracle->outage || debt->origin == oracle->posted;
+        }
         if ((is_digest(debt->rule) && is_carried_earlier(oracle, debt)) ||
             is_good_enough(oracle, debt) || debt->cause->doubtful)
             debt->optional = true;
+        /* The window has changed its severity, but the silence that held it still stands. */
+        if (debt->until_silence_ends &&
+            is_silenced_at(oracle, debt->cause, !window_open(oracle, oracle->now)))
+            continue;
         if (!debt->optional && can_be_paid(oracle, debt) && is_free(oracle, debt) &&
             !(debt->kind != NEWS && storms_hold(problem, debt->rule)))
             broken(oracle, ON_TIME, "r%d owes %s its %s about #%d by now", debt->rule->name,

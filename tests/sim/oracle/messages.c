@@ -166,9 +166,11 @@ void oracle_requeued(struct oracle *oracle, const struct message *message)
     if (problem && report && report->problem) {
         struct message unruled = *message;
         unruled.rule = NONE;
-        debts_pay(oracle, report, &unruled, EVERY_RULE);
+        debts_pay(oracle, report, &unruled, PERHAPS);
     }
     post_letter(oracle, message, problem, report)->wants_copy = false;
+    if (report)
+        report->news->heard[message->to].in_doubt = true;
 }
 
 bool believes(const struct oracle *oracle, int to, const char *key)
@@ -213,6 +215,10 @@ static void lose(struct oracle *oracle, const struct message *message, struct le
     struct problem *problem = letter->problem;
     if (problem)
         problem->lost |= BIT(to);
+    struct report *report;
+    EACH (report, oracle->reports, MAX_STEPS)
+        report->heard[to].in_doubt |=
+            problem && report->problem == problem && report->facts.kind == FAILED;
     if (problem && problem->told[to] > 0)
         problem->told[to]--;
     if (problem && letter->report && letter->report->problem == problem) {
@@ -228,7 +234,10 @@ static void lose(struct oracle *oracle, const struct message *message, struct le
     }
     /* Whoever refuses a resolve cannot be helped. */
     for (int i = 0; i < message->close_count; i++)
-        unsay(oracle, message->closes[i], to);
+        EACH (problem, oracle->problems, oracle->problem_count)
+            if (strcmp(problem->key.text, message->closes[i]) == 0 &&
+                (!problem->open || !problem->told[to]))
+                problem->believed &= ~BIT(to);
 }
 
 void oracle_settled(struct oracle *oracle, const struct message *message, enum fate fate)
@@ -251,7 +260,7 @@ static void check_last_word(struct oracle *oracle, struct problem *problem, int 
     bool is_open = latest->open && !(latest->withdrawn & BIT(to));
     bool is_told = is_open && (latest->told[to] > 0 || latest == problem);
     if (believed && !is_told && !(oracle->settings->unresolved & BIT(to)) &&
-        !(is_open && is_confused(oracle, latest->latest)))
+        !(is_open && latest->latest && oracle->workspaces[latest->latest->facts.workspace].spooled))
         broken(oracle, LAST_WORD, "%s last heard that %s is open, but that is over",
                destination_words[to], problem->key.text);
 

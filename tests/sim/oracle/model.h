@@ -5,9 +5,9 @@
 #include "oracle.h"
 
 #define MAX_PROBLEMS (2 * MAX_STEPS)
-#define MAX_DEBTS 1024
+#define MAX_DEBTS 4096
 #define MAX_LINES 256
-#define MAX_LETTERS 1024
+#define MAX_LETTERS 4096
 
 #define EACH(item, list, count) for ((item) = (list); (item) < (list) + (count); (item)++)
 #define EACH_RULE(rule) EACH (rule, oracle->file->rules, oracle->file->count)
@@ -27,6 +27,7 @@ struct report {
     int arrived;
     bool exists, late, spooled;
     bool doubtful;           /* nothing need be sent of it */
+    bool loose;              /* what one rule owed for it may pass to any other */
     bool outdated;           /* its problem is open, but a later report is its state */
     struct problem *problem; /* NULL if it opens none */
     bool live;               /* it can be the cause of a message */
@@ -84,7 +85,8 @@ struct debt {
     struct report *origin, *cause;
     int since;
     bool optional;
-    bool silenced;      /* it was due, and a silence covered it */
+    bool silenced; /* it was due, and a silence covered it */
+    bool until_silence_ends;
     bool only_silenced; /* ... when nothing else stood in its way */
     bool lapses;        /* with this minute */
     bool derived;       /* from another rule's debt, and so maybe for another of the failures */
@@ -175,6 +177,8 @@ unsigned chosen_ever(const struct oracle *oracle, const struct rule_plan *rule,
                      const struct report *report);
 unsigned chosen_by_any(const struct oracle *oracle, const struct report *report);
 bool is_silenced(const struct oracle *oracle, const struct report *report);
+/* A silence may ask for a severity that a rule gives only at some hours. */
+bool is_silenced_at(const struct oracle *oracle, const struct report *report, bool window_open);
 
 /* ---- problems.c: docs/problems.md */
 
@@ -194,6 +198,7 @@ enum reach {
     EVERY_RULE,
     RULES_THAT_WAIT, /* with `digest` or `hold_until` */
     ITS_OWN_RULE,
+    PERHAPS, /* it leaves debts optional */
 };
 /* Whether the message's own rule owed it. */
 bool debts_pay(struct oracle *oracle, struct report *report, const struct message *message,

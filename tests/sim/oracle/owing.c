@@ -97,7 +97,13 @@ static void follow_report(struct oracle *oracle, struct report *report)
         if (debt->cause->problem != report->problem ||
             debt->cause->facts.second > report->facts.second)
             continue;
-        if (chosen_ever(oracle, debt->rule, report) & BIT(debt->to))
+        const struct rule_plan *rule = debt->rule;
+        int due = oracle->now + (rule->after ? rule->after : rule->remind);
+        unsigned chosen = report->facts.kind != FAILED
+                              ? chosen_ever(oracle, rule, report)
+                              : chosen_at(oracle, rule, report, oracle->now) |
+                                    chosen_at(oracle, rule, report, due);
+        if (chosen & BIT(debt->to))
             debt->cause = report;
         else if (report->facts.kind != FAILED)
             debt->rule = NULL;
@@ -128,6 +134,7 @@ static void withdraw(struct oracle *oracle, const struct report *report,
             problem->may_withdraw |= BIT(to);
         if (!(wanted & BIT(to)) && problem->through[to] & until_now)
             problem->withdrawn |= BIT(to);
+        problem->through[to] &= still;
     }
 }
 
@@ -166,8 +173,10 @@ void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phas
     report->facts.phase = phase;
     struct debt *debt;
     EACH (debt, oracle->debts, oracle->debt_count)
-        if (debt->cause == report && !(chosen_ever(oracle, debt->rule, report) & BIT(debt->to)))
+        if (debt->cause == report && !(chosen_ever(oracle, debt->rule, report) & BIT(debt->to))) {
+            report->loose |= debt->kind == NEWS || debt->kind == ESCALATION;
             debt->rule = NULL;
+        }
     debts_sweep(oracle);
     follow_report(oracle, report);
     report->problem->may_withdraw |= report->problem->announced;
@@ -199,7 +208,7 @@ static void offer(struct oracle *oracle, struct report *report, bool optional)
         unsigned chosen = rule->after ? 0 : chosen_at(oracle, rule, report, oracle->now);
         EACH_DESTINATION (to, chosen)
             if (!has_surely_heard(report, to))
-                owe(oracle, NEWS, rule, to, report, oracle->now,
+                owe(oracle, NEWS, rule, to, report, report->arrived,
                     optional || rule->always || has_heard(report, to) ||
                         storms_hold(report->problem, rule) ||
                         is_overtaken(oracle, rule, to, report))
@@ -209,11 +218,17 @@ static void offer(struct oracle *oracle, struct report *report, bool optional)
 
 void owe_after_silence(struct oracle *oracle)
 {
+    struct report *report;
+    EACH (report, oracle->reports, oracle->scenario->count)
+        if (report->loose && report->live)
+            offer(oracle, report, true);
+
     for (int i = 0, count = oracle->debt_count; i < count; i++) {
         struct debt *debt = &oracle->debts[i];
         if (!debt->silenced || !debt->cause->problem || is_silenced(oracle, debt->cause))
             continue;
-        bool certain = debt->only_silenced && !debt->optional && debt->kind == NEWS;
+        bool certain = !is_silenced_at(oracle, debt->cause, !window_open(oracle, oracle->now)) &&
+                       debt->only_silenced && !debt->optional && debt->kind == NEWS;
         debt->silenced = oracle->outage; /* its wake-up waits for Redis */
         debt->only_silenced = false;
         offer(oracle, debt->cause, !certain || oracle->outage);
@@ -226,17 +241,25 @@ void owe_after_outage(struct oracle *oracle)
 {
     for (int i = 0; i < MAX_WORKSPACES; i++)
         oracle->workspaces[i].replicas = 0;
-    /* Spools are replayed in any order. A timer may count from any of their events, and a run's
-     * failure may come before the event that shows its plan. */
+    /* Spools are replayed in any order. A run's failure may come before the event that shows its
+     * plan, and a timer may count from any of their events. */
+    struct report *report, *other;
+    EACH (report, oracle->reports, MAX_STEPS) {
+        if (!report->exists || !is_confused(oracle, report))
+            continue;
+        const struct post *posted = &oracle->scenario->steps[report - oracle->reports].post;
+        bool is_guess = report->facts.phase && !posted->phase;
+        report->doubtful |= !report->problem || (is_guess && report->facts.phase == PLAN);
+        EACH (other, oracle->reports, MAX_STEPS)
+            other->doubtful |=
+                is_guess && report->problem && other->problem == report->problem && other != report;
+    }
     for (int i = 0, count = oracle->debt_count; i < count; i++) {
         struct debt *debt = &oracle->debts[i], latest = *debt;
-        if (!is_confused(oracle, debt->cause))
+        if (!is_confused(oracle, debt->cause) || debt->kind == NEWS)
             continue;
-        bool is_guess = debt->cause->facts.phase == PLAN &&
-                        !oracle->scenario->steps[debt->cause - oracle->reports].post.phase;
-        debt->optional |= is_guess || debt->kind != NEWS || !debt->cause->problem;
+        debt->optional = true;
         latest.since = oracle->now;
-        if (!is_guess && debt->kind != NEWS)
-            debt_add(oracle, latest);
+        debt_add(oracle, latest);
     }
 }

@@ -77,7 +77,9 @@ static void pass_on(struct oracle *oracle, const struct debt *debt, const struct
                     continue;
             }
             bool is_loose = !(still_chosen & BIT(debt->to)) && !has_surely_heard(debt->cause, to);
-            next.optional |= heir != own && still_chosen;
+            /* A timer that was there before has a clock of its own. */
+            next.optional |=
+                heir != own && (still_chosen || (heir->after && !is_new(before, heir)));
             if (debt->kind != ESCALATED && (heir == own || is_loose))
                 take_over(oracle, debt, next);
         }

@@ -104,15 +104,20 @@ unsigned chosen_by_any(const struct oracle *oracle, const struct report *report)
     return to;
 }
 
-bool is_silenced(const struct oracle *oracle, const struct report *report)
+bool is_silenced_at(const struct oracle *oracle, const struct report *report, bool open)
 {
     for (int i = 0; i < MAX_SILENCES; i++) {
         const struct step *silence = oracle->silences[i];
         if (!silence || silence->until <= oracle->now)
             continue;
-        struct route shown = route(oracle, report, window_open(oracle, oracle->now));
+        struct route shown = route(oracle, report, open);
         if (hold(&silence->silenced, &report->facts, &shown, false))
             return true;
     }
     return false;
+}
+
+bool is_silenced(const struct oracle *oracle, const struct report *report)
+{
+    return is_silenced_at(oracle, report, window_open(oracle, oracle->now));
 }

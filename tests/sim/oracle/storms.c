@@ -167,7 +167,8 @@ struct problem *storms_queued(struct oracle *oracle, const struct message *messa
         !oracle->outage && !(storm->storm.may_page & BIT(message->to)))
         broken(oracle, OWED, "%s is paged again for a storm that is no worse",
                destination_words[message->to]);
-    storm->storm.may_page &= ~BIT(message->to);
+    if (!oracle->outage)
+        storm->storm.may_page &= ~BIT(message->to);
     if (*known < message->severity && !oracle->outage)
         *known = message->severity;
     return storm;
