@@ -25,6 +25,7 @@
     X(accept) \
     X(resolve) \
     X(events) \
+    X(report) \
     X(deliveries) \
     X(retry) \
     X(silence) \

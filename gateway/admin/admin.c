@@ -72,6 +72,7 @@ void admin_free(struct admin *admin)
     http_server_free(admin->listener);
     heartbeat_free(admin->heartbeat);
     table_clear(&admin->off_duty, free);
+    table_clear(&admin->tally.by_team, free);
     free(admin->address);
     free(admin->reload_fault);
     free(admin);

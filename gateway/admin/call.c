@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "tfbell/base/hash.h"
+#include "tfbell/gateway/clock.h"
 #include "tfbell/rules/answer.h"
 
 #define MAX_DIGITS 18
@@ -59,6 +60,20 @@ bool call_read_cursor(struct call *call, const char **text)
         *text = arena_strndup(call->arena, bytes, (size_t)length);
     OPENSSL_free(bytes);
     return *text != NULL;
+}
+
+bool call_read_since(const struct call *call, int64_t *since, struct error *error)
+{
+    const char *text = call_parameter(call, "since");
+    int64_t span;
+    if (text && duration_parse(text, &span))
+        *since = clock_now() - span;
+    else if (text && !timestamp_parse(text, since))
+        return error_set(error, "\"since\" must be a duration such as 24h, or a time such as "
+                                "2025-03-04T09:00:00Z (in a URL, + is %%2B)");
+    if (*since < 0)
+        *since = 0;
+    return true;
 }
 
 bool call_read_spool(struct call *call, bool *in_spool, struct error *error)

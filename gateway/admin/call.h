@@ -23,6 +23,8 @@ const char *call_actor(const struct call *call);
 bool call_parse_number(const char *text, int64_t *number);
 /* Sets `text` to what the `cursor` parameter stands for, or NULL without one. */
 bool call_read_cursor(struct call *call, const char **text);
+/* Leaves `since` as it is without that parameter. */
+bool call_read_since(const struct call *call, int64_t *since, struct error *error);
 bool call_read_spool(struct call *call, bool *in_spool, struct error *error);
 
 /* Answers with `out`. */

@@ -73,13 +73,23 @@ static void finish(struct examiner *examiner)
     arena_free(examiner->arena);
 }
 
+static void count_problem(struct tally *tally, const struct problem *problem)
+{
+    const char *team = text_or(problem->event.team, "");
+    int64_t *of_team = table_get(&tally->by_team, team);
+    if (!of_team)
+        table_put(&tally->by_team, team, of_team = xcalloc(SEVERITIES, sizeof *of_team));
+    of_team[problem->severity]++;
+    tally->open[problem->severity]++;
+}
+
 static void on_subjects(const struct subject_page *page, void *context)
 {
     struct examiner *examiner = context;
     struct tally *tally = &examiner->tally;
     for (size_t i = 0; i < page->subjects.count; i++, examiner->subjects++)
         for (size_t j = 0; j < page->subjects.items[i].problems.count; j++)
-            tally->open[page->subjects.items[i].problems.items[j].severity]++;
+            count_problem(tally, &page->subjects.items[i].problems.items[j]);
     if (page->next) {
         subjects_read(examiner->admin, page->next, TALLY_PAGE, on_subjects, examiner);
         return;
@@ -90,9 +100,11 @@ static void on_subjects(const struct subject_page *page, void *context)
         tally->taken = true;
         tally->good_until =
             clock_elapsed() + (rest < TALLY_LONGEST_REST ? rest : TALLY_LONGEST_REST);
+        table_clear(&examiner->admin->tally.by_team, free);
         examiner->admin->tally = *tally;
         examiner->checkup.tally = tally;
     } else {
+        table_clear(&tally->by_team, free);
         examiner->admin->tally.good_until = 0;
     }
     finish(examiner);

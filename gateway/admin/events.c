@@ -103,19 +103,6 @@ static bool read_kind(struct event_listing *listing, const char *name, struct er
                      text_or(nearest, kind_names[KIND_RUN_FAILED]));
 }
 
-static bool read_since(struct event_listing *listing, const char *text, struct error *error)
-{
-    int64_t span;
-    if (text && duration_parse(text, &span))
-        listing->search.since = clock_now() - span;
-    else if (text && !timestamp_parse(text, &listing->search.since))
-        return error_set(error, "\"since\" must be a duration such as 24h, or a time such as "
-                                "2025-03-04T09:00:00Z (in a URL, + is %%2B)");
-    if (listing->search.since < 0)
-        listing->search.since = 0;
-    return true;
-}
-
 void events_list(struct call *call)
 {
     struct event_listing *listing = ARENA_NEW(call->arena, struct event_listing);
@@ -136,7 +123,7 @@ void events_list(struct call *call)
         (cursor && !call_parse_number(cursor, &listing->search.cursor))) {
         call_refuse_cursor(call);
     } else if (!read_kind(listing, call_parameter(call, "kind"), &error) ||
-               !read_since(listing, call_parameter(call, "since"), &error) ||
+               !call_read_since(call, &listing->search.since, &error) ||
                !call_read_spool(call, &in_spool, &error)) {
         call_refuse(call, 400, "%s", error.text);
     } else {

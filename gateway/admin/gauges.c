@@ -77,6 +77,20 @@ static void write_problems(struct buffer *out, const struct tally *tally)
         set(gauge, severity_names[i], (double)tally->open[i]);
 }
 
+static void write_teams(struct buffer *out, const struct teams *teams, const struct tally *tally)
+{
+    struct gauge gauge =
+        declare(out, "tfbell_open_problems_by_team", "team", "Open problems, by their team.");
+    for (size_t i = 0; tally && i <= teams->count; i++) {
+        const char *team = i < teams->count ? teams->items[i].name : "";
+        const int64_t *open = table_get(&tally->by_team, team);
+        int64_t total = 0;
+        for (size_t severity = 0; open && severity < SEVERITIES; severity++)
+            total += open[severity];
+        set(gauge, team, (double)total);
+    }
+}
+
 static void write_sources(struct buffer *out, const struct checkup *checkup)
 {
     const struct source_health *first = checkup->sources.items;
@@ -119,6 +133,7 @@ static void on_checkup(const struct checkup *checkup, void *context)
     write_queues(&call->out, checkup);
     write_sources(&call->out, checkup);
     write_problems(&call->out, checkup->tally);
+    write_teams(&call->out, &checkup->config->ruleset.teams, checkup->tally);
     http_answer(call->request, 200, CONTENT_TYPE, call->out.data, call->out.length);
 }
 

@@ -39,6 +39,7 @@ static const struct route {
     {"GET", "/metrics", gauges_show, NULL},
     {"GET", API "/status", status_show, NULL},
     {"GET", API "/activity", activity_show, NULL},
+    {"GET", API "/report", report_show, TAKES("since", "by", "team")},
     {"GET", API "/problems", problems_list, TAKES(PAGING)},
     {"DELETE", API "/problems/*", problems_resolve, TAKES(AS_SEEN, "members")},
     {"POST", API "/problems/*/ack", answers_acknowledge, TAKES(AS_SEEN)},

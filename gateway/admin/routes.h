@@ -6,6 +6,7 @@
 void status_show(struct call *call);
 void gauges_show(struct call *call);
 void activity_show(struct call *call);
+void report_show(struct call *call);
 void problems_list(struct call *call);
 void problems_resolve(struct call *call);
 void answers_acknowledge(struct call *call);

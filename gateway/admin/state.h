@@ -10,6 +10,7 @@
 /* Open problems as last counted; see checkup.c. */
 struct tally {
     int64_t open[SEVERITIES];
+    struct table by_team; /* the same for each team that has any, and under "" for no team */
     bool taken;
     int64_t good_until; /* by clock_elapsed */
 };
@@ -36,6 +37,7 @@ struct admin {
     struct table off_duty; /* by source: when this replica was last seen not to be its poller */
     struct tally tally;
     struct activity activity;
+    int reports; /* under way */
 };
 
 /* NULL for the spool of a gateway without Redis. */

@@ -14,21 +14,18 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void show_all(struct arena *arena, const struct remote_items *acceptances)
+static const char *const heading[] = {"KEY",     "RESOURCE", "DRIFTED", "BY",
+                                      "ENDS IN", "REASON",   NULL};
+
+static void show_row(struct columns *table, const cJSON *acceptance)
 {
-    struct columns table = {.arena = arena};
-    COLUMNS_ADD(&table, "KEY", "RESOURCE", "DRIFTED", "BY", "ENDS IN", "REASON");
-    for (size_t i = 0; i < acceptances->count; i++) {
-        const cJSON *acceptance = acceptances->items[i], *resource;
-        const cJSON *resources = json_array(acceptance, "resources");
-        cJSON_ArrayForEach (resource, resources)
-            COLUMNS_ADD(
-                &table, json_string(acceptance, "problem"), json_string(resource, "address"),
-                columns_span(arena, json_string(resource, "since")), json_string(acceptance, "by"),
-                columns_span(arena, json_string(acceptance, "end")),
-                json_string(acceptance, "reason"));
-    }
-    columns_print(&table);
+    struct arena *arena = table->arena;
+    const cJSON *resources = json_array(acceptance, "resources"), *resource;
+    cJSON_ArrayForEach (resource, resources)
+        COLUMNS_ADD(
+            table, json_string(acceptance, "problem"), json_string(resource, "address"),
+            columns_span(arena, json_string(resource, "since")), json_string(acceptance, "by"),
+            columns_span(arena, json_string(acceptance, "end")), json_string(acceptance, "reason"));
 }
 
 static void show_made(const cJSON *acceptance)
@@ -75,7 +72,8 @@ static int run(const struct invocation *invocation)
         return remote_list(invocation, &(struct remote_list){.path = "/acceptances",
                                                              .usual_limit = REMOTE_LIMIT,
                                                              .when_empty = "No drift is accepted.",
-                                                             .show = show_all});
+                                                             .heading = heading,
+                                                             .show = show_row});
     if (!undoes && (!span || !reason))
         return command_misused(invocation, "an acceptance needs --for and --reason");
     struct remote remote;

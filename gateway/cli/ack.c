@@ -14,16 +14,13 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void show_all(struct arena *arena, const struct remote_items *acks)
+static const char *const heading[] = {"KEY", "BY", "ENDS IN", "NOTE", NULL};
+
+static void show_row(struct columns *table, const cJSON *ack)
 {
-    struct columns table = {.arena = arena};
-    COLUMNS_ADD(&table, "KEY", "BY", "ENDS IN", "NOTE");
-    for (size_t i = 0; i < acks->count; i++) {
-        const cJSON *ack = acks->items[i];
-        COLUMNS_ADD(&table, json_string(ack, "problem"), json_string(ack, "by"),
-                    columns_span(arena, json_string(ack, "end")), json_string(ack, "note"));
-    }
-    columns_print(&table);
+    struct arena *arena = table->arena;
+    COLUMNS_ADD(table, json_string(ack, "problem"), json_string(ack, "by"),
+                columns_span(arena, json_string(ack, "end")), json_string(ack, "note"));
 }
 
 static void show_made(const cJSON *ack)
@@ -51,7 +48,8 @@ static int run(const struct invocation *invocation)
                            &(struct remote_list){.path = "/acks",
                                                  .usual_limit = REMOTE_LIMIT,
                                                  .when_empty = "Nothing is acknowledged.",
-                                                 .show = show_all});
+                                                 .heading = heading,
+                                                 .show = show_row});
     struct remote remote;
     if (!remote_open(invocation, &remote))
         return EXIT_FAILED;

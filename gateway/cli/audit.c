@@ -225,7 +225,7 @@ static void print_table(const struct survey *survey, const struct audit *audit)
 {
     const struct audit_finding *findings = audit->findings.items;
     size_t count = audit->findings.count, affected = 0;
-    struct columns table = {.arena = survey->arena};
+    struct columns table = {.arena = survey->arena, .wraps = true};
     COLUMNS_ADD(&table, "WORKSPACE", "FINDING", "DETAIL");
     for (size_t i = 0; i < count; i++) {
         COLUMNS_ADD(&table, findings[i].workspace->label, spot_names[findings[i].spot],

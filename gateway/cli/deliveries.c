@@ -11,19 +11,17 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void show(struct arena *arena, const struct remote_items *deliveries)
+static const char *const heading[] = {"ID",    "DESTINATION", "AGE", "ATTEMPTS",
+                                      "TITLE", "ERROR",       NULL};
+
+static void show_row(struct columns *table, const cJSON *delivery)
 {
-    struct columns table = {.arena = arena};
-    COLUMNS_ADD(&table, "ID", "DESTINATION", "AGE", "ATTEMPTS", "TITLE", "ERROR");
-    for (size_t i = 0; i < deliveries->count; i++) {
-        const cJSON *delivery = deliveries->items[i];
-        COLUMNS_ADD(&table, json_string(delivery, "id"), json_string(delivery, "destination"),
-                    columns_span(arena, json_string(delivery, "queued")),
-                    log_number(json_int(delivery, "attempts", 0)).text,
-                    json_string(json_object(delivery, "event"), "title"),
-                    json_string(delivery, "error"));
-    }
-    columns_print(&table);
+    struct arena *arena = table->arena;
+    COLUMNS_ADD(table, json_string(delivery, "id"), json_string(delivery, "destination"),
+                columns_span(arena, json_string(delivery, "queued")),
+                log_number(json_int(delivery, "attempts", 0)).text,
+                json_string(json_object(delivery, "event"), "title"),
+                json_string(delivery, "error"));
 }
 
 static int run(const struct invocation *invocation)
@@ -35,7 +33,8 @@ static int run(const struct invocation *invocation)
         .path = "/deliveries",
         .usual_limit = REMOTE_LIMIT,
         .when_empty = arena_printf(invocation->arena, "No delivery is %s.", state),
-        .show = show,
+        .heading = heading,
+        .show = show_row,
     };
     pairs_set(invocation->arena, &list.query, "state", state);
     pairs_set(invocation->arena, &list.query, "destination",

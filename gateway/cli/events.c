@@ -1,6 +1,4 @@
 /* tfbell events */
-#include <stdio.h>
-
 #include "gateway/cli/shared/columns.h"
 #include "gateway/cli/shared/remote.h"
 #include "gateway/cli/shared/verdict.h"
@@ -43,18 +41,14 @@ static const char *kind_of(struct arena *arena, const cJSON *event)
                : arena_printf(arena, "%s (%s)", kind, occasion);
 }
 
-static void show_briefly(struct arena *arena, const struct remote_items *events)
+static const char *const heading[] = {"TIME", "KIND", "SEVERITY", "WORKSPACE", "RUN", "TO", NULL};
+
+static void show_row(struct columns *table, const cJSON *event)
 {
-    struct columns table = {.arena = arena};
-    COLUMNS_ADD(&table, "TIME", "KIND", "SEVERITY", "WORKSPACE", "RUN", "TO");
-    for (size_t i = 0; i < events->count; i++) {
-        const cJSON *event = events->items[i];
-        COLUMNS_ADD(&table, columns_time(arena, json_string(event, "decided")),
-                    kind_of(arena, event), json_string(event, "severity"),
-                    json_string(event, "workspace"), json_string(event, "run_id"),
-                    fate_of(arena, event));
-    }
-    columns_print(&table);
+    struct arena *arena = table->arena;
+    COLUMNS_ADD(table, columns_time(arena, json_string(event, "decided")), kind_of(arena, event),
+                json_string(event, "severity"), json_string(event, "workspace"),
+                json_string(event, "run_id"), fate_of(arena, event));
 }
 
 /* Those of the rules that could have paged, or the others. */
@@ -90,41 +84,50 @@ static void add_delivery(struct columns *table, const cJSON *delivery)
                     json_string(attempt, "outcome"), text_or(json_string(attempt, "reason"), ""));
 }
 
-static void explain(struct arena *arena, const cJSON *event)
+static void print_note(struct arena *arena, const char *label, const char *text)
 {
-    struct columns head = {.arena = arena}, table = {.arena = arena, .indent = "  "};
-    COLUMNS_ADD(&head, columns_time(arena, json_string(event, "decided")), kind_of(arena, event),
-                json_string(event, "severity"), json_string(event, "title"),
-                text_or(json_string(event, "run_id"), ""), json_string(event, "id"));
-    columns_print(&head);
-
-    const cJSON *deliveries = json_array(event, "deliveries"), *delivery;
-    const char *team = text_one_line(arena, json_string(event, "team"));
-    printf("  %s%s%s\n", verdict_line(arena, deliveries), team ? " Team: " : "", text_or(team, ""));
-    if (text_equal(json_string(event, "kind"), "problem.resolved") && json_string(event, "actor"))
-        printf("  by    %s\n", text_one_line(arena, json_string(event, "actor")));
-    if (text_equal(json_string(event, "occasion"), "answer") && json_string(event, "message"))
-        printf("  note  %s\n", text_one_line(arena, json_string(event, "message")));
-    struct strings remarks = json_strings(arena, event, "remarks");
-    for (size_t i = 0; i < remarks.count; i++)
-        printf("  note  %s\n", text_one_line(arena, remarks.items[i]));
-
-    add_rules(&table, event, true);
-    cJSON_ArrayForEach (delivery, deliveries)
-        add_delivery(&table, delivery);
-    if (cJSON_GetArraySize(deliveries) == 0)
-        COLUMNS_ADD(&table, "to", "nobody", "", "");
-    add_rules(&table, event, false);
-    columns_print(&table);
+    if (text)
+        columns_print_line(arena_printf(arena, "  %-4s  %s", label, text_one_line(arena, text)));
 }
 
-static void show_why(struct arena *arena, const struct remote_items *events)
+static void print_head(struct arena *arena, const cJSON *event)
 {
-    for (size_t i = 0; i < events->count; i++) {
-        if (i > 0)
-            putchar('\n');
-        explain(arena, events->items[i]);
-    }
+    const char *parts[] = {columns_time(arena, json_string(event, "decided")),
+                           kind_of(arena, event),
+                           json_string(event, "severity"),
+                           json_string(event, "title"),
+                           json_string(event, "run_id"),
+                           json_string(event, "id")};
+    struct strings known = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i])
+            strings_add(arena, &known, text_one_line(arena, parts[i]));
+    columns_print_line(strings_join(arena, &known, "  "));
+}
+
+static void show_why(struct columns *table, const cJSON *event)
+{
+    struct arena *arena = table->arena;
+    *table = (struct columns){.arena = arena, .indent = "  ", .wraps = true};
+    print_head(arena, event);
+    const cJSON *deliveries = json_array(event, "deliveries"), *delivery;
+    const char *team = text_one_line(arena, json_string(event, "team"));
+    columns_print_line(arena_printf(arena, "  %s%s%s", verdict_line(arena, deliveries),
+                                    team ? " Team: " : "", text_or(team, "")));
+    if (text_equal(json_string(event, "kind"), "problem.resolved"))
+        print_note(arena, "by", json_string(event, "actor"));
+    if (text_equal(json_string(event, "occasion"), "answer"))
+        print_note(arena, "note", json_string(event, "message"));
+    struct strings remarks = json_strings(arena, event, "remarks");
+    for (size_t i = 0; i < remarks.count; i++)
+        print_note(arena, "note", remarks.items[i]);
+
+    add_rules(table, event, true);
+    cJSON_ArrayForEach (delivery, deliveries)
+        add_delivery(table, delivery);
+    if (cJSON_GetArraySize(deliveries) == 0)
+        COLUMNS_ADD(table, "to", "nobody", "", "");
+    add_rules(table, event, false);
 }
 
 static int run(const struct invocation *invocation)
@@ -133,14 +136,15 @@ static int run(const struct invocation *invocation)
     const char *id = command_flag(invocation, "id");
     const char *workspace = command_flag(invocation, "workspace");
     const char *run_id = command_flag(invocation, "run-id");
+    bool tells_why = id || workspace || run_id || command_flag(invocation, "why");
     struct remote_list list = {
         .path = "/events",
         .usual_limit = USUAL_LIMIT,
         .when_empty =
             "No such event is on record. Names must match exactly. One that was refused,\n"
             "or dropped as a duplicate, shows only in the log.",
-        .show =
-            id || workspace || run_id || command_flag(invocation, "why") ? show_why : show_briefly,
+        .heading = tells_why ? NULL : heading,
+        .show = tells_why ? show_why : show_row,
     };
     pairs_set(arena, &list.query, "id", id);
     pairs_set(arena, &list.query, "workspace", workspace);

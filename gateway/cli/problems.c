@@ -34,18 +34,14 @@ static const char *what_is_awaited(struct arena *arena, const cJSON *problem)
     return text_or(strings_join(arena, &parts, " "), NULL);
 }
 
-static void show(struct arena *arena, const struct remote_items *problems)
+static const char *const heading[] = {"KEY", "SEVERITY", "OPEN", "TOLD", "WAITING", "TITLE", NULL};
+
+static void show_row(struct columns *table, const cJSON *problem)
 {
-    struct columns table = {.arena = arena};
-    COLUMNS_ADD(&table, "KEY", "SEVERITY", "OPEN", "TOLD", "WAITING", "TITLE");
-    for (size_t i = 0; i < problems->count; i++) {
-        const cJSON *problem = problems->items[i];
-        COLUMNS_ADD(&table, json_string(problem, "key"), json_string(problem, "severity"),
-                    columns_span(arena, json_string(problem, "since")),
-                    who_was_told(arena, problem), what_is_awaited(arena, problem),
-                    json_string(problem, "title"));
-    }
-    columns_print(&table);
+    struct arena *arena = table->arena;
+    COLUMNS_ADD(table, json_string(problem, "key"), json_string(problem, "severity"),
+                columns_span(arena, json_string(problem, "since")), who_was_told(arena, problem),
+                what_is_awaited(arena, problem), json_string(problem, "title"));
 }
 
 static int run(const struct invocation *invocation)
@@ -53,7 +49,8 @@ static int run(const struct invocation *invocation)
     return remote_list(invocation, &(struct remote_list){.path = "/problems",
                                                          .usual_limit = REMOTE_LIMIT,
                                                          .when_empty = "No problem is open.",
-                                                         .show = show});
+                                                         .heading = heading,
+                                                         .show = show_row});
 }
 
 const struct command command_problems = {

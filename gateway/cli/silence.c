@@ -14,18 +14,14 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void show_all(struct arena *arena, const struct remote_items *silences)
+static const char *const heading[] = {"ID", "ENDS IN", "MATCH", "REASON", NULL};
+
+static void show_row(struct columns *table, const cJSON *silence)
 {
-    struct columns table = {.arena = arena};
-    COLUMNS_ADD(&table, "ID", "ENDS IN", "MATCH", "REASON");
-    for (size_t i = 0; i < silences->count; i++) {
-        const cJSON *silence = silences->items[i];
-        const cJSON *match = json_get(silence, "match");
-        COLUMNS_ADD(&table, json_string(silence, "id"),
-                    columns_span(arena, json_string(silence, "end")),
-                    match ? remote_json_text(arena, match) : NULL, json_string(silence, "reason"));
-    }
-    columns_print(&table);
+    struct arena *arena = table->arena;
+    const cJSON *match = json_get(silence, "match");
+    COLUMNS_ADD(table, json_string(silence, "id"), columns_span(arena, json_string(silence, "end")),
+                match ? remote_json_text(arena, match) : NULL, json_string(silence, "reason"));
 }
 
 /* A key that is given twice takes either pattern. */
@@ -110,7 +106,8 @@ static int run(const struct invocation *invocation)
     return remote_list(invocation, &(struct remote_list){.path = "/silences",
                                                          .usual_limit = REMOTE_LIMIT,
                                                          .when_empty = "Nothing is silenced.",
-                                                         .show = show_all});
+                                                         .heading = heading,
+                                                         .show = show_row});
 }
 
 const struct command command_silence = {

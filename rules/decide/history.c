@@ -102,3 +102,19 @@ const char *history_note(struct arena *arena, const char *notice_id, int64_t tim
     json_close(&out, '}');
     return buffer_finish(&out, arena);
 }
+
+bool history_is_occasion(const cJSON *entry, enum occasion occasion)
+{
+    return text_equal(json_string(entry, "occasion"), occasion_names[occasion]);
+}
+
+/* Release 0.1.0 did not record it. A destination that is gone may then have been a pager. */
+bool history_is_page(const struct ruleset *ruleset, const cJSON *delivery,
+                     const struct tf_event *event)
+{
+    const struct target *target =
+        ruleset_target(ruleset, text_or(json_string(delivery, "destination"), ""));
+    return json_bool(delivery, "page",
+                     (!target || target->pages) && json_string(delivery, "rule") &&
+                         (event->problem || event->severity > SEVERITY_INFO));
+}

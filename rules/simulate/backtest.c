@@ -109,17 +109,6 @@ static void add_difference(struct backtest *backtest, struct arena *arena, const
     }
 }
 
-/* Release 0.1.0 did not record it. A destination that is gone may then have been a pager. */
-static bool is_page(const struct backtest *backtest, const cJSON *delivery,
-                    const struct tf_event *event)
-{
-    const struct target *target =
-        ruleset_target(backtest->ruleset, json_string(delivery, "destination"));
-    return json_bool(delivery, "page",
-                     (!target || target->pages) && json_string(delivery, "rule") &&
-                         (event->problem || event->severity > SEVERITY_INFO));
-}
-
 static void count_delivery(struct backtest *backtest, struct arena *arena, enum side side,
                            const char *key, const cJSON *delivery, const struct tf_event *event)
 {
@@ -138,7 +127,7 @@ static void count_delivery(struct backtest *backtest, struct arena *arena, enum 
     *(side == BEFORE ? &destination->before : &destination->after) += 1;
     change.item = ITEM_MESSAGE;
     add_difference(backtest, arena, key, change, event);
-    if (!is_page(backtest, delivery, event))
+    if (!history_is_page(backtest->ruleset, delivery, event))
         return;
     *(side == BEFORE ? &destination->pages_before : &destination->pages_after) += 1;
     change.item = ITEM_PAGE;
@@ -177,11 +166,6 @@ static void note_reach(struct backtest *backtest, enum side side, bool arrived, 
         add_miss(backtest, event);
 }
 
-static bool is_occasion(const cJSON *entry, enum occasion occasion)
-{
-    return text_equal(json_string(entry, "occasion"), occasion_names[occasion]);
-}
-
 static bool read_event(struct arena *arena, const cJSON *json, struct tf_event *event)
 {
     struct error ignored;
@@ -195,13 +179,15 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
     /* Fallback copies and replays come of faults, which no rule file causes. A storm's updates
      * wake nobody. */
     struct tf_event event;
-    if (is_occasion(entry, OCCASION_FALLBACK) || is_occasion(entry, OCCASION_REJOIN) ||
-        is_occasion(entry, OCCASION_UPDATE) || is_occasion(entry, OCCASION_ANSWER) ||
+    if (history_is_occasion(entry, OCCASION_FALLBACK) ||
+        history_is_occasion(entry, OCCASION_REJOIN) ||
+        history_is_occasion(entry, OCCASION_UPDATE) ||
+        history_is_occasion(entry, OCCASION_ANSWER) ||
         !read_event(arena, json_get(entry, "event"), &event))
         return;
 
     /* The replay cannot remind of a problem that opened before the history begins. */
-    if (is_occasion(entry, OCCASION_TIMER) && event.problem &&
+    if (history_is_occasion(entry, OCCASION_TIMER) && event.problem &&
         !table_get(&backtest->problems, event.problem) && side == BEFORE)
         return;
 
@@ -217,7 +203,7 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
                            message_key(arena, destination, json_string(entry, "occasion"), &event),
                            delivery, &event);
     }
-    bool arrived = is_occasion(entry, OCCASION_EVENT);
+    bool arrived = history_is_occasion(entry, OCCASION_EVENT);
     note_reach(backtest, side, arrived, reached, &event);
     backtest->result.events += side == BEFORE && arrived;
     backtest->result.silenced += side == BEFORE && arrived && silenced;
@@ -260,9 +246,9 @@ void backtest_add(struct backtest *backtest, int64_t time, const char *entry)
 {
     struct arena *arena = arena_new();
     const cJSON *json = json_parse_stored(arena, entry), *original = json_get(json, "original");
-    struct arrival arrival = {.again = is_occasion(json, OCCASION_REROUTE)};
+    struct arrival arrival = {.again = history_is_occasion(json, OCCASION_REROUTE)};
     simulation_advance(backtest->simulation, time);
-    if ((arrival.again || is_occasion(json, OCCASION_EVENT)) &&
+    if ((arrival.again || history_is_occasion(json, OCCASION_EVENT)) &&
         read_event(arena, original ? original : json_get(json, "event"), &arrival.event))
         simulation_replay(backtest->simulation, &arrival);
     if (time >= backtest->since)

@@ -6,7 +6,11 @@
 struct columns {
     struct arena *arena;
     const char *indent; /* may be NULL */
-    size_t width;
+    bool wraps;         /* a cell that is too wide goes on below, and is not cut */
+    bool is_markdown;   /* it is never narrowed */
+
+    size_t count;
+    int widths[8];
     struct strings cells;
 };
 
@@ -15,7 +19,10 @@ void columns_add(struct columns *table, const char *const *cells, size_t count);
 #define COLUMNS_ADD(table, ...)                            \
     columns_add(table, (const char *const[]){__VA_ARGS__}, \
                 COUNT_OF(((const char *const[]){__VA_ARGS__})))
-void columns_print(const struct columns *table);
+/* Empties the table. Rows that are added then line up with these, unless they are wider. */
+void columns_print(struct columns *table);
+/* Prints text that is on one line, wrapped if it is too wide. */
+void columns_print_line(const char *text);
 
 /* For cells, from a time in RFC 3339: that time to the second; and how far it is from now. */
 const char *columns_time(struct arena *arena, const char *time);

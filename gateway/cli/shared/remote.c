@@ -11,6 +11,8 @@
 #define TIMEOUT (30 * SECOND)
 #define MAX_REPLY (256 << 20)
 #define PAGE 500
+/* A longer table is printed in parts, whose columns may widen. */
+#define CELLS_AT_ONCE 30000
 
 /* A listener on every address is on loopback too. */
 static const char *reachable(struct arena *arena, const char *address)
@@ -37,6 +39,7 @@ bool remote_open(const struct invocation *invocation, struct remote *remote)
             .invocation = invocation,
             .arena = arena,
             .json = command_flag(invocation, "json") != NULL,
+            .timeout = TIMEOUT,
             .origin = arena_printf(arena, "http://%s", reachable(arena, address)),
             .authorization = arena_printf(arena, "Bearer %s", config->admin.tokens.items[0]),
         };
@@ -84,7 +87,7 @@ const cJSON *remote_call(const struct remote *remote, const char *method, const 
     pairs_set(arena, &call.headers, "Authorization", remote->authorization);
     pairs_set(arena, &call.headers, "Tfbell-Actor", actor_of(remote));
     pairs_set(arena, &call.headers, "Content-Type", body ? "application/json" : NULL);
-    struct http_reply reply = post_and_wait(arena, &(struct post_target){0}, call, TIMEOUT);
+    struct http_reply reply = post_and_wait(arena, &(struct post_target){0}, call, remote->timeout);
 
     struct error error;
     const cJSON *answer = json_parse(arena, reply.body, reply.body_length, &error);
@@ -142,7 +145,7 @@ int remote_each(const struct remote *remote, const char *method, const char *pat
     return status;
 }
 
-static const char *page_path(const struct invocation *invocation, const struct remote_list *list,
+static const char *page_path(const struct remote *remote, const struct remote_list *list,
                              size_t wanted, const char *cursor)
 {
     struct buffer path = {0};
@@ -152,22 +155,54 @@ static const char *page_path(const struct invocation *invocation, const struct r
         buffer_printf(&path, "&%s=", list->query.items[i].name);
         text_add_percent_encoded(&path, list->query.items[i].value);
     }
-    if (command_flag(invocation, "spool"))
+    if (command_flag(remote->invocation, "spool"))
         buffer_add(&path, "&spool=true");
-    return buffer_finish(&path, invocation->arena);
+    return buffer_finish(&path, remote->arena);
 }
 
-static void print_list(struct arena *arena, const struct remote_items *items, const char *next)
+/* A list on its way to stdout. Only one page of it is in memory at a time. */
+struct list_printer {
+    const struct remote_list *list;
+    struct columns table;
+    size_t count;
+};
+
+static void print_item(struct list_printer *printer, const struct remote *remote, const cJSON *item)
 {
-    struct buffer out = {0};
-    json_open(&out, NULL, '{');
-    json_open(&out, "items", '[');
-    for (size_t i = 0; i < items->count; i++)
-        json_put_tree(&out, NULL, items->items[i]);
-    json_close(&out, ']');
-    json_put_string(&out, "next", next);
-    json_close(&out, '}');
-    puts(escape_controls(arena, &out));
+    const char *const *heading = printer->list->heading;
+    bool is_first = printer->count++ == 0;
+    if (remote->json) {
+        printf("%s%s", is_first ? "{\"items\":[" : ",", remote_json_text(remote->arena, item));
+        return;
+    }
+    size_t width = 0;
+    while (heading && heading[width])
+        width++;
+    if (is_first && heading)
+        columns_add(&printer->table, heading, width);
+    else if (!is_first && !heading)
+        putchar('\n');
+    printer->list->show(&printer->table, item);
+    if (!heading || printer->table.cells.count >= CELLS_AT_ONCE) {
+        columns_print(&printer->table);
+        arena_free(printer->table.arena);
+        printer->table.arena = arena_new();
+    }
+}
+
+static void print_end(struct list_printer *printer, const struct remote *remote, const char *next)
+{
+    if (remote->json) {
+        struct buffer cursor = {0};
+        json_put_string(&cursor, NULL, next);
+        printf("%s],\"next\":%s}\n", printer->count ? "" : "{\"items\":[", buffer_text(&cursor));
+        buffer_free(&cursor);
+    } else if (printer->count == 0) {
+        puts(printer->list->when_empty);
+    }
+    fflush(stdout);
+    if (next)
+        fprintf(stderr, "These are the first %zu; --limit shows more.\n", printer->count);
 }
 
 int remote_list(const struct invocation *invocation, const struct remote_list *list)
@@ -181,27 +216,24 @@ int remote_list(const struct invocation *invocation, const struct remote_list *l
     if (!remote_open(invocation, &remote))
         return EXIT_FAILED;
 
-    struct remote_items items = {0};
+    struct list_printer printer = {.list = list, .table = {.arena = arena_new()}};
     const char *next = NULL;
+    bool failed;
     do {
-        const char *path = page_path(invocation, list, (size_t)limit - items.count, next);
+        remote.arena = arena_new();
+        const char *path = page_path(&remote, list, (size_t)limit - printer.count, next);
         const cJSON *page = remote_call(&remote, "GET", path, NULL, NULL);
-        if (!page)
-            return EXIT_FAILED;
         const cJSON *found = json_array(page, "items"), *item;
         cJSON_ArrayForEach (item, found)
-            *ARRAY_ADD(arena, &items) = item; // NOLINT(bugprone-sizeof-expression)
-        next = json_string(page, "next");
-    } while (next && items.count < (size_t)limit);
+            print_item(&printer, &remote, item);
+        next = arena_strdup(arena, json_string(page, "next"));
+        failed = !page;
+        arena_free(remote.arena);
+    } while (next && printer.count < (size_t)limit);
 
-    if (remote.json)
-        print_list(arena, &items, next);
-    else if (items.count > 0)
-        list->show(arena, &items);
-    else
-        puts(list->when_empty);
-    fflush(stdout);
-    if (next)
-        fprintf(stderr, "These are the first %zu; --limit shows more.\n", items.count);
-    return EXIT_DONE;
+    columns_print(&printer.table);
+    arena_free(printer.table.arena);
+    if (!failed)
+        print_end(&printer, &remote, next);
+    return failed ? EXIT_FAILED : EXIT_DONE;
 }

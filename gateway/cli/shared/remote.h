@@ -1,6 +1,7 @@
 /* How commands reach the admin listener of a running gateway, and show what it says. */
 #pragma once
 
+#include "columns.h"
 #include "gateway/command/command.h"
 
 #define FLAG_ADDRESS                                                                   \
@@ -33,6 +34,7 @@ struct remote {
     struct arena *arena;
     bool json;
     const char *origin, *authorization;
+    int64_t timeout;
     const char *body; /* for remote_each to send, or NULL */
 };
 
@@ -51,19 +53,16 @@ const char *remote_json_text(struct arena *arena, const cJSON *json);
 int remote_each(const struct remote *remote, const char *method, const char *path,
                 const struct strings *operands, void (*show)(const cJSON *answer));
 
-struct remote_items {
-    const cJSON **items;
-    size_t count, capacity;
-};
-
 struct remote_list {
     const char *path;
     struct pairs query;
     const char *usual_limit;
     const char *when_empty;
-    void (*show)(struct arena *arena, const struct remote_items *items);
+    const char *const *heading; /* the table's first row, ending in NULL; NULL if there is none */
+    /* Adds an item's rows to the table, or prints it in some other way. */
+    void (*show)(struct columns *table, const cJSON *item);
 };
 
-/* Follows the pages up to --limit, and prints them: as JSON, or through `show`. Gives the exit
- * status. */
+/* Follows the pages up to --limit, and prints them as they come: as JSON, or through `show`. Gives
+ * the exit status. */
 int remote_list(const struct invocation *invocation, const struct remote_list *list);

@@ -27,3 +27,8 @@ const char *history_note(struct arena *arena, const char *notice_id, int64_t tim
 /* The members "rules" and "deliveries", which `explain --json` shares. */
 void history_write_verdicts(struct buffer *out, const struct decision *decision);
 void history_write_deliveries(struct buffer *out, const struct decision *decision);
+
+/* Reading a stored entry, and one of its deliveries. */
+bool history_is_occasion(const cJSON *entry, enum occasion occasion);
+bool history_is_page(const struct ruleset *ruleset, const cJSON *delivery,
+                     const struct tf_event *event);
