@@ -59,8 +59,14 @@ void config_read_sources(struct option_reader *reader, const struct node *map,
         struct source *source = ARRAY_ADD(reader->arena, &config->sources);
         source->name = map->keys[i]->text;
         source->type = source_types[index];
-        if (read_source(reader, map->values[i], source, config->listen != NULL) &&
-            source->type->polls && source->type->polls(source))
+        if (!read_source(reader, map->values[i], source, config->listen != NULL))
+            continue;
+        if (source->type->polls && source->type->polls(source))
             strings_add(reader->arena, &config->ruleset.polled_sources, source->name);
+        const struct strings *reasons =
+            source->type->resolved_by ? source->type->resolved_by(source) : NULL;
+        for (size_t j = 0; reasons && j < reasons->count; j++)
+            *ARRAY_ADD(reader->arena, &config->ruleset.resolving_reasons) =
+                (struct pair){source->name, reasons->items[j]};
     }
 }

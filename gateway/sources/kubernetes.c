@@ -15,14 +15,38 @@ struct event_batch {
     ARRAY(const cJSON *) records; /* NULL for a line that is not JSON */
 };
 
+struct kubernetes_settings {
+    struct strings resolved_by;
+};
+
+static const struct option_spec options[] = {
+    {OPTION("resolved_by", STRINGS, struct kubernetes_settings, resolved_by),
+     .help = "More reasons of Normal Events that resolve their object's problem."},
+    {0},
+};
+
+static const struct strings *resolved_by(const struct source *source)
+{
+    return &((const struct kubernetes_settings *)source->settings)->resolved_by;
+}
+
+/* A watch wraps each Event. Its DELETED only says that an Event has expired, an hour later. */
+static void add_record(struct event_batch *batch, const cJSON *record)
+{
+    const cJSON *watched = json_object(record, "object");
+    const char *type = json_string(record, "type");
+    if (!watched || !(text_equal(type, "DELETED") || text_equal(type, "BOOKMARK")))
+        *ARRAY_ADD(batch->arena, &batch->records) = watched ? watched : record;
+}
+
 /* A value is a record, an array of them, or a List as kubectl prints it. */
 static void add_records(struct event_batch *batch, const cJSON *value)
 {
     const cJSON *list = cJSON_IsArray(value) ? value : json_array(value, "items"), *record;
     if (!list)
-        *ARRAY_ADD(batch->arena, &batch->records) = value;
+        add_record(batch, value);
     cJSON_ArrayForEach (record, list)
-        *ARRAY_ADD(batch->arena, &batch->records) = record;
+        add_record(batch, record);
 }
 
 /* For a body that is not JSON as a whole. Says whether any line is. */
@@ -36,7 +60,8 @@ static bool salvage_lines(struct event_batch *batch, const struct http_request *
         if (strspn(line, " \t\r") < length) {
             struct error ignored;
             const cJSON *value = json_parse(batch->arena, line, length, &ignored);
-            any = any || json_get(value, "reason");
+            any = any || json_get(value, "reason") ||
+                  json_get(json_object(value, "object"), "reason");
             add_records(batch, value);
         }
         line += length + 1;
@@ -90,6 +115,8 @@ static const cJSON *object_of(const cJSON *record)
 static const char *component_of(const cJSON *record)
 {
     const char *component = json_string(json_object(record, "source"), "component");
+    component =
+        text_or(component, json_string(json_object(record, "deprecatedSource"), "component"));
     component = text_or(component, json_string(record, "reportingComponent"));
     return text_or(component, json_string(record, "reportingController"));
 }
@@ -195,6 +222,9 @@ static enum source_result kubernetes_parse(const struct source *source,
 
 const struct source_type source_kubernetes = {
     .name = "kubernetes",
+    .options = options,
+    .settings_size = sizeof(struct kubernetes_settings),
+    .resolved_by = resolved_by,
     .authenticate = bearer_authenticate,
     .parse = kubernetes_parse,
 };

@@ -8,6 +8,11 @@
 
 #include "meaning.h"
 #include "tfbell/base/hash.h"
+#include "tfbell/base/timestamp.h"
+
+/* An agent that waits for jobs again has recovered, but only once in this time: one that errs and
+ * waits by turns would otherwise page at each turn. A finished job or a start always counts. */
+#define RELAPSE_TIME HOUR
 
 /* Where in the log something happened. */
 struct log_mark {
@@ -31,10 +36,11 @@ struct agent_log {
     bool is_presumed_up; /* a start was reported that the log has yet to show */
     char *in_trouble;    /* the key under which an error stands */
 
-    int64_t dated;   /* the time of the latest line that had one */
-    int64_t undated; /* lines since then */
-    int64_t latest;  /* the time of the latest event */
-    int64_t failed;  /* and of the latest error */
+    int64_t dated;     /* the time of the latest line that had one */
+    int64_t undated;   /* lines since then */
+    int64_t latest;    /* the time of the latest event */
+    int64_t failed;    /* and of the latest error */
+    int64_t recovered; /* when it last recovered by merely waiting */
     int64_t understood;
 };
 
@@ -228,6 +234,10 @@ static void follow(struct agent_log *log, struct arena *arena, const struct agen
 
     if (meaning == MEANS_STARTING) {
         log->is_starting = true;
+    } else if (meaning == MEANS_IDLE && log->in_trouble &&
+               mark.time - log->recovered >= RELAPSE_TIME) {
+        log->recovered = mark.time;
+        report_health(log, arena, KIND_AGENT_RECOVERED, mark);
     } else if (meaning == MEANS_ERROR) {
         report_failure(log, arena, KIND_AGENT_ERROR, line, mark);
     } else if (meaning == MEANS_STOPPED && !log->options.life) {

@@ -3,7 +3,8 @@
  *     2024-05-06T07:08:09.120Z [INFO]  core: Job received: job_type=plan job_id=run-a
  *     {"@level":"info","@message":"Job received","@module":"core","@timestamp":"...",...}
  *
- * What syslog or a container runtime puts before a dated line is skipped. */
+ * What syslog or a container runtime puts before a dated line is skipped, and a line of Docker's
+ * json-file log is unwrapped. */
 #include "line.h"
 
 #include <string.h>
@@ -172,10 +173,8 @@ static const char *find_level(const char *text, enum agent_level *level)
     return NULL;
 }
 
-bool agent_line_parse(struct arena *arena, const char *bytes, size_t length,
-                      struct agent_line *line)
+static bool read_line(struct arena *arena, const char *text, struct agent_line *line)
 {
-    const char *text = clean(arena, bytes, length);
     text += strspn(text, " \t");
     *line = (struct agent_line){.text = text};
     /* A value of several lines goes on behind a bar, and may quote another program's log. */
@@ -189,5 +188,18 @@ bool agent_line_parse(struct arena *arena, const char *bytes, size_t length,
     if (!level || !read_time(arena, text, level, &line->time))
         return false;
     read_text(arena, strchr(level, ']') + 1, line);
+    return true;
+}
+
+bool agent_line_parse(struct arena *arena, const char *bytes, size_t length,
+                      struct agent_line *line)
+{
+    const char *text = clean(arena, bytes, length);
+    const cJSON *wrapper = text_starts_with(text, "{\"log\"") ? parse_object(arena, text) : NULL;
+    const char *wrapped = json_string(wrapper, "log");
+    if (!read_line(arena, wrapped ? clean(arena, wrapped, strcspn(wrapped, "\n")) : text, line))
+        return false;
+    if (wrapped && !line->time && !timestamp_parse(json_string(wrapper, "time"), &line->time))
+        line->time = 0;
     return true;
 }

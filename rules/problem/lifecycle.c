@@ -110,12 +110,18 @@ static unsigned closed_by_success(const struct ruleset *ruleset, const struct tf
     return roles[event->kind].closes & ~(polled ? BIT(DRIFT) : 0);
 }
 
-static bool is_healthy(const struct tf_event *event)
+static bool is_healthy(const struct ruleset *ruleset, const struct tf_event *event)
 {
     static const char *const reasons[] = {"UpToDate", "TriggeredScaleUp", "ScaledUpGroup",
                                           "Scheduled"};
+    const char *reason = pairs_get(&event->labels, LABEL_REASON);
+    const struct pairs *more = &ruleset->resolving_reasons;
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        if (text_equal(pairs_get(&event->labels, LABEL_REASON), reasons[i]))
+        if (text_equal(reason, reasons[i]))
+            return true;
+    for (size_t i = 0; i < more->count; i++)
+        if (text_equal(event->source, more->items[i].name) &&
+            text_equal(reason, more->items[i].value))
             return true;
     return false;
 }
@@ -132,7 +138,7 @@ unsigned lifecycle_closes(const struct ruleset *ruleset, const struct tf_event *
     case KIND_ASSESSMENT_RECOVERED:
         return event->counts[COUNT_CHECKS_FAILED] == 0 ? types : types & ~BIT(CHECKS);
     case KIND_CLUSTER_NORMAL:
-        return is_healthy(event) ? types : 0;
+        return is_healthy(ruleset, event) ? types : 0;
     default:
         return types;
     }

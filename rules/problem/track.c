@@ -52,6 +52,12 @@ static bool is_closed_by(const struct problem *problem, const struct subject *su
     if (problem->type == PROBLEM_APPROVAL && kind_is_run(event->kind))
         return same_run &&
                (run_memory_has_moved_on(subject, event) || has_begun_planning(problem, event));
+    /* Operators report a failure as a Warning, and then the success as a Normal of the same reason.
+     */
+    const char *reason =
+        event->kind == KIND_CLUSTER_NORMAL ? pairs_get(&event->labels, LABEL_REASON) : NULL;
+    if (reason && text_equal(reason, pairs_get(&problem->event.labels, LABEL_REASON)))
+        types |= 1u << PROBLEM_CLUSTER;
     /* The same event closes its own drift when better facts show that all of it is ignored. */
     return (types & 1u << problem->type) &&
            (closing_time(event) > opening_time(problem->type, &problem->event) ||

@@ -134,16 +134,36 @@ def cluster_event(reason, kind, name, type="Warning", count=1):
     ("ConfigMap", "FailedToScaleUpGroup", "Warning", "ScaledUpGroup"),
     ("Pod", "NotTriggerScaleUp", "Normal", "Scheduled"),
     ("SQLInstance", "UpdateFailed", "Warning", "UpToDate"),
+    ("Workspace", "ReconcileWorkspace", "Warning", "ReconcileWorkspace"),
+    ("Certificate", "Failed", "Warning", "Issued"),
 ])
 def test_a_healthy_event_resolves_its_own_objects_page(gateway, pagerduty, kind, trouble, type,
                                                        health):
-    bell = gateway(rules({"type": "kubernetes"}, pagerduty, kind="cluster.warning"))
+    source = {"type": "kubernetes", "resolved_by": ["Issued"]}
+    bell = gateway(rules(source, pagerduty, kind="cluster.warning"))
     post(bell, [cluster_event(trouble, kind, name, type) for name in ("mended", "broken")])
     pagerduty.wait(2)
+    post(bell, cluster_event("Pulling", kind, "broken", "Normal"))
     post(bell, cluster_event(health, kind, "mended", "Normal"))
     pagerduty.wait(3)
     (standing,) = pagerduty.alerts.values()
     assert "infra/broken" in standing.text
+
+
+def test_a_watch_of_the_newer_api_is_read(gateway, webhook):
+    bell = gateway(rules({"type": "kubernetes"}, webhook, **{"labels.component": "kubelet"}))
+
+    def watched(type, name):
+        event = cluster_event("FailedMount", "Pod", name)
+        event.update(regarding=event.pop("involvedObject"),
+                     deprecatedSource={"component": "kubelet"})
+        return json.dumps({"type": type, "object": event})
+
+    assert post(bell, watched("DELETED", "expired")).json == NOTHING
+    assert post(bell, {"type": "BOOKMARK", "object": {"metadata": {}}}).json == NOTHING
+    assert post(bell, watched("ADDED", "a") + watched("MODIFIED", "b")).json["accepted"] == 2
+    webhook.wait(2)
+    assert sorted(event["labels"]["object"] for event in webhook.events) == ["a", "b"]
 
 
 def test_trouble_in_the_second_of_a_pods_scheduling_is_not_over(gateway, pagerduty):

@@ -307,6 +307,31 @@ static int set_up(void **state)
     return 0;
 }
 
+static void an_agent_that_goes_on_waiting_has_recovered_unless_it_relapses(void **state)
+{
+    expect(state, ERROR(15) IDLE, "error recovered");
+    expect(state, ERROR(15) IDLE ERROR(22) AT(23) "[INFO]  core: Waiting for next job\n",
+           "error recovered error");
+    expect(state,
+           ERROR(15) IDLE ERROR(22) "2024-05-07T00:00:00.000Z [INFO]  core: Waiting for next job\n",
+           "error recovered error recovered");
+}
+
+static void dockers_json_file_is_read_as_what_it_wraps(void **state)
+{
+    const struct tf_event *wrapped = expect(
+        state,
+        "{\"log\":\"" AT(
+            15) "[ERROR] core: Failed updating status: status=500\\n\",\"stream\":\"stderr\"}\n",
+        "error");
+    assert_string_equal(wrapped->id, expect(state, ERROR(15), "error")->id);
+    wrapped = expect(state,
+                     "{\"log\":\"{\\\"@level\\\":\\\"error\\\",\\\"@message\\\":\\\"No\\\"}\\n\","
+                     "\"time\":\"2024-05-06T07:08:09.5Z\"}\n",
+                     "error");
+    assert_string_equal(timestamp_format(wrapped->time).text, "2024-05-06T07:08:09.500Z");
+}
+
 static int tear_down(void **state)
 {
     arena_free(*state);
@@ -332,6 +357,8 @@ int main(void)
         cmocka_unit_test(a_line_without_a_time_takes_the_last_one_or_now),
         cmocka_unit_test(a_crash_has_the_job_and_a_key_that_outlives_it),
         cmocka_unit_test(a_start_is_presumed_only_of_a_silent_agent),
+        cmocka_unit_test(an_agent_that_goes_on_waiting_has_recovered_unless_it_relapses),
+        cmocka_unit_test(dockers_json_file_is_read_as_what_it_wraps),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -38,6 +38,8 @@ struct source_type {
     bool (*needs_no_secret)(const struct source *);
     /* Optional: whether it polls, and so can tell when drift has cleared. */
     bool (*polls)(const struct source *);
+    /* Optional: more reasons by which its cluster.normal events resolve a problem. */
+    const struct strings *(*resolved_by)(const struct source *);
     /* Optional: whether its events wait in QUEUE_ENRICH for facts before they are decided. */
     bool (*enriches)(const struct source *);
 

@@ -68,6 +68,7 @@ struct ruleset {
     struct windows windows;
     const struct drift_filter *ignore_drift; /* NULL if there is none */
     struct strings polled_sources;           /* those that can tell when drift has cleared */
+    struct pairs resolving_reasons;          /* a source's name, and one of its `resolved_by` */
     int64_t dedup_window;
     int64_t dedup_repeat;
     struct ruleset_index *index; /* of names */
