@@ -182,7 +182,8 @@ static void examine(struct audit *audit, const struct coverage *coverage,
     }
     struct audit_finding hooks = judge_hooks(workspace);
     if (workspace->hooks_hidden)
-        add(audit, workspace, SPOT_HOOK_UNKNOWN, "only an admin's token can read its hooks");
+        add(audit, workspace, SPOT_HOOK_UNKNOWN,
+            "only an admin's team or user token can read its hooks");
     else
         add(audit, workspace, hooks.spot, hooks.detail);
 
@@ -275,7 +276,8 @@ static int audit_all(const struct invocation *invocation, struct survey *survey)
     if (audit->unknown > 0)
         return command_fail(invocation,
                             "the token cannot read the hooks of %zu of the workspaces; use an "
-                            "admin's, or --ignore hook_unknown",
+                            "admin's team or user token (an organization token never can), or "
+                            "--ignore hook_unknown",
                             audit->unknown);
     return audit->findings.count > 0 ? EXIT_BLIND_SPOTS : EXIT_DONE;
 }

@@ -71,14 +71,15 @@ static void refuse(struct place *place, const struct tfc_reply *reply, bool writ
     const char *cause = survey_failure(survey, reply);
     bool unverified = writing && reply->status == 400;
     if (tfc_reply_is_denial(reply))
-        cause = "the token is not an admin of it, or it is gone";
+        cause = "the token is not an admin of it or is an organization token, or it is gone";
     else if (reply->status == 401)
         survey_stop(survey, "the API refuses the token");
-    else if (reply->status != 422 && ++enrolment->failures_in_a_row >= MAX_FAILURES_IN_A_ROW)
+    else if (++enrolment->failures_in_a_row >= MAX_FAILURES_IN_A_ROW)
         survey_stop(survey, unverified
                                 ? "verification fails everywhere. The server must be able to reach "
                                   "the URL, and tfbell must be serving there with this secret"
-                                : "the API keeps failing");
+                            : reply->status == 422 ? "the API finds every hook invalid"
+                                                   : "the API keeps failing");
     finish(place, RESULT_REFUSED, cause);
 }
 

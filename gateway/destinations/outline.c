@@ -208,6 +208,17 @@ static const char *label_heading(struct arena *arena, const char *name)
     return heading;
 }
 
+static bool is_shown_otherwise(const char *label)
+{
+    static const char *const labels[] = {
+        LABEL_LATE,        LABEL_BASELINE,   LABEL_ACCEPTED,        LABEL_WAS_ACCEPTED,
+        LABEL_COST_CHANGE, LABEL_COMMIT_URL, LABEL_PULL_REQUEST_URL};
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (text_equal(label, labels[i]))
+            return true;
+    return false;
+}
+
 static void add_facts(struct arena *arena, struct outline *outline, const struct tf_event *event)
 {
     add_fact(arena, outline, "Workspace", event->workspace);
@@ -226,11 +237,14 @@ static void add_facts(struct arena *arena, struct outline *outline, const struct
     add_fact(arena, outline, "Failed",
              describe_count(arena, event->counts[COUNT_CHECKS_FAILED], "check"));
 
+    const char *cost = pairs_get(&event->labels, LABEL_COST_CHANGE);
+    if (cost && (*cost == '+' || *cost == '-'))
+        cost = arena_printf(arena, "%c$%s", *cost, cost + 1);
+    add_fact(arena, outline, "Monthly cost", cost);
+
     for (size_t i = 0; i < event->labels.count; i++) {
         const struct pair *label = &event->labels.items[i];
-        if (!tf_event_is_error_label(event, label->name) && !text_equal(label->name, LABEL_LATE) &&
-            !text_equal(label->name, LABEL_BASELINE) && !text_equal(label->name, LABEL_ACCEPTED) &&
-            !text_equal(label->name, LABEL_WAS_ACCEPTED))
+        if (!tf_event_is_error_label(event, label->name) && !is_shown_otherwise(label->name))
             add_fact(arena, outline, label_heading(arena, label->name), label->value);
     }
 }
@@ -283,6 +297,7 @@ struct outline outline_of(struct arena *arena, const struct notice *notice, int6
         outline.text = paragraph(arena, event->message, room.text);
         outline.excerpt = paragraph(arena, pairs_get(&event->labels, LABEL_ERROR), room.text);
         add_facts(arena, &outline, event);
+        outline_list_origin(arena, &outline, event);
     }
     /* No template can list members, so a rule's text does not replace them. */
     if (notice->total > 0 || notice->members.count > 0)

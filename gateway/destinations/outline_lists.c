@@ -10,6 +10,7 @@
 #define MAX_ITEM_URL 400
 #define MAX_ATTRIBUTES 8
 #define MAX_EXAMPLES 3
+#define SHORT_HASH 7
 
 static const char *tidy(struct arena *arena, const char *text)
 {
@@ -186,4 +187,19 @@ void outline_list_members(struct arena *arena, struct outline *outline, const st
                                       "%" PRId64 " in all, %" PRId64 " more than are listed here. "
                                       "To see them, run \"tfbell problems\" or \"tfbell events\".",
                                       total, total - listed);
+}
+
+void outline_list_origin(struct arena *arena, struct outline *outline, const struct tf_event *event)
+{
+    const char *pull = pairs_get(&event->labels, LABEL_PULL_REQUEST_URL);
+    const char *url = text_or(pull, pairs_get(&event->labels, LABEL_COMMIT_URL));
+    if (!text_starts_with(url, "https://") && !text_starts_with(url, "http://"))
+        return;
+    const char *id = strrchr(url, '/') + 1;
+    struct outline_list *list = ARRAY_ADD(arena, &outline->lists);
+    list->heading = "From";
+    add_item(arena, list,
+             pull ? arena_printf(arena, "Pull request %s", id)
+                  : arena_printf(arena, "Commit %.*s", (int)text_fit(id, SHORT_HASH), id),
+             NULL, url);
 }

@@ -8,3 +8,6 @@ void outline_list_resources(struct arena *arena, struct outline *outline,
                             const struct notice *notice, size_t room);
 void outline_list_members(struct arena *arena, struct outline *outline, const struct notice *notice,
                           size_t room);
+/* A link to the run's pull request, or else to its commit. */
+void outline_list_origin(struct arena *arena, struct outline *outline,
+                         const struct tf_event *event);

@@ -94,6 +94,7 @@ static int64_t time_of(const char *text)
 struct body_reading {
     struct arena *arena;
     const char *source;
+    bool is_enriched;
     int64_t now;
     const cJSON *body;
     const cJSON *details;
@@ -284,6 +285,10 @@ static struct tf_event read_entry(struct body_reading *reading, const cJSON *ent
     const char *identity = topic          ? topic->read(reading, &event)
                            : event.run_id ? tfc_run_identity(reading->arena, &event)
                                           : NULL;
+    /* If enrichment finds that the run does not wait yet, a later wait must be no duplicate of
+     * this. */
+    if (identity && reading->is_enriched && tfc_run_may_not_wait(&event))
+        identity = arena_printf(reading->arena, "%s %s", identity, event.trigger);
     event.anonymous = !identity;
     if (event.anonymous)
         identity = identity_by_content(reading, entry);
@@ -331,6 +336,7 @@ static enum source_result tfc_parse(const struct source *source, const struct ht
 
     struct body_reading reading = {.arena = request->arena,
                                    .source = source->name,
+                                   .is_enriched = tfc_settings_of(source) != NULL,
                                    .now = now,
                                    .body = body,
                                    .details = member_of(body, "details")};

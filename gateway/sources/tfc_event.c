@@ -70,6 +70,13 @@ enum kind tfc_run_kind(const char *status, const char *trigger, const char *trig
     return look_up(passing_statuses, status, NULL);
 }
 
+bool tfc_run_may_not_wait(const struct tf_event *event)
+{
+    return event->kind == KIND_RUN_NEEDS_ATTENTION &&
+           (text_equal(event->trigger, "run:cost_estimated") ||
+            text_equal(event->trigger, "run:policies_checked"));
+}
+
 const char *tfc_run_identity(struct arena *arena, const struct tf_event *event)
 {
     /* A run can wait more than once: for a policy override, and then for approval. */

@@ -2,9 +2,9 @@
  * problem that has closed since, and drops no message that is still waiting. */
 #include "tfbell/rules/facts.h"
 
+#include "rules/problem/lifecycle.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
-#include "tfbell/rules/problem.h"
 
 #define FACTS_PREFIX "facts/"
 #define FACTS_LIFETIME (90 * DAY)
@@ -86,10 +86,21 @@ static const char *fingerprint(struct arena *arena, const struct tf_event *event
     return arena_strdup(arena, hash_parts(parts.items, parts.count).text);
 }
 
-static bool is_open(struct ledger *ledger, const char *problem)
+/* NULL if it is not open. */
+static const struct problem *find_problem(struct ledger *ledger, const char *key)
 {
-    return subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, problem)),
-                           problem) != NULL;
+    return key ? subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, key)), key)
+               : NULL;
+}
+
+/* Whether the problem rests on this event alone. */
+static bool is_sole_cause(const struct problem *problem, const struct tf_event *event)
+{
+    for (size_t i = 0; i < problem->owed.count; i++)
+        if (problem->owed.items[i]->cause &&
+            !text_equal(problem->owed.items[i]->cause->id, event->id))
+            return false;
+    return text_equal(problem->event.id, event->id) && problem->revision == 1;
 }
 
 static bool is_all_ignored(struct ledger *ledger, const struct tf_event *event)
@@ -124,11 +135,23 @@ struct provisional facts_decide(struct ledger *ledger, const struct provisional 
     if (text_equal(after.routed_with, given->routed_with))
         return after;
 
+    const struct problem *problem = find_problem(ledger, given->problem);
+    /* The facts show that the event should have opened nothing, as for a trial plan. */
+    if (problem && arrival.event.kind == KIND_OTHER && is_sole_cause(problem, &arrival.event)) {
+        struct arrival ending = {
+            .event = lifecycle_ending(ledger, KIND_PROBLEM_RESOLVED, &problem->event),
+            .again = true};
+        ending.event.message = arena_printf(arena, "It was no problem after all. %s",
+                                            text_or(arrival.event.title, ""));
+        pairs_remove(&ending.event.labels, LABEL_INCOMPLETE);
+        decide_event(ledger, &ending);
+        return after;
+    }
     pairs_set(arena, &arrival.event.labels, LABEL_INCOMPLETE, lacking);
     /* If ignore_drift turns it into drift.cleared, that is news to those who got the drift. */
     if (is_all_ignored(ledger, &arrival.event))
         arrival.served = (struct strings){0};
-    else if (given->problem && !is_open(ledger, given->problem))
+    else if (given->problem && !problem)
         pairs_set(arena, &arrival.event.labels, LABEL_LATE, "true");
     if (in_spool && arrival.again && !given->problem)
         spare_all_but_pagers(ledger, &arrival);

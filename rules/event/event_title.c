@@ -71,5 +71,11 @@ const char *tf_event_headline(struct arena *arena, const struct tf_event *event)
         add_count(&out, event->counts[COUNT_DRIFTED], "resource");
     if (event->kind == KIND_CHECK_FAILED)
         add_count(&out, event->counts[COUNT_CHECKS_FAILED], "check");
+    bool destroys = event->kind == KIND_RUN_NEEDS_ATTENTION && event->counts[COUNT_DESTROY] > 0;
+    if (destroys)
+        buffer_printf(&out, ": %" PRId64 " to destroy", event->counts[COUNT_DESTROY]);
+    if (label(event, LABEL_STOPPED_BY))
+        buffer_printf(&out, "%s stopped by %s", destroys ? "," : ":",
+                      label(event, LABEL_STOPPED_BY));
     return text_one_line(arena, buffer_finish(&out, arena));
 }

@@ -10,6 +10,7 @@ enum condition_type {
     CONDITION_SEVERITIES, /* `severity` and `min_severity` */
     CONDITION_MIN_DESTROY,
     CONDITION_MIN_COUNT,
+    CONDITION_MIN_COST, /* `least` is in cents */
     CONDITION_WINDOW,
 };
 

@@ -1,5 +1,6 @@
 /* Tests an event against conditions, and says why in words. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "condition.h"
 
@@ -40,6 +41,10 @@ static enum match_result test_condition(const struct condition *condition,
     case CONDITION_MIN_COUNT:
         return event->reports == COUNT_UNKNOWN ? MATCH_UNSURE
                                                : result_of(event->reports >= condition->least);
+    case CONDITION_MIN_COST: {
+        const char *dollars = pairs_get(&event->labels, LABEL_COST_CHANGE);
+        return result_of(dollars && strtod(dollars, NULL) * 100 + 0.5 >= (double)condition->least);
+    }
     case CONDITION_WINDOW:
         return result_of(window_is_open(window_for(&condition->window, event->team), now));
     default:

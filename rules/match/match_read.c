@@ -1,6 +1,7 @@
 /* Reads `match`, `unless` and silences. Kinds and severities are few, so their patterns are tried
  * here, once, and become sets of bits; that also finds the patterns that can match nothing. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "condition.h"
@@ -65,6 +66,25 @@ static bool read_min_destroy(struct option_reader *reader, const struct node *no
     condition->type = CONDITION_MIN_DESTROY;
     word_condition(condition, "counts.destroy", "reaches", "does not reach",
                    arena_printf(reader->arena, "min_destroy %" PRId64, condition->least));
+    return true;
+}
+
+static bool read_min_cost(struct option_reader *reader, const struct node *node,
+                          struct condition *condition)
+{
+    const char *text = option_read_text(reader, node, "min_cost");
+    if (!text)
+        return false;
+    text += *text == '$';
+    char *end;
+    double dollars = strtod(text, &end);
+    if (!*text || *end || text[strspn(text, "0123456789.")] || dollars > INT32_MAX)
+        return diagnose(reader->diagnostics, node->at,
+                        "\"min_cost\" must be dollars a month, such as 1500 or 12.50");
+    condition->type = CONDITION_MIN_COST;
+    condition->least = (int64_t)(dollars * 100 + 0.5);
+    word_condition(condition, "labels." LABEL_COST_CHANGE, "reaches", "does not reach",
+                   arena_printf(reader->arena, "min_cost %s", text));
     return true;
 }
 
@@ -136,8 +156,8 @@ static bool read_patterns(struct option_reader *reader, const struct node *node,
 
 static bool refuse_key(struct option_reader *reader, const struct node *key)
 {
-    static const char *const others[] = {"drift", "min_severity", "min_destroy", "min_count",
-                                         "window"};
+    static const char *const others[] = {"drift",     "min_severity", "min_destroy",
+                                         "min_count", "min_cost",     "window"};
     struct strings known = {0};
 
     if (text_equal(key->text, "labels"))
@@ -164,6 +184,8 @@ static bool read_condition(struct option_reader *reader, const struct node *key,
         condition->type = CONDITION_MIN_COUNT;
         return option_read_value(reader, value, &count_option, &condition->least);
     }
+    if (text_equal(key->text, "min_cost"))
+        return read_min_cost(reader, value, condition);
     if (text_equal(key->text, "window"))
         return read_window(reader, value, windows, condition);
 
@@ -273,6 +295,7 @@ bool match_takes_only_storms(const struct match *match)
     "[eE][rR][rR][oO][rR]|[cC][rR][iI][tT][iI][cC][aA][lL])$\"}]},"                           \
     "\"min_destroy\":{\"type\":[\"integer\",\"string\"],\"minimum\":0},"                      \
     "\"min_count\":{\"type\":[\"integer\",\"string\"],\"minimum\":1},"                        \
+    "\"min_cost\":{\"type\":[\"number\",\"string\"],\"minimum\":0},"                          \
     "\"window\":{\"type\":\"string\"}},"                                                      \
     "\"patternProperties\":{\"^<<$\":{},\"^(tag|labels)[.].\":" PATTERNS_SCHEMA "}}"
 // clang-format on

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from .channels import slowest_failure
 from .contenders import ALERTMANAGER, REDIS, SQLITE, started
+from .storm import storm
 
 EVENTS = 20_000
 Figures = dict[str, float]
@@ -71,6 +72,7 @@ SCENARIOS: dict[str, tuple[Callable[[str], Figures], list[str], int]] = {
     "rules": (many_rules, [SQLITE, REDIS], 99),
     "channels": (slowest_failure, [SQLITE, REDIS], 99),
     "teams": (many_teams, [SQLITE, REDIS], 99),
+    "storm": (storm, [SQLITE, REDIS], 99),
     "long": (long_run, [SQLITE, REDIS], 1),
     "backlog": (backlog, [SQLITE, REDIS], 1),
 }

@@ -103,13 +103,14 @@ def estate_of(count: int, sink: str) -> dict[str, object]:
     }
 
 
-def start_tfbell(contender: Contender, rules: int, teams: int) -> None:
+def start_tfbell(contender: Contender, rules: int, teams: int,
+                 settings: dict[str, object]) -> None:
     config: dict[str, object] = {
         "listen": f"127.0.0.1:{contender.port}", "data_dir": "data",
         "sources": {"tfc": {"type": "tfc", "secret": "secret-of-the-benchmark"}},
         "destinations": {"sink": {"type": "webhook",
                                   "url": f"http://127.0.0.1:{contender.sink_port}/"}},
-        "max_storage": "8GiB", "rules": rules_of(rules),
+        "max_storage": "8GiB", "rules": rules_of(rules), **settings,
     }
     if teams:
         config |= estate_of(teams, f"http://127.0.0.1:{contender.sink_port}/")
@@ -136,7 +137,8 @@ def start_alertmanager(contender: Contender) -> None:
 
 
 @contextlib.contextmanager
-def started(name: str, rules: int = 1, teams: int = 0) -> Iterator[Contender]:
+def started(name: str, rules: int = 1, teams: int = 0,
+            settings: dict[str, object] | None = None) -> Iterator[Contender]:
     # Beside the build, since /tmp may be in memory, where syncing costs nothing.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
         contender = Contender(name, Path(folder))
@@ -144,7 +146,7 @@ def started(name: str, rules: int = 1, teams: int = 0) -> Iterator[Contender]:
             if name == ALERTMANAGER:
                 start_alertmanager(contender)
             else:
-                start_tfbell(contender, rules, teams)
+                start_tfbell(contender, rules, teams, settings or {})
             yield contender
         finally:
             for process in reversed(contender.processes):

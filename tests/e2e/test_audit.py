@@ -221,3 +221,9 @@ def test_it_needs_the_token_but_not_the_secret(audit, tfc_api, hooked):
     assert "variables" in audit(source=tfc_api.source(url="${URL}"), expect=1).stderr
     assert tfc_api.requests == []
     assert "0 of 1" in audit(source=tfc_api.source(secret="${HMAC}")).stdout
+
+
+def test_an_organization_token_is_named_as_a_cause(audit, tfc_api):
+    tfc_api.hook(tfc_api.workspace(), URL)
+    result = audit(source=tfc_api.source(token=tfc_api.token("organization")), expect=1)
+    assert "hook_unknown" in result.stdout and "an organization token" in result.stderr

@@ -139,7 +139,79 @@ def test_a_mask_that_runs_past_its_limits_drops_the_excerpt(gateway, rule_file, 
 def test_a_failed_assessment_says_why(gateway, rule_file, database):
     bell = gateway(rule_file(api={"excerpts": True, "mask": ["/key-\\d+/"]}))
     event = shown(bell, database.assess(error="Expired: key-123").webhook)
-    assert event["labels"] == {"error": "Expired: ***"}
+    assert event["labels"] == {"error": "Expired: ***", "cause": "Expired: …"}
+
+
+def test_a_waiting_run_says_what_is_at_stake(gateway, rule_file, database, slack):
+    rules = rule_file([{"match": {"min_cost": 100}, "to": "chat"}, {"to": "out"}])
+    rules["destinations"]["chat"] = slack.destination()
+    bell = gateway(rules, markers=True)
+    assert shown(bell, database.run("planned", cost="-250.0").webhook)["labels"] == {
+        "cost_change": "-250.00"}
+    event = shown(bell, database.run("planned", counts=(1, 0, 12), cost="120.504",
+                                     commit="c0ffee1" * 5, pull_request=42).webhook)
+    assert event["title"] == "Run needs attention in acme/prod-db: 12 to destroy"
+    bell.flush()
+    [message] = slack.messages
+    assert "+$120.50" in message.text and "/acme/infra/pull/42|Pull request 42>" in message.text
+
+
+STOPS = {"good": "passed", "mild": "advisory", "strict": "mandatory"}
+
+
+def test_a_run_names_the_policy_or_task_that_stopped_it(gateway, rule_file, tfc_api, database):
+    bell = gateway(rule_file([{"to": "out", "always": True}]))
+    for details, words in (
+            ({"tasks": STOPS}, "run task strict"), ({"policies": STOPS}, "policy strict"),
+            ({"sentinel": STOPS}, "policy strict"),
+            ({"tasks": STOPS, "policies": STOPS}, "policy strict, run task strict")):
+        event = shown(bell, database.run("planned", **details).to("errored").webhook)
+        assert event["labels"] == {"stopped_by": words}
+        assert event["title"] == f"Run failed in acme/prod-db: stopped by {words}"
+    event = shown(bell, database.run("policy_override", policies=STOPS).webhook)
+    assert event["labels"] == {"stopped_by": "policy strict"}
+
+    asked = len(tfc_api.requests)
+    event = shown(bell, database.run("errored", tasks={"good": "passed"}, sentinel=STOPS).webhook)
+    assert (event["labels"], len(tfc_api.requests)) == ({}, asked + 1)
+
+
+def test_a_trial_plan_opens_and_closes_nothing(gateway, rule_file, tfc_api, database, pagerduty):
+    bell = gateway(rule_file(), markers=True)
+    event = shown(bell, database.run("errored", saved=True).webhook)
+    assert (event["kind"], event["title"]) == ("other", "Trial plan in acme/prod-db: errored")
+    shown(bell, database.run("errored", at=tfc.ago(seconds=5)).webhook)
+    assert shown(bell, database.run("planned_and_finished", saved=True).webhook)["resolves"] == []
+    saved = database.run("planned_and_saved", saved=True)
+    assert shown(bell, saved.to("confirmed").to("applying").to("applied").webhook)["resolves"]
+    bell.flush()
+    assert pagerduty.actions == ["trigger", "resolve"]
+
+
+@pytest.mark.parametrize("real_failure", [False, True])
+def test_a_page_for_what_proves_to_be_a_trial_is_taken_back(
+        gateway, rule_file, tfc_api, database, pagerduty, real_failure):
+    bell = gateway(rule_file(), markers=True)
+    if real_failure:
+        shown(bell, database.run("errored", at=tfc.ago(minutes=1)).webhook)
+    tfc_api.fail("runs/", Reply(503))
+    assert shown(bell, database.run("errored", saved=True).webhook)["kind"] == "run.failed"
+    pagerduty.wait(1 + real_failure)
+    tfc_api.recover()
+    bell.wait_for_log("reroute")
+    bell.flush()
+    assert len(pagerduty.alerts) == real_failure
+
+
+def test_an_estimate_needs_attention_only_if_its_run_waits(gateway, rule_file, database):
+    bell = gateway(rule_file())
+    run = database.run("planning").to("cost_estimated", waits=False)
+    estimate = tfc.run("cost_estimated", run_id=run.id, trigger="run:cost_estimated")
+    assert shown(bell, estimate)["kind"] == "other"
+    assert shown(bell, run.to("cost_estimated").webhook)["kind"] == "run.needs_attention"
+    checked = tfc.run("policy_checked", run_id=database.run("policy_checked").id,
+                      trigger="run:policies_checked")
+    assert shown(bell, checked)["kind"] == "run.needs_attention"
 
 
 # Drift
@@ -329,9 +401,11 @@ def test_a_success_resolves_nothing_before_a_second_look(
     assert pagerduty.actions == ["trigger", "resolve"]
 
 
-def test_800_events_get_their_tags_within_the_rate_limit(gateway, rule_file, tfc_api):
-    bodies = [one.run("planning").webhook for one in tfc_api.workspaces(800, tags=["prod"])]
-    bell = gateway(rule_file([{"match": {"tag": "prod"}, "to": "out"}]))
+def test_800_failures_get_their_facts_within_the_rate_limit(gateway, rule_file, tfc_api):
+    bodies = [one.run("applying", counts=(0, 0, 2)).to("errored").webhook
+              for one in tfc_api.workspaces(800, tags=["prod"])]
+    bell = gateway(rule_file([{"match": {"tag": "prod", "phase": "apply", "min_destroy": 2},
+                               "to": "out"}]))
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         list(pool.map(bell.post, bodies))
     bell.wait_for_log("sent", count=800)

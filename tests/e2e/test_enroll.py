@@ -231,3 +231,17 @@ def test_the_source_must_be_clear(enroll, tfc_api):
 ])
 def test_wrong_usage_is_named(tfbell, arguments, complaint):
     assert complaint in tfbell("enroll", *arguments, expect=64).stderr.splitlines()[0]
+
+
+def test_an_organization_token_is_named_as_a_cause(enroll, tfc_api):
+    tfc_api.workspace()
+    source = tfc_api.source(token=tfc_api.token("organization"))
+    assert "an organization token" in enroll(sources={"tfc": source}, expect=1).stdout
+
+
+def test_it_stops_early_when_every_hook_is_invalid(enroll, tfc_api):
+    tfc_api.workspaces(40)
+    tfc_api.triggers = ["none of ours"]
+    tfc_api.limits.clear()
+    result = enroll(expect=1)
+    assert "not tried" in result.summary and "stopped" in result.stderr

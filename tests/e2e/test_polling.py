@@ -504,3 +504,65 @@ def test_a_day_ends_the_same_however_many_webhooks_arrive(gateway, tfc_api):
         assert open_problems(bell) == day.open
         ids = [event["id"] for event in bell.printed]
         assert len(ids) == len(set(ids))
+
+
+# Plans that are no ordinary runs
+
+def test_a_trial_plan_neither_pages_nor_resolves(gateway, tfc_api, pagerduty):
+    broken, healthy = tfc_api.workspace("broken"), tfc_api.workspace("healthy")
+    bell = started(gateway(paging(tfc_api, pagerduty, poll=ONLY_AT_START)))
+    broken.run("errored", at=tfc.ago(seconds=30))
+    broken.run("planned_and_finished", saved=True)
+    healthy.run("errored", saved=True)
+    poll_once(bell)
+    assert told(bell, "run.failed", "run.no_changes") == [("run.failed", "broken")]
+    assert sorted(told(bell, "other")) == [("other", "broken"), ("other", "healthy")]
+    pagerduty.wait()
+    assert pagerduty.actions == ["trigger"]
+
+
+@pytest.mark.parametrize("plan", ["seen", "never seen"])
+def test_a_plan_that_is_applied_weeks_later_is_seen(gateway, tfc_api, plan):
+    workspace, busy = (tfc_api.workspace(name, at=tfc.ago(days=30)) for name in ("db", "busy"))
+    saved = workspace.run("planned_and_saved", saved=True, at=tfc.ago(days=20))
+    workspace.run("planned_and_finished", at=tfc.ago(days=10))
+    if plan == "never seen":
+        for _ in range(100):
+            busy.run("applied", at=tfc.ago(days=5))
+    bell = started(gateway(rules(tfc_api, poll=ONLY_AT_START, stale_after="off")))
+    for _ in range(100):  # the list of runs no longer reaches back to it
+        busy.run("applied", at=tfc.ago(days=15))
+    saved.to("confirmed", at=tfc.ago(seconds=9)).to("applying", at=tfc.ago(seconds=8))
+    saved.to("errored", at=tfc.ago(seconds=7))
+    if plan == "seen":
+        workspace.run("pending")  # nor is it the current run any more
+    poll_once(bell)
+    poll_once(bell)
+    assert [event["kind"] for event in bell.printed if event["run_id"] == saved.id] == [
+        "run.applying", "run.failed"]
+
+
+def test_a_speculative_plan_can_starve(gateway, tfc_api):
+    workspace = tfc_api.workspace(pool=tfc_api.pool())
+    run = workspace.run("plan_queued", speculative=True, at=tfc.ago(minutes=30))
+    bell = started(gateway(rules(tfc_api)))
+    eventually(lambda: bell.printed, "pool.starved")
+    run.to("canceled")
+    workspace.run("assessed")
+    eventually(lambda: len(bell.printed) > 1, "pool.recovered")
+    polled(bell)
+    assert told(bell) == [("pool.starved", "on-prem"), ("pool.recovered", "on-prem")]
+
+
+def test_a_workspace_with_no_resources_is_never_stale(gateway, tfc_api):
+    for name in "standing", "destroyed":
+        workspace = tfc_api.workspace(name, at=tfc.ago(days=9))
+        workspace.assess(at=tfc.ago(days=8))
+        workspace.run("applied", destroy=name == "destroyed", at=tfc.ago(days=7))
+    assert told(started(gateway(rules(tfc_api)))) == [("assessment.stale", "standing")]
+
+
+def test_agents_that_cannot_be_listed_are_logged(gateway, tfc_api):
+    tfc_api.workspace(pool=tfc_api.pool())
+    tfc_api.fail("/agents$", Reply(404))
+    assert "agents" in gateway(rules(tfc_api)).wait_for_log("polling in part")["reason"]

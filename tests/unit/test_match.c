@@ -50,6 +50,8 @@ static void names_the_condition_that_failed(void **state)
 static void what_is_unknown_matches_no_pattern(void **state)
 {
     expect(state, "{project: '*'}", MATCH_NO, "project is unknown, so it does not match *");
+    expect(state, "{min_cost: $0.50}", MATCH_NO,
+           "labels.cost_change is unknown, so it does not reach min_cost 0.50");
     expect(state, "{tag.tea: '*'}", MATCH_NO, "tag.tea is unknown, so it does not match *");
     expect(state, "{resource_type: '*'}", MATCH_NO,
            "no resource_type matches * (the event has none)");
@@ -133,7 +135,7 @@ static void the_schema_lists_only_keys_that_are_read(void **state)
         cJSON_GetObjectItem(cJSON_GetObjectItem(schema, "anyOf")->child, "properties");
     const cJSON *key;
 
-    assert_int_equal(cJSON_GetArraySize(keys), 20);
+    assert_int_equal(cJSON_GetArraySize(keys), 21);
     cJSON_ArrayForEach (key, keys) {
         rule_text_read(rules,
                        with_match(rules, arena_printf(rules->arena, "{%s: x}", key->string)));

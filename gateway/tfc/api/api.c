@@ -16,14 +16,33 @@ struct tfc_api {
     struct http_client *http;
     struct tfc_server server;
     int64_t refusals_since;
-    struct requests waiting, background, flying;
+    struct requests urgent, waiting, background, flying;
     size_t flying_count;
     struct event *timer;
 };
 
 static struct requests *queue_of(struct tfc_api *api, const struct tfc_request *request)
 {
-    return request->call.background ? &api->background : &api->waiting;
+    return request->call.urgent       ? &api->urgent
+           : request->call.background ? &api->background
+                                      : &api->waiting;
+}
+
+static bool has_urgent_call(const struct tfc_api *api)
+{
+    const struct tfc_request *request;
+    TAILQ_FOREACH (request, &api->flying, link)
+        if (request->call.urgent)
+            return true;
+    return !TAILQ_EMPTY(&api->urgent);
+}
+
+static int64_t ready_at(const struct tfc_api *api, const struct tfc_request *request)
+{
+    int64_t ready = pace_ready_at(&api->server.pace, request->limit);
+    int64_t spare =
+        !request->call.urgent && has_urgent_call(api) ? pace_half_free_at(&api->server.pace) : 0;
+    return ready > spare ? ready : spare;
 }
 
 static void on_answer(const struct http_reply *answer, void *context)
@@ -61,8 +80,7 @@ static int64_t serve(struct tfc_api *api, struct requests *queue, size_t room,
     struct tfc_request *next = TAILQ_FIRST(queue);
     for (struct tfc_request *request; (request = next);) {
         next = TAILQ_NEXT(request, link);
-        int64_t ready =
-            api->flying_count < room ? pace_ready_at(&api->server.pace, request->limit) : NEVER;
+        int64_t ready = api->flying_count < room ? ready_at(api, request) : NEVER;
         int64_t due = ready < request->deadline ? ready : request->deadline;
         if (due > now && request->call.done) {
             wake = due < wake ? due : wake;
@@ -91,7 +109,8 @@ static void fail_all(struct requests *queue, const char *why)
 
 static void forget_refusals(struct tfc_api *api)
 {
-    table_clear(&api->server.refused, NULL);
+    for (size_t i = 0; i < PACE_LIMITS; i++)
+        table_clear(&api->server.refused[i], NULL);
     api->refusals_since = clock_elapsed();
 }
 
@@ -104,8 +123,10 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
         forget_refusals(api);
 
     struct requests expired = TAILQ_HEAD_INITIALIZER(expired);
-    int64_t wake = serve(api, &api->waiting, MAX_IN_FLIGHT, &expired, now);
-    int64_t later = serve(api, &api->background, MAX_IN_FLIGHT_FOR_BACKGROUND, &expired, now);
+    int64_t wake = serve(api, &api->urgent, MAX_IN_FLIGHT + 1, &expired, now);
+    int64_t later = serve(api, &api->waiting, MAX_IN_FLIGHT, &expired, now);
+    wake = later < wake ? later : wake;
+    later = serve(api, &api->background, MAX_IN_FLIGHT_FOR_BACKGROUND, &expired, now);
     wake = later < wake ? later : wake;
     clock_arm(api->timer, wake == NEVER ? NEVER : wake - now);
     fail_all(&expired, "its turn did not come in time: the API is slow or at its rate limit");
@@ -150,6 +171,7 @@ struct tfc_api *tfc_api_new(struct event_base *base, struct http_client *http, c
     api->server.source = xstrdup(source);
     api->timer = evtimer_new(base, on_timer, api);
     CHECK(api->timer);
+    TAILQ_INIT(&api->urgent);
     TAILQ_INIT(&api->waiting);
     TAILQ_INIT(&api->background);
     TAILQ_INIT(&api->flying);
@@ -168,12 +190,14 @@ void tfc_api_free(struct tfc_api *api)
         request->api = NULL;
         tfc_request_fail(request, why);
     }
-    while (!TAILQ_EMPTY(&api->waiting) || !TAILQ_EMPTY(&api->background)) {
+    while (!TAILQ_EMPTY(&api->urgent) || !TAILQ_EMPTY(&api->waiting) ||
+           !TAILQ_EMPTY(&api->background)) {
+        fail_all(&api->urgent, why);
         fail_all(&api->waiting, why);
         fail_all(&api->background, why);
     }
     event_free(api->timer);
-    table_clear(&api->server.refused, NULL);
+    forget_refusals(api);
     free(api->server.source);
     free(api->server.url);
     free(api->server.token);

@@ -42,6 +42,12 @@ int64_t pace_ready_at(const struct pace *pace, enum pace_limit limit)
     return any > own ? any : own;
 }
 
+int64_t pace_half_free_at(const struct pace *pace)
+{
+    const struct pace_window *window = &pace->windows[PACE_ANY];
+    return window->free_at[(window->next + PACE_MAX_COUNT / 2) % PACE_MAX_COUNT];
+}
+
 static void take_place(struct pace *pace, enum pace_limit limit, int64_t now)
 {
     struct pace_window *window = &pace->windows[limit];

@@ -26,5 +26,7 @@ enum pace_limit pace_limit_of(const char *method, const char *path);
 
 /* The earliest time at which such a request may go. */
 int64_t pace_ready_at(const struct pace *pace, enum pace_limit limit);
+/* The earliest time at which half of the general limit is unused. */
+int64_t pace_half_free_at(const struct pace *pace);
 void pace_count(struct pace *pace, enum pace_limit limit, int64_t now);
 void pace_pause(struct pace *pace, enum pace_limit limit, int64_t until);

@@ -86,7 +86,7 @@ static bool is_included(const struct tfc_request *request, const struct tfc_serv
     if (request->probe == PROBE_EACH)
         return index == request->probed;
     return request->probe != PROBE_NONE &&
-           !table_get(&server->refused, request->includes.items[index]);
+           !table_get(&server->refused[request->limit], request->includes.items[index]);
 }
 
 static void start_parameter(struct buffer *url)
@@ -200,9 +200,10 @@ static bool follows(struct tfc_request *request, const struct tfc_server *server
                                   origin_is_shared(request->location, server->url)));
 }
 
-static void remember_refusal(struct tfc_server *server, const char *include)
+static void remember_refusal(const struct tfc_request *request, struct tfc_server *server)
 {
-    if (!table_put(&server->refused, include, server))
+    const char *include = request->includes.items[request->probed];
+    if (!table_put(&server->refused[request->limit], include, server))
         log_warning("api include refused", "source", server->source, "include", include, "reason",
                     "the server may be too old for it; going without");
 }
@@ -222,7 +223,7 @@ static bool probes(struct tfc_request *request, struct tfc_server *server, int s
     if (request->probe != PROBE_EACH || (!refused && status / 100 != 2))
         return false;
     if (refused)
-        remember_refusal(server, request->includes.items[request->probed]);
+        remember_refusal(request, server);
     if (++request->probed == request->includes.count)
         request->probe = PROBE_OVER;
     return true;

@@ -9,7 +9,7 @@
 /* What a client has learned about its server, and how to reach it. */
 struct tfc_server {
     char *source, *url, *token;
-    struct table refused; /* includes */
+    struct table refused[PACE_LIMITS]; /* includes; lists of runs take fewer than a run does */
     struct pace pace;
     struct tfc_api_health health;
 };

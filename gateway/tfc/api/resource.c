@@ -100,7 +100,7 @@ const cJSON *tfc_relation(const cJSON *resource, const char *name)
     return json_get(json_object(json_object(resource, "relationships"), name), "data");
 }
 
-static const cJSON *find_included(const struct tfc_reply *reply, const cJSON *reference)
+const cJSON *tfc_included(const struct tfc_reply *reply, const cJSON *reference)
 {
     return reply && reply->included && tfc_id(reference)
                ? table_get(reply->included, key_of(reference).text)
@@ -109,7 +109,7 @@ static const cJSON *find_included(const struct tfc_reply *reply, const cJSON *re
 
 const cJSON *tfc_related(const struct tfc_reply *reply, const cJSON *resource, const char *name)
 {
-    return find_included(reply, tfc_relation(resource, name));
+    return tfc_included(reply, tfc_relation(resource, name));
 }
 
 static void add_binding(struct arena *arena, struct strings *tags, const cJSON *binding)
@@ -146,8 +146,8 @@ struct tfc_facts tfc_workspace_facts(struct arena *arena, const struct tfc_reply
             strings_add_once(arena, &facts.tags, arena_strdup(arena, item->valuestring));
     facts.lacks_bindings = !cJSON_IsArray(bindings);
     cJSON_ArrayForEach (item, bindings) {
-        facts.lacks_bindings |= !find_included(reply, item);
-        add_binding(arena, &facts.tags, find_included(reply, item));
+        facts.lacks_bindings |= !tfc_included(reply, item);
+        add_binding(arena, &facts.tags, tfc_included(reply, item));
     }
     strings_sort(&facts.tags);
     return facts;
@@ -170,12 +170,4 @@ void tfc_facts_apply(struct arena *arena, const struct tfc_facts *facts, struct 
         strings_add_once(arena, &event->tags, facts->tags.items[i]);
     if (!pairs_get(&event->labels, LABEL_POOL))
         pairs_set(arena, &event->labels, LABEL_POOL, facts->pool);
-}
-
-void tfc_run_flag(struct arena *arena, const cJSON *run, struct tf_event *event)
-{
-    if (cJSON_GetArraySize(json_array(tfc_attributes(run), "target-addrs")) > 0)
-        pairs_set(arena, &event->labels, LABEL_TARGETED, "true");
-    if (tfc_flag(run, "refresh-only"))
-        pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, "true");
 }

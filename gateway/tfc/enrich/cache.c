@@ -1,11 +1,15 @@
-/* One entry for each workspace, and one for each organization. When many workspaces are asked about
- * at once, as after a broken module, their organization is listed: a request then answers for a
- * hundred. A cache that is full starts afresh, since nothing in it is good for long anyway. */
+/* One entry for each workspace, and one for each organization. A cache that is full starts afresh,
+ * since nothing in it is good for long anyway.
+ *
+ * When many workspaces or runs are asked about at once, as after a broken module, the
+ * organization's workspaces are listed with their current runs: a request then answers for a
+ * hundred. Its list of runs would not do, as that cannot include their plans. */
 #include "cache.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "run_facts.h"
 #include "tfbell/base/table.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
@@ -14,6 +18,7 @@
 #define MAX_BYTES (4 << 20)
 #define DENIALS_TO_BELIEVE 2 /* in a row: one 404 may be about that run or assessment alone */
 #define BURST_MISSES 25
+#define MISSES_PER_PAGE 4 /* of the last listing, so that listing again costs less than asking */
 #define BURST_WITHIN (5 * SECOND)
 #define PATIENCE (5 * SECOND)
 #define TIMEOUT (10 * SECOND)
@@ -24,11 +29,17 @@ struct cache_tally {
 };
 
 struct cache_entry {
-    char *facts;         /* NULL if the workspace was not found */
-    int64_t fresh_until; /* of an organization: until it may be listed again */
+    struct inquiry *inquiry; /* that is under way */
     struct cache_tally denials[PARTS];
-    struct cache_tally misses; /* of an organization */
-    bool asking;
+
+    /* Of a workspace. */
+    char *facts; /* NULL if it was not found */
+    int64_t fresh_until;
+    char *run;
+
+    /* Of an organization. */
+    struct cache_tally misses;
+    int pages;
 };
 
 struct enrich_cache {
@@ -44,11 +55,13 @@ struct inquiry {
     struct enrich_cache *cache;
     struct cached_workspace place;
     struct tfc_facts facts;
+    struct tfc_calls calls;
 };
 
 static void free_entry(void *entry)
 {
     free(((struct cache_entry *)entry)->facts);
+    free(((struct cache_entry *)entry)->run);
     free(entry);
 }
 
@@ -101,34 +114,49 @@ void enrich_cache_cancel(struct cache_waiter *waiter)
     waiter->is_waiting = false;
 }
 
+static void keep(struct enrich_cache *cache, char **slot, const char *text)
+{
+    cache->bytes += strlen(text_or(text, "")) - strlen(text_or(*slot, ""));
+    free(*slot);
+    *slot = xstrdup(text);
+}
+
+static void wake(const struct inquiry *inquiry, const char *workspace, bool of_run,
+                 const char *text, struct gap gap)
+{
+    struct cache_waiter *next = LIST_FIRST(&inquiry->cache->waiters);
+    for (struct cache_waiter *waiter; (waiter = next);) {
+        next = LIST_NEXT(waiter, link);
+        if (waiter->is_waiting && waiter->wants_run == of_run &&
+            text_equal(waiter->workspace.workspace, workspace) &&
+            text_equal(waiter->workspace.scope.text, inquiry->place.scope.text)) {
+            enrich_cache_cancel(waiter);
+            waiter->done(text, gap, waiter->context);
+        }
+    }
+}
+
 /* `known` is NULL if `gap` says why. */
 static void learn(struct inquiry *inquiry, struct arena *scratch, const char *workspace,
                   const struct tfc_facts *known, struct gap gap)
 {
-    struct enrich_cache *cache = inquiry->cache;
     const char *facts = NULL;
     if (known) {
         struct tf_event event = tf_event_of(KIND_OTHER);
         tfc_facts_apply(scratch, known, &event);
         facts = facts_encode(scratch, &event);
     }
-    struct cache_entry *entry = entry_of(cache, &inquiry->place.scope, workspace);
-    entry->asking = false;
+    struct cache_entry *entry = entry_of(inquiry->cache, &inquiry->place.scope, workspace);
+    if (entry->inquiry && entry->inquiry != inquiry) { /* a listing has overtaken it */
+        tfc_api_cancel(&entry->inquiry->calls);
+        arena_free(entry->inquiry->arena);
+    }
+    entry->inquiry = NULL;
     if (facts || gap.lasting) {
-        cache->bytes += strlen(text_or(facts, "")) - strlen(text_or(entry->facts, ""));
-        free(entry->facts);
-        entry->facts = xstrdup(facts);
+        keep(inquiry->cache, &entry->facts, facts);
         entry->fresh_until = clock_elapsed() + FRESH_FOR;
     }
-    struct cache_waiter *next = LIST_FIRST(&cache->waiters);
-    for (struct cache_waiter *waiter; (waiter = next);) {
-        next = LIST_NEXT(waiter, link);
-        if (text_equal(waiter->workspace.workspace, workspace) &&
-            text_equal(waiter->workspace.scope.text, inquiry->place.scope.text)) {
-            enrich_cache_cancel(waiter);
-            waiter->done(facts, gap, waiter->context);
-        }
-    }
+    wake(inquiry, workspace, false, facts, gap);
 }
 
 static void conclude(struct inquiry *inquiry, const struct tfc_reply *failure)
@@ -167,7 +195,8 @@ static void ask(struct inquiry *inquiry, const char *path, const char *include, 
                             .patience = PATIENCE,
                             .timeout = TIMEOUT,
                             .done = done,
-                            .context = inquiry};
+                            .context = inquiry,
+                            .handle = &inquiry->calls};
     tfc_api_call(tfc_client(inquiry->cache->tfc, inquiry->place.source), &call);
 }
 
@@ -206,31 +235,41 @@ static bool on_page(const struct tfc_reply *reply, void *context)
     const cJSON *workspace;
     cJSON_ArrayForEach (workspace, reply->data) {
         struct tfc_facts facts = tfc_workspace_facts(reply->arena, reply, workspace);
-        if (needs_bindings(inquiry, &facts))
-            return false;
-        if (facts.name)
+        if (!facts.name)
+            continue;
+        const char *run = run_facts_encode(reply, workspace);
+        keep(inquiry->cache, &entry_of(inquiry->cache, &inquiry->place.scope, facts.name)->run,
+             run);
+        wake(inquiry, facts.name, true, run, (struct gap){0});
+        if (!needs_bindings(inquiry, &facts))
             learn(inquiry, reply->arena, facts.name, &facts, (struct gap){0});
     }
     return true;
 }
 
+/* A failure costs nothing, as each waiter has a request of its own. */
 static void on_listed(const struct tfc_reply *reply, void *context)
 {
-    (void)reply; /* a failure costs nothing, as each waiter has a request of its own */
-    arena_free(((struct inquiry *)context)->arena);
+    struct inquiry *inquiry = context;
+    struct cache_entry *organization = entry_of(inquiry->cache, &inquiry->place.scope, NULL);
+    organization->inquiry = NULL;
+    organization->misses.count = 0;
+    organization->pages = reply->requests;
+    arena_free(inquiry->arena);
 }
 
-static void list_if_in_burst(struct enrich_cache *cache, const struct cached_workspace *place)
+static void count_miss(struct enrich_cache *cache, const struct cached_workspace *place)
 {
     struct cache_entry *organization = entry_of(cache, &place->scope, NULL);
     tally_add(&organization->misses, BURST_WITHIN);
-    if (organization->misses.count < BURST_MISSES || clock_elapsed() < organization->fresh_until)
+    if (organization->inquiry || organization->misses.count < BURST_MISSES ||
+        organization->misses.count < MISSES_PER_PAGE * organization->pages)
         return;
-    organization->fresh_until = clock_elapsed() + FRESH_FOR;
-    struct inquiry *inquiry = inquiry_new(cache, place);
+    struct inquiry *inquiry = organization->inquiry = inquiry_new(cache, place);
     struct tfc_call call = {
         .path = tfc_path(inquiry->arena, "/organizations/%s/workspaces", place->organization),
-        .include = TFC_FACTS_INCLUDE,
+        .include = TFC_FACTS_INCLUDE "," CURRENT_RUN_INCLUDE,
+        .urgent = true,
         .page = on_page,
         .done = on_listed,
         .context = inquiry};
@@ -251,15 +290,28 @@ void enrich_cache_get(struct enrich_cache *cache, struct cache_waiter *waiter, b
     }
     waiter->is_waiting = true;
     LIST_INSERT_HEAD(&cache->waiters, waiter, link);
-    if (entry->asking)
+    if (entry->inquiry)
         return;
-    entry->asking = true;
-    list_if_in_burst(cache, place);
-    struct inquiry *inquiry = inquiry_new(cache, place);
+    struct inquiry *inquiry = entry->inquiry = inquiry_new(cache, place);
+    count_miss(cache, place);
     ask(inquiry,
         tfc_path(inquiry->arena, "/organizations/%s/workspaces/%s", place->organization,
                  place->workspace),
         TFC_FACTS_INCLUDE, on_workspace);
+}
+
+const char *enrich_cache_run(struct enrich_cache *cache, const struct cached_workspace *place)
+{
+    return entry_of(cache, &place->scope, place->workspace)->run;
+}
+
+void enrich_cache_await_run(struct enrich_cache *cache, struct cache_waiter *waiter)
+{
+    waiter->is_waiting = waiter->wants_run = true;
+    LIST_INSERT_HEAD(&cache->waiters, waiter, link);
+    /* A workspace that is being asked for has been counted. */
+    if (!entry_of(cache, &waiter->workspace.scope, waiter->workspace.workspace)->inquiry)
+        count_miss(cache, &waiter->workspace);
 }
 
 struct enrich_cache *enrich_cache_new(struct tfc *tfc)

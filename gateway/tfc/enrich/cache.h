@@ -1,5 +1,6 @@
-/* What the API has lately said of workspaces, in bounded memory: their facts, and what the token
- * may not read. It is all kept by server and token, so a new token starts afresh. */
+/* What the API has lately said of workspaces, in bounded memory: their facts, their current runs,
+ * and what the token may not read. It is all kept by server and token, so a new token starts
+ * afresh. */
 #pragma once
 
 #include "enrichment.h"
@@ -22,13 +23,19 @@ struct cache_waiter {
     /* `facts` is as from facts_encode, or NULL and `gap` says why. */
     void (*done)(const char *facts, struct gap gap, void *context);
     void *context;
-    bool is_waiting;
+    bool is_waiting, wants_run;
     LIST_ENTRY(cache_waiter) link;
 };
 
 /* Calls `done` once: from within this call if the answer is at hand or `may_ask` is false. All who
  * wait for one workspace share one request, which goes on to fill the cache if they cancel. */
 void enrich_cache_get(struct enrich_cache *cache, struct cache_waiter *waiter, bool may_ask);
+/* The workspace's current run as it was last listed, from run_facts_encode; or NULL. */
+const char *enrich_cache_run(struct enrich_cache *cache, const struct cached_workspace *place);
+/* Calls `done` with that text if the workspace is listed, which may be never. The source must have
+ * a client. */
+void enrich_cache_await_run(struct enrich_cache *cache, struct cache_waiter *waiter);
+
 void enrich_cache_cancel(struct cache_waiter *waiter);
 
 /* Notes the reply that asking for a part got; and whether it is, for now, not worth asking. */

@@ -1,11 +1,10 @@
 /* What each kind of event calls for, and how an enrichment waits in a queue. */
 #include "enrichment.h"
 
-static const char *const part_names[PARTS] = {"workspace facts", "run facts", "error text",
-                                              "resources"};
+static const char *const part_names[PARTS] = {
+    "workspace facts", "run facts", "error text", "resources", "cost", "policy and task results"};
 
-/* A run that did not get to its end may have stopped in either phase. */
-static bool has_stopped(enum kind kind)
+bool run_has_stopped(enum kind kind)
 {
     return kind == KIND_RUN_FAILED || kind == KIND_RUN_CANCELED;
 }
@@ -16,7 +15,7 @@ static bool lacks_run(const struct tf_event *event)
         event->kind == KIND_RUN_PLANNING)
         return false;
     /* An event that has its phase or its counts was enriched before, as a replay may have been. */
-    return has_stopped(event->kind) ? !event->phase : event->counts[COUNT_ADD] == COUNT_UNKNOWN;
+    return run_has_stopped(event->kind) ? !event->phase : event->counts[COUNT_ADD] == COUNT_UNKNOWN;
 }
 
 static bool lacks_error(const struct tf_event *event)
@@ -139,55 +138,4 @@ struct gap gap_after(const struct tfc_reply *reply)
     if (reply->status == 408 || reply->status >= 500)
         return (struct gap){"the API failed", false};
     return (struct gap){"the API's answer was of no use", true};
-}
-
-static const cJSON *stamps_of(const cJSON *resource)
-{
-    return json_object(tfc_attributes(resource), "status-timestamps");
-}
-
-static bool was_applying(const cJSON *run, const cJSON *apply)
-{
-    return json_get(stamps_of(run), "applying-at") || json_get(stamps_of(apply), "started-at") ||
-           text_equal(tfc_string(apply, "status"), "errored");
-}
-
-static void add_counts(struct tf_event *event, const cJSON *plan)
-{
-    static const char *const attributes[] = {[COUNT_ADD] = "resource-additions",
-                                             [COUNT_CHANGE] = "resource-changes",
-                                             [COUNT_DESTROY] = "resource-destructions"};
-    /* The zeroes of a plan that did not finish would pass for "no changes". */
-    if (!text_equal(text_or(tfc_string(plan, "status"), "finished"), "finished"))
-        return;
-    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
-        int64_t count = json_int(tfc_attributes(plan), attributes[i], COUNT_UNKNOWN);
-        if (count >= 0)
-            event->counts[i] = count;
-    }
-}
-
-const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichment,
-                               const struct tfc_reply *reply)
-{
-    struct tf_event *event = &enrichment->routing.arrival.event;
-    const cJSON *run = reply->data;
-    const cJSON *plan = tfc_related(reply, run, "plan"), *apply = tfc_related(reply, run, "apply");
-
-    /* The run may have gone further since the event, unless the event is its end. */
-    bool applying = has_stopped(event->kind)
-                        ? was_applying(run, apply)
-                        : event->kind == KIND_RUN_APPLYING || event->kind == KIND_RUN_APPLIED;
-    /* If the answer has neither stamps nor an apply, the core guesses from earlier webhooks. */
-    if (applying || !has_stopped(event->kind) || apply || stamps_of(run))
-        event->phase = applying ? "apply" : "plan";
-    add_counts(event, plan);
-    tfc_run_flag(arena, run, event);
-
-    const cJSON *phase = applying ? apply : plan;
-    const cJSON *execution = json_object(tfc_attributes(phase), "execution-details");
-    pairs_set(arena, &event->labels, LABEL_POOL,
-              arena_strdup(arena, json_string(execution, "agent-pool-name")));
-    enrichment->gaps[PART_RUN] = (struct gap){0};
-    return tfc_string(phase, "log-read-url");
 }

@@ -10,6 +10,8 @@ enum part {
     PART_RUN,
     PART_ERROR,
     PART_RESOURCES,
+    PART_COST, /* these two are found lacking only once the run has been seen */
+    PART_STOPPERS,
     PARTS
 };
 
@@ -43,7 +45,5 @@ const char *enrichment_describe_gaps(struct arena *arena, const struct enrichmen
 /* The gap that a failed call leaves. */
 struct gap gap_after(const struct tfc_reply *reply);
 
-/* Takes counts, phase, pool and flags from a run with its plan and apply included. Gives the URL of
- * the log of the phase that it ended in, or NULL. */
-const char *enrichment_add_run(struct arena *arena, struct enrichment *enrichment,
-                               const struct tfc_reply *reply);
+/* Whether the run did not get to its end, and so may have stopped in either phase. */
+bool run_has_stopped(enum kind kind);

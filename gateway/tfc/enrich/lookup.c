@@ -1,6 +1,8 @@
-/* The requests of a lookup: a run and then its log, or an assessment and its plan. */
+/* The requests of a lookup: a run and then its log, tasks and policies, or an assessment and its
+ * plan. */
 #include "lookup.h"
 
+#include "run_facts.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
 #include "tfbell/rules/plan.h"
@@ -11,6 +13,7 @@ void lookup_stop(struct lookup *lookup)
 {
     tfc_api_cancel(&lookup->calls);
     enrich_cache_cancel(&lookup->waiter);
+    enrich_cache_cancel(&lookup->run_waiter);
     excerpt_free(&lookup->log);
     if (lookup->plan)
         plan_reader_free(lookup->plan);
@@ -127,27 +130,117 @@ static void follow_to_log(struct lookup *lookup, const char *url)
         ask(lookup, (struct tfc_call){.path = url, .stream = on_log_bytes}, on_log);
 }
 
+static void count_stopper_answer(struct lookup *lookup)
+{
+    if (--lookup->stopper_calls > 0)
+        return;
+    strings_sort(&lookup->stoppers);
+    pairs_set(lookup->arena, &event_of(lookup)->labels, LABEL_STOPPED_BY,
+              text_or(strings_join(lookup->arena, &lookup->stoppers, ", "), NULL));
+    set_gap(lookup, PART_STOPPERS, (struct gap){0});
+}
+
+static void on_stoppers(const struct tfc_reply *reply, void *context)
+{
+    struct lookup *lookup = context;
+    if (is_good(lookup, PART_STOPPERS, reply)) {
+        run_name_stoppers(lookup->arena, reply, &lookup->stoppers);
+        count_stopper_answer(lookup);
+    }
+    end_if_answered(lookup);
+}
+
+static void ask_for_stoppers(struct lookup *lookup, const char *pattern, const cJSON *resource,
+                             const char *include)
+{
+    lookup->stopper_calls++;
+    ask(lookup,
+        (struct tfc_call){.path = tfc_path(lookup->arena, pattern, tfc_id(resource)),
+                          .include = include},
+        on_stoppers);
+}
+
+static void follow_to_stoppers(struct lookup *lookup, const struct tfc_reply *reply)
+{
+    const cJSON *references = tfc_relation(reply->data, "task-stages"), *reference, *evaluation;
+    lookup->stopper_calls = 1; /* until all is asked */
+    cJSON_ArrayForEach (reference, references) {
+        const cJSON *stage = tfc_included(reply, reference);
+        if (!run_stage_has_failed(stage))
+            continue;
+        if (cJSON_GetArraySize(tfc_relation(stage, "task-results")) > 0)
+            ask_for_stoppers(lookup, "/task-stages/%s", stage, "task_results");
+        const cJSON *evaluations = tfc_relation(stage, "policy-evaluations");
+        cJSON_ArrayForEach (evaluation, evaluations)
+            ask_for_stoppers(lookup,
+                             "/policy-evaluations/%s/policy-set-outcomes?page%5Bsize%5D=100",
+                             evaluation, NULL);
+    }
+    if (run_has_policy_checks(reply->data))
+        ask_for_stoppers(lookup, "/runs/%s/policy-checks", reply->data, NULL);
+    count_stopper_answer(lookup);
+}
+
+/* The parts that begin with a request for the run. */
+static const enum part run_parts[] = {PART_RUN, PART_ERROR, PART_COST, PART_STOPPERS};
+
+static void set_run_gaps(struct lookup *lookup, struct gap gap)
+{
+    for (size_t i = 0; i < COUNT_OF(run_parts); i++)
+        set_gap(lookup, run_parts[i], gap);
+}
+
+static bool needs_run(const struct lookup *lookup)
+{
+    bool needs = false;
+    for (size_t i = 0; i < COUNT_OF(run_parts); i++)
+        needs |= enrichment_awaits(lookup->enrichment, run_parts[i]);
+    return needs;
+}
+
 static void on_run(const struct tfc_reply *reply, void *context)
 {
     struct lookup *lookup = context;
-    if (is_good(lookup, PART_RUN, reply))
-        follow_to_log(lookup, enrichment_add_run(lookup->arena, lookup->enrichment, reply));
-    else
-        set_gap(lookup, PART_ERROR, gap_after(reply));
+    enrich_cache_cancel(&lookup->run_waiter);
+    if (is_good(lookup, PART_RUN, reply)) {
+        follow_to_log(lookup, run_facts_add(lookup->arena, lookup->enrichment, reply, reply->data));
+        if (is_worth_asking(lookup, PART_STOPPERS))
+            follow_to_stoppers(lookup, reply);
+    } else {
+        set_run_gaps(lookup, gap_after(reply));
+    }
     end_if_answered(lookup);
+}
+
+/* A list of workspaces has come before the answer about this run. */
+static void on_listed_run(const char *facts, struct gap gap, void *context)
+{
+    (void)gap;
+    struct lookup *lookup = context;
+    if (run_facts_add_encoded(lookup->arena, lookup->enrichment, facts) && !needs_run(lookup)) {
+        tfc_api_cancel(&lookup->calls);
+        end_if_answered(lookup);
+    }
 }
 
 static void ask_about_run(struct lookup *lookup, const char *run_id)
 {
-    const struct enrichment *enrichment = lookup->enrichment;
-    if (enrich_cache_denies(lookup->cache, &lookup->waiter.workspace, PART_RUN)) {
-        set_gap(lookup, PART_RUN, GAP_DENIED);
-        set_gap(lookup, PART_ERROR, GAP_DENIED);
+    const struct cached_workspace *place = &lookup->waiter.workspace;
+    if (enrich_cache_denies(lookup->cache, place, PART_RUN))
+        set_run_gaps(lookup, GAP_DENIED);
+    if (enrichment_awaits(lookup->enrichment, PART_RUN) && place->organization &&
+        place->workspace &&
+        !run_facts_add_encoded(lookup->arena, lookup->enrichment,
+                               enrich_cache_run(lookup->cache, place)) &&
+        client_of(lookup)) {
+        lookup->run_waiter =
+            (struct cache_waiter){.workspace = *place, .done = on_listed_run, .context = lookup};
+        enrich_cache_await_run(lookup->cache, &lookup->run_waiter);
     }
-    if (enrichment_awaits(enrichment, PART_RUN) || enrichment_awaits(enrichment, PART_ERROR))
+    if (needs_run(lookup))
         ask(lookup,
             (struct tfc_call){.path = tfc_path(lookup->arena, "/runs/%s", run_id),
-                              .include = "plan,apply"},
+                              .include = RUN_FACTS_INCLUDE},
             on_run);
 }
 
@@ -214,5 +307,8 @@ bool lookup_start(struct lookup *lookup)
     else if (event->run_id)
         ask_about_run(lookup, event->run_id);
     lookup->has_started = true;
-    return is_waiting(lookup);
+    if (is_waiting(lookup))
+        return true;
+    lookup_stop(lookup);
+    return false;
 }

@@ -18,12 +18,15 @@ struct lookup {
 
     bool has_started;
     struct tfc_calls calls;
-    struct cache_waiter waiter;
+    struct cache_waiter waiter, run_waiter;
+    struct strings stoppers;
+    size_t stopper_calls; /* that have not been answered well */
     struct excerpt_reader log;
     struct plan_reader *plan; /* made when its first bytes come */
 };
 
 /* False if there is nothing to wait for. */
 bool lookup_start(struct lookup *lookup);
-/* Must be called once, when it is done or earlier. From then on the enrichment is left alone. */
+/* If it waits, call this once: when it is done or earlier. From then on the enrichment is left
+ * alone. */
 void lookup_stop(struct lookup *lookup);

@@ -101,7 +101,7 @@ void diff_health_turned_off(struct diff *diff, struct workspace_note *note)
     health->time = diff->now;
     health->stale = health->failed = false;
     say_of_staleness(diff, note, KIND_ASSESSMENT_RECOVERED,
-                     "Health assessments have been turned off.");
+                     "Health assessments have been turned off, or nothing is left to assess.");
 }
 
 void diff_health_staleness(struct diff *diff, struct workspace_note *note)

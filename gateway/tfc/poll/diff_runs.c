@@ -1,8 +1,7 @@
-/* Runs. Each has a note from when it is first seen until it is both finished and behind the
- * horizon. So a finished run without a note is old if it is behind the horizon, and else news. */
+/* Runs. Each has a note from when it is first seen until it has finished for good and is behind
+ * the horizon. So a finished run without a note is old if it is behind the horizon, and else news.
+ */
 #include "diff_internal.h"
-
-#include <string.h>
 
 /* A run that applies by itself may be confirmable for a moment. */
 #define AUTO_APPLY_GRACE MINUTE
@@ -12,6 +11,7 @@ struct run_note {
     int64_t created;
     struct strings said; /* the statuses that have been yielded */
     bool finished;
+    bool saved;       /* it has finished as a plan that can still be applied, or discarded */
     const char *pool; /* the id of the pool for which it is queued, or NULL */
     int64_t queued;   /* since when */
 };
@@ -28,8 +28,9 @@ struct look {
 
 #define FIELD(member, type) NOTE_FIELD(#member, type, run_note, member)
 static const struct note_field fields[] = {
-    FIELD(workspace, TEXT), FIELD(actor, TEXT), FIELD(created, NUMBER), FIELD(said, TEXTS),
-    FIELD(finished, FLAG),  FIELD(pool, TEXT),  FIELD(queued, NUMBER),  {0},
+    FIELD(workspace, TEXT), FIELD(actor, TEXT),    FIELD(created, NUMBER),
+    FIELD(said, TEXTS),     FIELD(finished, FLAG), FIELD(saved, FLAG),
+    FIELD(pool, TEXT),      FIELD(queued, NUMBER), {0},
 };
 
 static bool read_note(const struct diff *diff, const char *id, struct run_note *note)
@@ -37,26 +38,16 @@ static bool read_note(const struct diff *diff, const char *id, struct run_note *
     return notes_read(diff->scratch, diff->notes, NOTE_RUN, id, fields, note);
 }
 
-static const cJSON *stamps_of(const cJSON *run)
-{
-    return json_object(tfc_attributes(run), "status-timestamps");
-}
-
-/* When the run reached that status; 0 if it has not. */
 static int64_t reached(const struct look *look, const char *status)
 {
-    char *name = arena_printf(look->diff->scratch, "%s-at", status);
-    for (char *c = name; (c = strchr(c, '_'));)
-        *c = '-';
-    int64_t time;
-    return timestamp_parse(json_string(stamps_of(look->run), name), &time) ? time : 0;
+    return tfc_reached(look->diff->scratch, look->run, status);
 }
 
 /* When it reached its present status: by its latest stamp, if that status has none of its own. */
 static int64_t reached_present(const struct look *look, const char *status)
 {
     int64_t own = reached(look, status), latest = look->time, time;
-    const cJSON *stamps = stamps_of(look->run), *stamp;
+    const cJSON *stamps = tfc_stamps(look->run), *stamp;
     cJSON_ArrayForEach (stamp, stamps)
         if (timestamp_parse(cJSON_GetStringValue(stamp), &time) && time > latest)
             latest = time;
@@ -73,13 +64,17 @@ static bool is_final(const char *status)
     return tfc_run_kind(status, "run:created", NULL) != KIND_RUN_CREATED;
 }
 
+static bool is_saved(const char *status)
+{
+    return tfc_run_kind(status, NULL, NULL) == KIND_RUN_PLAN_SAVED;
+}
+
 static bool is_waiting(const struct look *look, const char *status)
 {
-    if (text_ends_with(status, "policy_override") || text_ends_with(status, "_awaiting_decision"))
-        return true;
-    return json_bool(json_object(tfc_attributes(look->run), "actions"), "is-confirmable", false) &&
-           (!tfc_flag(look->run, "auto-apply") ||
-            look->diff->now - reached_present(look, status) >= AUTO_APPLY_GRACE);
+    return tfc_run_awaits_override(look->run) ||
+           (tfc_run_is_confirmable(look->run) &&
+            (!tfc_flag(look->run, "auto-apply") ||
+             look->diff->now - reached_present(look, status) >= AUTO_APPLY_GRACE));
 }
 
 /* Yields what the webhook with that trigger would have, unless that has been done. */
@@ -91,7 +86,7 @@ static void step(struct look *look, const char *status, const char *trigger, int
         return;
     strings_add(arena, &look->note.said, status);
     enum kind kind = tfc_run_kind(status, trigger, NULL);
-    if (look->baseline && kind != KIND_RUN_NEEDS_ATTENTION)
+    if (tfc_flag(look->run, "plan-only") || (look->baseline && kind != KIND_RUN_NEEDS_ATTENTION))
         return;
 
     struct tf_event event = workspace_note_event(look->diff, look->owner, kind);
@@ -102,11 +97,12 @@ static void step(struct look *look, const char *status, const char *trigger, int
     event.message = tfc_string(look->run, "message");
     event.url = arena_printf(arena, "%s%s", text_or(event.url, ""),
                              tfc_path(arena, "/runs/%s", event.run_id));
-    tfc_run_flag(arena, look->run, &event);
+    const char *identity =
+        tfc_run_identity(arena, &event); /* as its webhook has, whatever follows */
+    tfc_run_qualify(arena, look->run, &event);
     if (look->baseline)
         pairs_set(arena, &event.labels, LABEL_BASELINE, "true");
-    diff_yield(look->diff, &event, tfc_run_identity(arena, &event))->run_created =
-        look->note.created;
+    diff_yield(look->diff, &event, identity)->run_created = look->note.created;
 }
 
 static const char *final_trigger(const char *status)
@@ -127,6 +123,7 @@ static void retrace(struct look *look, const char *status)
         step(look, "applying", "run:applying", reached(look, "applying"));
 
     look->note.finished = is_final(status);
+    look->note.saved = is_saved(status);
     if (look->note.finished)
         step(look, status, final_trigger(status), reached_present(look, status));
     else if (is_waiting(look, status))
@@ -147,15 +144,23 @@ void diff_run_of(struct diff *diff, const struct workspace_note *owner,
         diff->newest_run = created;
     if (!id || !status)
         return;
-    if (tfc_flag(run, "plan-only")) {
+    /* A speculative plan yields no event, but until it has ended it may be queued for an agent. */
+    if ((tfc_flag(run, "plan-only") && is_final(status)) || text_starts_with(status, "assess")) {
         diff_run_gone(diff, id);
         return;
     }
     struct look look = {.diff = diff, .owner = owner, .run = run};
     if (!read_note(diff, id, &look.note)) {
         look.baseline = diff->baseline || (owner->health.baseline && created < diff->horizon);
-        if (is_final(status) && (look.baseline || (created < diff->horizon && !is_news)))
+        bool is_old = look.baseline || (created < diff->horizon && !is_news);
+        look.baseline |= is_old && is_saved(status);
+        if (is_old && is_final(status) && !is_saved(status))
             return;
+        /* Of an old saved plan, only what happened after it was confirmed is news. */
+        if (created < diff->horizon && tfc_flag(run, "save-plan")) {
+            strings_add(diff->scratch, &look.note.said, "pending");
+            strings_add(diff->scratch, &look.note.said, "planning");
+        }
     }
     table_put(&diff->seen, id, diff);
     look.note.workspace = owner->facts.id;
@@ -237,9 +242,17 @@ static bool next_run(struct diff *diff, struct run_walk *walk)
 struct strings diff_missing_runs(struct diff *diff)
 {
     struct strings missing = {0};
-    for (struct run_walk run = {0}; next_run(diff, &run);)
-        if (!run.note.finished && !table_get(&diff->seen, run.id))
+    for (struct run_walk run = {0}; next_run(diff, &run);) {
+        if (table_get(&diff->seen, run.id))
+            continue;
+        /* Applying a saved plan makes it the current run, and any other apply discards it. */
+        if (run.note.saved && strings_contain(&diff->moved, run.note.workspace)) {
+            run.note.finished = false;
+            notes_write(diff->notes, NOTE_RUN, run.id, fields, &run.note);
+        }
+        if (!run.note.finished)
             strings_add(diff->arena, &missing, run.id);
+    }
     return missing;
 }
 
@@ -277,7 +290,7 @@ void diff_settle_runs(struct diff *diff)
             event->actor = arena_strdup(diff->arena, note.actor);
     }
     for (struct run_walk run = {0}; next_run(diff, &run);)
-        if ((run.note.finished && run.note.created < diff->horizon) ||
+        if ((run.note.finished && !run.note.saved && run.note.created < diff->horizon) ||
             !notes_read(diff->scratch, diff->notes, NOTE_WORKSPACE, run.note.workspace, NULL, NULL))
             diff_run_gone(diff, run.id);
 }

@@ -61,6 +61,9 @@ static void look_at_run(struct diff *diff, struct workspace_note *note,
     const char *id = tfc_id(tfc_relation(workspace, "current-run"));
     const cJSON *run = tfc_related(reply, workspace, "current-run");
     int64_t created = tfc_time(run, "created-at");
+    /* A saved plan takes its turn when it is confirmed, which may be weeks later. */
+    if (tfc_flag(run, "save-plan") && tfc_run_confirmed(diff->scratch, run))
+        created = tfc_run_confirmed(diff->scratch, run);
     bool moved = id && !text_equal(id, note->run);
     if (moved)
         strings_add(diff->arena, &diff->moved, arena_strdup(diff->arena, note->facts.id));
@@ -72,7 +75,7 @@ static void look_at_run(struct diff *diff, struct workspace_note *note,
     note->run_created = created > note->run_created ? created : note->run_created;
 }
 
-/* A workspace that has never run, or that runs elsewhere, has nothing to assess. A server that
+/* A workspace that has never run, has no resources or runs elsewhere is not assessed. A server that
  * does not point to assessments at all would make every workspace look stale. */
 static bool is_assessed(const struct tfc_reply *reply, const cJSON *workspace)
 {
@@ -82,6 +85,7 @@ static bool is_assessed(const struct tfc_reply *reply, const cJSON *workspace)
            (tfc_flag(workspace, "assessments-enabled") ||
             tfc_flag(tfc_related(reply, workspace, "organization"), "assessments-enforced")) &&
            !text_equal(tfc_string(workspace, "execution-mode"), "local") &&
+           json_int(tfc_attributes(workspace), "resource-count", 1) > 0 &&
            (tfc_relation(workspace, "current-run") ||
             tfc_relation(workspace, "current-assessment-result"));
 }

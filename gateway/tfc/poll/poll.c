@@ -407,6 +407,8 @@ static void end_agents(struct poll *poll, const struct tfc_reply *reply)
 {
     if (!reply->error)
         diff_judge_pool(poll->now.diff, &poll->now.pools.items[poll->now.item]);
+    else if (tfc_reply_is_denial(reply))
+        warn_once(poll, "the token may not list the agents of some pool, so it is not watched");
     else if (tfc_reply_is_rejection(reply) && poll->refuses_ping_filter)
         complain(poll, poll->now.question->what, reply->error);
     poll->refuses_ping_filter |= tfc_reply_is_rejection(reply);

@@ -74,7 +74,8 @@ struct tfc_call {
     /* "project,agent_pool". Any that the server refuses are remembered and left out. */
     const char *include;
     const char *body; /* JSON */
-    bool background;  /* every call that is not goes first */
+    bool urgent;     /* it goes first, and until it ends the rest use only half of the rate limit */
+    bool background; /* every call that is not goes first */
     int64_t patience; /* how long it may wait for its turn, 429s included; 0 is no limit */
     int64_t timeout;  /* of each request; 0 is 30 s */
 
@@ -117,7 +118,8 @@ int64_t tfc_time(const cJSON *resource, const char *attribute);
 
 /* A relationship's `data`: {type, id}, or an array of such references. */
 const cJSON *tfc_relation(const cJSON *resource, const char *name);
-/* The resource of `included` that a to-one relationship names. */
+/* The resource of `included` that a reference names, or a to-one relationship. */
+const cJSON *tfc_included(const struct tfc_reply *reply, const cJSON *reference);
 const cJSON *tfc_related(const struct tfc_reply *reply, const cJSON *resource, const char *name);
 
 /* What to include with a workspace for all of its facts. */
@@ -142,5 +144,13 @@ void tfc_facts_add_bindings(struct arena *arena, struct tfc_facts *facts,
  * Only complete facts make it `described`. */
 void tfc_facts_apply(struct arena *arena, const struct tfc_facts *facts, struct tf_event *event);
 
-/* Sets LABEL_TARGETED and LABEL_REFRESH_ONLY where the run resource calls for them. */
-void tfc_run_flag(struct arena *arena, const cJSON *run, struct tf_event *event);
+/* Of a run, a plan or an apply: its `status-timestamps`, and when it reached a status, or 0. */
+const cJSON *tfc_stamps(const cJSON *resource);
+int64_t tfc_reached(struct arena *scratch, const cJSON *resource, const char *status);
+/* When the run was let apply, or 0. */
+int64_t tfc_run_confirmed(struct arena *scratch, const cJSON *run);
+bool tfc_run_awaits_override(const cJSON *run);
+bool tfc_run_is_confirmable(const cJSON *run);
+/* Sets LABEL_TARGETED and LABEL_REFRESH_ONLY where the run calls for them. The event becomes of
+ * KIND_OTHER if it is the outcome of a trial plan, or claims a wait that the run does not have. */
+void tfc_run_qualify(struct arena *arena, const cJSON *run, struct tf_event *event);

@@ -11,6 +11,9 @@
  * a caller who knows that passes "run:needs_attention". */
 enum kind tfc_run_kind(const char *status, const char *trigger, const char *trigger_type);
 
+/* Whether the event needs attention by a trigger that may also be sent for a run that goes on. */
+bool tfc_run_may_not_wait(const struct tf_event *event);
+
 /* For tf_event_admit. The event needs its kind, `run_id` and `status`. */
 const char *tfc_run_identity(struct arena *arena, const struct tf_event *event);
 const char *tfc_assessment_identity(struct arena *arena, const char *result_id, enum kind kind);

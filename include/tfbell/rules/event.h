@@ -42,6 +42,11 @@ extern const char *const count_names[];
 #define LABEL_WAS_ACCEPTED \
     "was_accepted" /* on drift whose acceptance has ended: likewise, and why */
 
+#define LABEL_STOPPED_BY "stopped_by"   /* the policies and run tasks that failed a run */
+#define LABEL_COST_CHANGE "cost_change" /* in dollars a month, as "+12.50" */
+#define LABEL_COMMIT_URL "commit_url"
+#define LABEL_PULL_REQUEST_URL "pull_request_url"
+
 #define OWN_SOURCE "tfbell" /* of the events that tfbell makes up */
 
 /* Of one resource. A list as long as this may have lost some. */

@@ -19,8 +19,8 @@ import time
 from . import tfc, tfc_lists
 from .gateway import SECRET
 from .standin import Reply, StandIn, require
-from .tfc_documents import (OLDER_WORKSPACE_INCLUDES, RUN_INCLUDES, WORKSPACE_INCLUDES, Binding,
-                            Refusal, Writer, type_of)
+from .tfc_documents import (LISTED_RUN_INCLUDES, OLDER_WORKSPACE_INCLUDES, RUN_INCLUDES,
+                            WORKSPACE_INCLUDES, Binding, Refusal, Writer, type_of)
 from .tfc_hooks import GRANULAR_TRIGGERS, MOST_HOOKS, OLDER_TRIGGERS, TRIGGERS, Hook
 from .tfc_model import Model, Project, Workspace
 
@@ -238,7 +238,8 @@ class Call:
         return Writer(self.api, self.request, includes)
 
     def show(self, thing):
-        includes = {"workspaces": self.workspace_includes, "runs": RUN_INCLUDES}
+        includes = {"workspaces": self.workspace_includes, "runs": RUN_INCLUDES,
+                    "task-stages": {"task_results"}}
         return self.writer(includes.get(type_of(thing), ())).document(thing)
 
     def workspaces(self, organization):
@@ -260,8 +261,8 @@ class Call:
         runs, of_workspace = self.visible(owner.runs), isinstance(owner, Workspace)
         if of_workspace and "filter[operation]" not in self.request.query:
             runs = [run for run in runs if not run.speculative]
-        return self.writer(RUN_INCLUDES).page(tfc_lists.runs(runs, self.request.query),
-                                              counted=of_workspace)
+        writer = self.writer(RUN_INCLUDES if of_workspace else LISTED_RUN_INCLUDES)
+        return writer.page(tfc_lists.runs(runs, self.request.query), counted=of_workspace)
 
     def agents(self, pool):
         return self.writer().page(
@@ -296,6 +297,7 @@ class Call:
 
     def need_hooks(self, owner):
         self.need_admin(owner)
+        self.need(self.token.kind != "organization")
         self.need(not (self.api.older and isinstance(owner, Project)))
 
     def hooks(self, owner):
@@ -361,7 +363,10 @@ class Call:
 # The method, the types of thing, the rest of the path after /api/v2/TYPE/ID/, and who serves it.
 ROUTES = [
     ("GET", "organizations projects workspaces runs plans applies assessment-results "
-            "agent-pools agents", "", Call.show),
+            "agent-pools agents task-stages", "", Call.show),
+    ("GET", "runs", "(policy-checks)", lambda call, run, name: call.writer().page(run.parts[name])),
+    ("GET", "policy-evaluations", "(policy-set-outcomes)",
+     lambda call, part, name: call.writer().page(part.related[name])),
     ("GET", "organizations", "workspaces", Call.workspaces),
     ("GET", "organizations", "workspaces/([^/]+)", Call.workspace_by_name),
     ("GET", "organizations", "(projects|agent-pools)", Call.members),

@@ -7,14 +7,18 @@ import urllib.parse
 from .tfc_hooks import Hook
 from .tfc_model import (FINAL, Agent, Assessment, Organization, Phase, Pool, Project, Run, User,
                         Workspace)
+from .tfc_run_parts import Part
 
 PAGE_SIZE, LARGEST_PAGE = 20, 100
 
-RUN_INCLUDES = {"plan", "apply", "created_by", "workspace"}
+COMMIT = "configuration_version.ingress_attributes"
+# An organization's list of runs refuses `plan` and `apply`.
+LISTED_RUN_INCLUDES = {"created_by", "workspace", COMMIT}
+RUN_INCLUDES = LISTED_RUN_INCLUDES | {"plan", "apply", "cost_estimate", "task_stages"}
 OLDER_WORKSPACE_INCLUDES = {"organization", "current_run", "current_run.plan", "project"}
 WORKSPACE_INCLUDES = OLDER_WORKSPACE_INCLUDES | {
     "current_run.apply", "latest_run", "current_assessment_result", "effective_tag_bindings",
-    "agent_pool"}
+    "agent_pool", f"current_run.{COMMIT}"}
 
 
 class Refusal(Exception):
@@ -38,7 +42,7 @@ class Binding:
 
 
 def type_of(thing):
-    if isinstance(thing, Binding):
+    if isinstance(thing, (Binding, Part)):
         return thing.type
     if isinstance(thing, Phase):
         return "plans" if thing.kind == "plan" else "applies"
@@ -68,6 +72,7 @@ def _workspace(workspace, api):
         "name": workspace.name, "tag-names": workspace.tags, "auto-apply": workspace.auto_apply,
         "execution-mode": workspace.execution_mode, "assessments-enabled": workspace.assessments,
         "created-at": workspace.created_at, "latest-change-at": workspace.changed_at,
+        "resource-count": workspace.resources,
         "locked": bool(workspace.current_run and workspace.current_run.status not in FINAL)}
     related = {
         "organization": workspace.organization, "project": workspace.project,
@@ -84,13 +89,14 @@ def _run(run, api):
         "status": run.status, "status-timestamps": _stamps(run), "created-at": run.created_at,
         "message": run.message, "source": run.source, "trigger-reason": "manual",
         "is-destroy": run.destroy, "plan-only": run.speculative, "refresh-only": run.refresh_only,
-        "target-addrs": run.targets, "auto-apply": run.workspace.auto_apply,
+        "save-plan": run.saved, "target-addrs": run.targets,
+        "auto-apply": run.workspace.auto_apply,
         "has-changes": run.plan.status == "finished" and run.status != "planned_and_finished",
         "actions": {"is-confirmable": run.confirmable and run.status != "policy_override",
                     "is-discardable": run.confirmable,
                     "is-cancelable": run.status in ("planning", "applying")}}
     return attributes, {"workspace": run.workspace, "plan": run.plan, "apply": run.apply,
-                        "created-by": run.user}
+                        "created-by": run.user, **run.parts}
 
 
 def _phase(phase, api):
@@ -146,6 +152,7 @@ KINDS = {
     Agent: ("agents", _agent),
     Hook: ("notification-configurations", _hook),
     User: ("users", lambda user, api: ({"username": user.name}, {})),
+    Part: (None, lambda part, api: (part.attributes, part.related)),
     Binding: (None, lambda binding, api: ({"key": binding.key, "value": binding.value}, {})),
 }
 

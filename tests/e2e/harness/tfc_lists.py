@@ -38,7 +38,8 @@ AGENT_FILTERS = {
 
 
 def _operation(run):
-    return ("plan_only" if run.speculative else "refresh_only" if run.refresh_only
+    return ("plan_only" if run.speculative else "save_plan" if run.saved
+            else "refresh_only" if run.refresh_only
             else "destroy" if run.destroy else "plan_and_apply")
 
 

@@ -8,7 +8,7 @@ itself: a test posts the bodies that it wants to arrive, when it wants them to.
 import json
 import threading
 
-from . import tfc
+from . import tfc, tfc_run_parts
 
 DEFAULT_PROJECT = "Default Project"
 SUCCESSES = ("applied", "planned_and_finished", "planned_and_saved")
@@ -18,7 +18,7 @@ WAITING = ("planned", "cost_estimated", "policy_checked", "policy_override")
 
 # The statuses through which a run that is told only where it ends gets there.
 WAY_TO = {
-    "pending": (), "plan_queued": (), "planning": ("plan_queued",),
+    "pending": (), "plan_queued": (), "assessed": (), "planning": ("plan_queued",),
     **dict.fromkeys(("errored", "canceled", "force_canceled", "planned_and_finished",
                      "planned_and_saved", *WAITING), ("plan_queued", "planning")),
     **dict.fromkeys(("discarded", "policy_soft_failed", "apply_queued"),
@@ -112,7 +112,7 @@ class Workspace(Thing):
     """
 
     def __init__(self, project, name, *, tags=(), bindings=None, pool=None, execution_mode=None,
-                 assessments=True, auto_apply=False, at=None):
+                 assessments=True, auto_apply=False, resources=12, at=None):
         self.organization = project.organization
         super().__init__(project.model, tfc.workspace_id(name, self.organization.name))
         self.project, self.name = project, name
@@ -121,7 +121,7 @@ class Workspace(Thing):
         self.execution_mode = execution_mode or ("agent" if pool else "remote")
         self.assessments, self.auto_apply = assessments, auto_apply
         self.created_at = self.changed_at = at or tfc.ago()
-        self.runs, self.hooks = [], []
+        self.runs, self.hooks, self.resources = [], [], resources
         self.current_run = self.assessment = None
         self.organization.workspaces[name] = self
 
@@ -180,12 +180,18 @@ class Run(Thing):
     log      that whole log instead
     plan     the JSON plan, as a value or as bytes
     agent    the Agent that takes it
+    saved    it is from `terraform plan -out`, and becomes current only once it is confirmed
+    cost     the change in monthly cost, as a decimal string
+    commit   its commit's hash; `pull_request` is a number
+    tasks    {run task: "passed", "advisory" or "mandatory"}, the last two having failed
+    policies likewise, for policy evaluations; `sentinel` for the older policy checks
     """
 
     def __init__(self, workspace, *, at, message="Raise the connection limit", actor="robin",
                  counts=(1, 0, 0), speculative=False, targets=None, refresh_only=False,
                  destroy=False, source="tfe-api", error="Something broke", log=None, plan=None,
-                 agent=None):
+                 agent=None, saved=False, cost=None, commit=None, pull_request=None, tasks=None,
+                 policies=None, sentinel=None):
         super().__init__(workspace.model, tfc.new_id("run"))
         self.workspace, self.organization = workspace, workspace.organization
         self.created_at, self.message, self.source = at, message, source
@@ -200,7 +206,10 @@ class Run(Thing):
         self.stamps, self.webhooks = {}, []
         workspace.runs.append(self)
         self.organization.runs.append(self)
-        if not speculative:
+        self.saved = saved
+        self.parts = tfc_run_parts.parts_of(self, cost, commit, pull_request, tasks or {},
+                                            policies or {}, sentinel or {})
+        if not speculative and not saved:
             workspace.current_run = self
         self.to("pending", at=at)
 
@@ -212,8 +221,11 @@ class Run(Thing):
             self.confirmable = waits and status in WAITING
             self.stamps["plan_queueable" if status == "pending" else status] = at
             self._move_phases(status, at)
+            if status == "confirmed":
+                self.workspace.current_run = self if self.saved else self.workspace.current_run
             if status == "applied":
                 self.workspace.changed_at = at
+                self.workspace.resources = 0 if self.destroy else self.workspace.resources
             silent = (self.speculative or status not in tfc.TRIGGER_OF_STATUS
                       or (status in WAITING and not waits))
             self.webhook = None if silent else self.model.announce(self.workspace, self._body(at))
