@@ -12,11 +12,14 @@
 struct change {
     struct call *call;
     struct silence silence;
+    struct strings warnings;
     bool made;
     struct error error;
 };
 
-static void write_silence(struct buffer *out, const struct silence *silence)
+/* `warnings` may be NULL. */
+static void write_silence(struct buffer *out, const struct silence *silence,
+                          const struct strings *warnings)
 {
     json_open(out, NULL, '{');
     json_put_string(out, "id", silence->id);
@@ -25,6 +28,8 @@ static void write_silence(struct buffer *out, const struct silence *silence)
     json_put_string(out, "by", silence->by);
     json_put_time(out, "start", silence->start);
     json_put_time(out, "end", silence->end);
+    if (warnings && warnings->count)
+        json_put_strings(out, "warnings", warnings);
     json_close(out, '}');
 }
 
@@ -60,7 +65,7 @@ static void on_record(const struct store_reply *reply, void *context)
         const char *place = place_of(call->arena, &all.items[i]);
         if (last && strcmp(place, last) <= 0)
             continue;
-        write_silence(&call->out, &all.items[i]);
+        write_silence(&call->out, &all.items[i], NULL);
         last = place;
         room--;
     }
@@ -117,8 +122,11 @@ static void add(struct ledger *ledger, struct store_commit *commit, void *contex
     struct change *change = context;
     struct silence silence = change->silence;
     change->made = silence_add(ledger, &silence, &change->error);
-    if (change->made)
+    if (change->made) {
         answer_note_silence(ledger, &silence, silence.by, true);
+        change->warnings =
+            silence_warnings(change->call->arena, ledger->ruleset, silence.conditions);
+    }
     change->silence.id = arena_strdup(change->call->arena, silence.id);
     change->silence.reason = arena_strdup(change->call->arena, silence.reason);
 }
@@ -138,7 +146,7 @@ static void on_added(const struct store_reply *reply, void *context)
              timestamp_format(silence->end).text, "peer", call->request->peer, "reason",
              text_or(silence->reason, NULL));
     pipeline_review(call->admin->pipeline);
-    write_silence(&call->out, silence);
+    write_silence(&call->out, silence, &change->warnings);
     call_answer(call);
 }
 

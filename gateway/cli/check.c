@@ -37,9 +37,10 @@ static void print_summary(const struct config *config, struct rule_test_tally te
     putchar('\n');
 }
 
-/* Runs the tests of a team's file, or of the main one. False if they are badly written. */
+/* Runs the tests of a team's file, or of the main one. False if they are badly written. Sets
+ * `has_doubts` if they, or a team's file, got a warning. */
 static bool run_file(struct arena *arena, struct config *config, const struct team *team,
-                     struct rule_test_tally *sum)
+                     struct rule_test_tally *sum, bool *has_doubts)
 {
     struct test_file file = {config, team ? team->file->diagnostics.file : config->path};
     struct rule_test_setup setup = {
@@ -56,6 +57,7 @@ static bool run_file(struct arena *arena, struct config *config, const struct te
     buffer_free(&report);
     sum->passed += tally.passed;
     sum->failed += tally.failed;
+    *has_doubts |= diagnostics.doubts || (team && team->file->diagnostics.doubts);
     return diagnostics.errors == 0;
 }
 
@@ -63,10 +65,11 @@ static int run_tests(const struct invocation *invocation, struct config *config)
 {
     const struct teams *teams = &config->ruleset.teams;
     struct rule_test_tally tally = {0};
-    bool sound = run_file(invocation->arena, config, NULL, &tally);
+    bool has_doubts = config->has_doubts;
+    bool sound = run_file(invocation->arena, config, NULL, &tally, &has_doubts);
     for (size_t i = 0; i < teams->count; i++)
         if (teams->items[i].file)
-            sound &= run_file(invocation->arena, config, &teams->items[i], &tally);
+            sound &= run_file(invocation->arena, config, &teams->items[i], &tally, &has_doubts);
 
     size_t total = tally.passed + tally.failed;
     if (tally.failed)
@@ -74,6 +77,8 @@ static int run_tests(const struct invocation *invocation, struct config *config)
                             plural(total));
     if (!sound)
         return EXIT_FAILED;
+    if (has_doubts && command_flag(invocation, "strict"))
+        return command_fail(invocation, "there are warnings, and --strict allows none");
     print_summary(config, tally);
     return EXIT_DONE;
 }
@@ -90,10 +95,13 @@ static int run_check(const struct invocation *invocation)
 
 const struct command command_check = {
     .name = "check",
-    .usage = "[-c FILE]",
+    .usage = "[-c FILE] [--strict]",
     .summary = "Validate a rule file and run its tests",
     .details = "Reports every error as FILE:LINE:COLUMN. It needs no network and no secrets: one\n"
                "that is not set is only a warning.",
-    .flags = (const struct flag[]){FLAG_CONFIG, {0}},
+    .flags = (const struct flag[]){FLAG_CONFIG,
+                                   {"strict", 0, NULL,
+                                    "fail on any warning but that of a missing variable or file"},
+                                   {0}},
     .run = run_check,
 };

@@ -70,6 +70,12 @@ static int add(const struct invocation *invocation, const struct strings *condit
         remote_call(&remote, "POST", "/silences", NULL, buffer_finish(&body, arena));
     if (!made)
         return EXIT_FAILED;
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(made, "warnings")) {
+        const char *text = text_one_line(arena, text_or(cJSON_GetStringValue(warning), ""));
+        fprintf(stderr, "tfbell silence: warning: %s%s\n", text,
+                strstr(text, "for a list") ? ", which here is a KEY=PATTERN for each" : "");
+    }
     puts(remote.json ? remote_json_text(arena, made) : text_or(json_string(made, "id"), ""));
     return EXIT_DONE;
 }

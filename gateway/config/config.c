@@ -39,7 +39,7 @@ static const struct option_spec redis_options[] = {
      .help = "The authority that signed the server's certificate."},
     {OPTION("prefix", STRING, struct redis_settings, prefix),
      .help = "Starts every key, so that gateways can share a server without acting as one."},
-    {OPTION("sentinels", STRINGS, struct redis_settings, sentinels),
+    {OPTION("sentinels", STRINGS, struct redis_settings, sentinels), .flags = OPTION_COMMAS,
      .help = "The Sentinels to ask for the master."},
     {OPTION("master", STRING, struct redis_settings, master),
      .help = "The name under which the Sentinels know the master."},
@@ -152,7 +152,7 @@ static void check_readable(struct option_reader *reader, const struct node *map,
     else if (needed)
         diagnose(reader->diagnostics, config_position(map, key), "cannot read %s: %s", path, why);
     else
-        diagnose_warning(reader->diagnostics, config_position(map, key), "cannot read %s: %s", path,
+        diagnose_absence(reader->diagnostics, config_position(map, key), "cannot read %s: %s", path,
                          why);
 }
 
@@ -244,6 +244,7 @@ static void read_root(const struct node *root, struct config *config, enum confi
         .arena = config->arena,
         .diagnostics = diagnostics,
         .surroundings = &surroundings,
+        .vocabulary = &config->ruleset.vocabulary,
         .substitute = true,
         .lenient = purpose == CONFIG_TO_INSPECT || purpose == CONFIG_TO_SURVEY,
     };
@@ -252,16 +253,19 @@ static void read_root(const struct node *root, struct config *config, enum confi
         return;
     }
     read_settings(&reader, root, config, purpose);
-    teams_read(&reader, node_get(root, "teams"), &config->ruleset.teams);
-    config_read_destinations(&reader, node_get(root, "destinations"), config);
-    ruleset_read(&reader, root, &config->ruleset);
 
     const struct node *sources = node_get(root, "sources");
+    bool lenient = reader.lenient;
     reader.lenient = purpose != CONFIG_TO_SERVE && purpose != CONFIG_TO_SURVEY;
     config_read_sources(&reader, sources, config);
+    reader.lenient = lenient;
     if (purpose == CONFIG_TO_SERVE && (!sources || sources->count == 0))
         diagnose(diagnostics, config_position(root, "sources"),
                  "there is nothing to serve: add an entry to \"sources\"");
+
+    teams_read(&reader, node_get(root, "teams"), &config->ruleset.teams);
+    config_read_destinations(&reader, node_get(root, "destinations"), config);
+    ruleset_read(&reader, root, &config->ruleset);
 
     const struct node *tests = node_get(root, "tests");
     config->tests = tests && !tests->is_null ? tests : NULL;
@@ -283,6 +287,7 @@ struct config *config_parse(const char *path, const char *text, size_t length,
     if (root)
         read_root(root, config, purpose, &diagnostics);
     diagnostics_format(&diagnostics, report);
+    config->has_doubts = diagnostics.doubts > 0;
     if (team_files_report(&config->ruleset.teams, report) + diagnostics.errors == 0)
         return config;
     arena_free(arena);

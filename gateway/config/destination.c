@@ -18,9 +18,10 @@ static bool parse_rate(struct arena *arena, const char *text, int64_t *interval_
     char *rest;
     int64_t count = strtoll(text, &rest, 10);
     rest += strspn(rest, " ");
-    if (count < 1 || count > MAX_RATE_COUNT || *rest != '/')
+    size_t separator = *rest == '/' ? 1 : text_starts_with(rest, "per ") ? strlen("per") : 0;
+    if (count < 1 || count > MAX_RATE_COUNT || !separator)
         return false;
-    rest += 1 + strspn(rest + 1, " ");
+    rest += separator + strspn(rest + separator, " ");
     int64_t period;
     if (!duration_parse(isdigit((unsigned char)*rest) ? rest : arena_printf(arena, "1%s", rest),
                         &period) ||
@@ -40,7 +41,8 @@ static bool read_rate(struct option_reader *reader, const struct node *node, voi
 
 static const struct option_spec fallback_options[] = {
     {OPTION("to", STRINGS, struct destination, fallback.to),
-     .flags = OPTION_REQUIRED | OPTION_SHORTHAND, .help = "The destinations that get a copy."},
+     .flags = OPTION_REQUIRED | OPTION_SHORTHAND | OPTION_COMMAS,
+     .help = "The destinations that get a copy."},
     {OPTION("after", DURATION, struct destination, fallback.after), .preset = "5m",
      .help = "How long a message may stay unsent before it is copied."},
     {0},
@@ -59,7 +61,7 @@ static const struct option_spec destination_options[] = {
      .max = MAX_CONCURRENCY, .help = "How many attempts may be under way at once."},
     {OPTION("rate", CUSTOM, struct destination, interval_us), .read = read_rate,
      .flags = OPTION_MAY_BE_OFF, .preset = "off",
-     .schema = "{\"type\":\"string\",\"pattern\":\"^ *[0-9]+ */\"}",
+     .schema = "{\"type\":\"string\",\"pattern\":\"^ *[0-9]+ *(/|per )\"}",
      .help = "How fast to send, such as 1/s, 120/m or 25/5m."},
     {OPTION("collapse", INT, struct destination, collapse), .flags = OPTION_MAY_BE_OFF,
      .preset = "off", .min = 1, .max = INT32_MAX,

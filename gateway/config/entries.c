@@ -70,6 +70,14 @@ int config_read_type(struct option_reader *reader, const struct node *entry, con
                      const struct strings *types)
 {
     const struct node *node = node_get(entry, "type");
+    for (size_t i = 0; !node && entry->type == NODE_MAP && i < entry->count; i++) {
+        const struct node *key = entry->keys[i];
+        if (text_is_one_slip_from(key->text, "type")) {
+            diagnose(reader->diagnostics, key->at, "unknown key \"%s\"; did you mean \"type\"?",
+                     key->text);
+            return -1;
+        }
+    }
     if (!node) {
         if (!entry->faulty)
             diagnose(reader->diagnostics, entry->at, "a %s must be a map with a \"type\": %s", what,

@@ -8,7 +8,10 @@
 #include "tfbell/base/json.h"
 #include "tfbell/rules/rule_test.h"
 
-#define DURATION_PATTERN "^\\s*(0|([0-9]+(\\.[0-9]*)? *([wWdDhHsS]|m[sS]?) *)+)\\s*$"
+#define UNIT_WORDS                                                                       \
+    "([Ww]([Ee][Ee])?[Kk]|[Dd][Aa][Yy]|[Hh]([Oo][Uu])?[Rr]|[Mm][Ii][Nn]([Uu][Tt][Ee])?|" \
+    "([Mm][Ii][Ll][Ll][Ii])?[Ss][Ee][Cc][Oo][Nn][Dd]|[Mm]?[Ss][Ee][Cc])[Ss]?"
+#define DURATION_PATTERN "^\\s*(0|([0-9]+(\\.[0-9]*)? *([wWdDhHsS]|m[sS]?|" UNIT_WORDS ") *)+)\\s*$"
 #define SIZE_PATTERN "^\\s*[0-9.]+ *([KkMmGgTt]([Ii]?[Bb]|[Ii])|[Bb])?\\s*$"
 #define INTEGER_PATTERN "^\\s*[-+]?[0-9]+(\\.0)?\\s*$"
 #define SCALAR "{\"type\":[\"string\",\"number\",\"boolean\"]}"

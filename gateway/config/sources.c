@@ -54,6 +54,8 @@ void config_read_sources(struct option_reader *reader, const struct node *map,
     for (size_t i = 0; i < count; i++) {
         config_check_name(reader, map->keys[i], "source");
         int index = config_read_type(reader, map->values[i], "source", &types);
+        *ARRAY_ADD(reader->arena, &config->ruleset.vocabulary.sources) = (struct known_source){
+            map->keys[i]->text, index < 0 ? SPEAKER_USER : source_types[index]->speaker};
         if (index < 0)
             continue;
         struct source *source = ARRAY_ADD(reader->arena, &config->sources);

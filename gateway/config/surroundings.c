@@ -1,4 +1,6 @@
 /* What a rule file can reach: the environment, files and the time zone database. */
+#include <ctype.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,7 +54,21 @@ static bool read_zone(void *context, const char *name, struct buffer *out)
     if (name[strspn(name, zone_characters)]) /* without dots, it cannot leave the folder */
         return false;
     const char *folder = text_or(getenv("TZDIR"), SYSTEM_ZONES);
-    return read_file(config, arena_printf(config->arena, "%s/%s", folder, name), out, &error);
+    if (read_file(config, arena_printf(config->arena, "%s/%s", folder, name), out, &error))
+        return true;
+
+    /* No two zones differ only in case, so "europe/london" has one meaning. */
+    struct buffer any_case = {0};
+    buffer_printf(&any_case, "%s/", folder);
+    for (const char *c = name; *c; c++)
+        buffer_printf(&any_case, *c == '/' ? "/" : "[%c%c]", tolower((unsigned char)*c),
+                      toupper((unsigned char)*c));
+    glob_t paths = {0};
+    bool found = glob(buffer_text(&any_case), 0, NULL, &paths) == 0 &&
+                 read_file(config, paths.gl_pathv[0], out, &error);
+    globfree(&paths);
+    buffer_free(&any_case);
+    return found;
 }
 
 struct surroundings config_surroundings(struct config *config)

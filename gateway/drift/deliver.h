@@ -3,9 +3,6 @@
 
 #include "gateway/client/post.h"
 
-/* Problems are kept by source, so this is how one run finds what another opened. */
-#define DRIFT_SOURCE "drift"
-
 /* The rules for when there is nothing but $TFBELL_SLACK_URL. NULL if that is no good. */
 struct config *drift_slack_config(struct error *error);
 

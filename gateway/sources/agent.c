@@ -195,6 +195,7 @@ static enum source_result agent_parse(const struct source *source,
 
 const struct source_type source_agent = {
     .name = "agent",
+    .speaker = SPEAKER_USER,
     .authenticate = agent_authenticate,
     .parse = agent_parse,
 };

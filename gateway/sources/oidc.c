@@ -18,7 +18,8 @@ const struct option_spec oidc_options[] = {
     {OPTION("audience", STRING, struct oidc_settings, audience), .flags = OPTION_REQUIRED,
      .help = "The token's audience, which is the push endpoint's URL unless the subscription sets "
              "one."},
-    {OPTION("email", STRINGS, struct oidc_settings, emails), .flags = OPTION_REQUIRED,
+    {OPTION("email", STRINGS, struct oidc_settings, emails),
+     .flags = OPTION_REQUIRED | OPTION_COMMAS,
      .help = "The service account that the subscription pushes as."},
     {OPTION("issuer", STRING, struct oidc_settings, issuer),
      .preset = "https://accounts.google.com", .help = "Who issues the tokens."},

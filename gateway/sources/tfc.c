@@ -362,6 +362,7 @@ static bool tfc_enriches(const struct source *source)
 
 const struct source_type source_tfc = {
     .name = "tfc",
+    .speaker = SPEAKER_TFC,
     .options = tfc_options,
     .settings_size = sizeof(struct tfc_settings),
     .validate = tfc_settings_validate,

@@ -130,7 +130,7 @@ static const struct option_spec api_options[] = {
      .help = "The server: HCP Terraform or your Terraform Enterprise."},
     {OPTION("token", STRING, struct tfc_settings, token), .flags = OPTION_REQUIRED | OPTION_SECRET,
      .help = "A user, team or organization token."},
-    {OPTION("organizations", STRINGS, struct tfc_settings, organizations),
+    {OPTION("organizations", STRINGS, struct tfc_settings, organizations), .flags = OPTION_COMMAS,
      .help = "The organizations to watch; by default all that the token can see."},
     {OPTION("poll", DURATION, struct tfc_settings, poll), .preset = "1m", .min = MIN_POLL,
      .max = DAY, .flags = OPTION_MAY_BE_OFF, .help = "How often to poll; off only enriches."},

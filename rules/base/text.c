@@ -180,6 +180,11 @@ static size_t edit_distance(const char *a, const char *b)
     return cost[a_length][b_length];
 }
 
+bool text_is_one_slip_from(const char *word, const char *other)
+{
+    return same_letter(*word, *other) && edit_distance(word, other) <= 1;
+}
+
 const char *text_nearest(const char *word, const char *const *candidates, size_t count)
 {
     size_t length = strlen(word);

@@ -15,7 +15,12 @@
 static const struct {
     const char *name;
     int64_t length;
-} units[] = {{"w", 7 * DAY}, {"d", DAY}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", 1}};
+    const char *words[2]; /* which may end in s */
+} units[] = {
+    {"w", 7 * DAY, {"wk", "week"}},   {"d", DAY, {"day"}},
+    {"h", HOUR, {"hr", "hour"}},      {"m", MINUTE, {"min", "minute"}},
+    {"s", SECOND, {"sec", "second"}}, {"ms", 1, {"msec", "millisecond"}},
+};
 
 int64_t date_to_days(struct date date)
 {
@@ -125,19 +130,25 @@ struct time_text timestamp_format(int64_t time)
     return out;
 }
 
+static bool is_word(const char *text, size_t length, const char *word)
+{
+    return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
 /* The length of the unit that is named here, or 0. */
 static int64_t take_unit(const char **text)
 {
-    size_t length = 0;
-    while (isalpha((unsigned char)(*text)[length]))
-        length++;
+    const char *word = *text;
+    while (isalpha((unsigned char)**text))
+        (*text)++;
+    size_t length = (size_t)(*text - word);
+    size_t singular = length - (length > 0 && tolower((unsigned char)word[length - 1]) == 's');
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         /* A capital M could as well mean months, so it is not guessed at. */
-        if (strlen(units[i].name) == length && strncasecmp(*text, units[i].name, length) == 0 &&
-            **text != 'M') {
-            *text += length;
+        if ((is_word(word, length, units[i].name) && *word != 'M') ||
+            is_word(word, singular, units[i].words[0]) ||
+            is_word(word, singular, units[i].words[1]))
             return units[i].length;
-        }
     }
     return 0;
 }

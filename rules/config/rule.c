@@ -69,6 +69,7 @@ static const char *read_template(struct option_reader *reader, const struct node
 static bool read_list(struct option_reader *reader, const struct node *node, const char *key,
                       read_text_fn *read_item, struct strings *list)
 {
+    node = node_split(reader->arena, node);
     bool ok = node_length(node) > 0 || diagnose(reader->diagnostics, node->at,
                                                 "\"%s\" is empty; fill it or leave it out", key);
 

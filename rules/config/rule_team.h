@@ -9,7 +9,3 @@ struct teams rule_scope_teams(const struct rule_scope *scope);
 /* Checks the placeholders of `text`, which is that of `node`, for each of those teams. */
 bool rule_check_template(struct option_reader *reader, const struct node *node, const char *text);
 bool rule_check_teams(struct option_reader *reader, const struct node *rule);
-
-/* Warns of each `team` in a map, or a list of maps, that matches no team. Needs no scope. */
-void teams_check_conditions(struct option_reader *reader, const struct teams *teams,
-                            const struct node *clauses);

@@ -168,6 +168,12 @@ static bool read_team_rules(const struct option_reader *reader, const struct tea
 
 bool ruleset_read(struct option_reader *reader, const struct node *root, struct ruleset *ruleset)
 {
+    vocabulary_learn(reader->arena, &ruleset->vocabulary, root);
+    for (size_t i = 0; i < ruleset->teams.count; i++)
+        if (ruleset->teams.items[i].file)
+            vocabulary_learn(reader->arena, &ruleset->vocabulary,
+                             ruleset->teams.items[i].file->root);
+
     bool ok = read_windows(reader, node_get(root, "windows"), ruleset);
     ok &= teams_read_matches(reader, &ruleset->teams, &ruleset->windows);
     ok &= drift_filter_read(reader, node_get(root, "ignore_drift"), &ruleset->ignore_drift);

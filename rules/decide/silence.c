@@ -95,6 +95,21 @@ static const struct match *compile(struct arena *arena, const char *conditions, 
     return match;
 }
 
+struct strings silence_warnings(struct arena *arena, const struct ruleset *ruleset,
+                                const char *conditions)
+{
+    struct diagnostics diagnostics = {.arena = arena};
+    struct option_reader reader = {
+        .arena = arena, .diagnostics = &diagnostics, .vocabulary = &ruleset->vocabulary};
+    const struct node *node = document_parse(arena, conditions, strlen(conditions), &diagnostics);
+    struct strings warnings = {0};
+    if (node && match_read(&reader, node, &(struct windows){0}))
+        teams_check_conditions(&reader, &ruleset->teams, node);
+    for (size_t i = 0; i < diagnostics.list.count; i++)
+        strings_add(arena, &warnings, diagnostics.list.items[i].text);
+    return warnings;
+}
+
 bool silence_add(struct ledger *ledger, struct silence *silence, struct error *error)
 {
     if (strlen(silence->conditions) > MAX_CONDITIONS)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "pattern.h"
+#include "slips.h"
 #include "tfbell/base/timestamp.h"
 
 #define NAMES_SHOWN 5
@@ -88,6 +88,9 @@ bool drift_filter_read(struct option_reader *reader, const struct node *node,
         }
         struct ignore *entry = ARRAY_ADD(reader->arena, &made->entries);
         ok &= options_read(reader, item, ignore_drift_options, entry);
+        for (const struct option_spec *row = ignore_drift_options; row->name; row++)
+            if (row->read == read_patterns)
+                slips_in_patterns(reader, row->name, (const void *)((char *)entry + row->offset));
         warn_of_paths(reader, &entry->attribute);
     }
     *filter = made;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "condition.h"
+#include "slips.h"
 
 _Static_assert(KIND_COUNT <= 64, "a set of kinds must fit in a uint64_t");
 #define BIT(index) (UINT64_C(1) << (index))
@@ -223,6 +223,7 @@ static bool read_clause(struct option_reader *reader, const struct node *map,
     clause->conditions = arena_alloc(reader->arena, map->count * sizeof(*clause->conditions));
     for (size_t i = 0; i < map->count; i++)
         ok &= read_condition(reader, map->keys[i], map->values[i], windows, &clause->conditions[i]);
+    slips_in_clause(reader, map, clause);
 
     if (ok && !allowed_by(clause, CONDITION_KINDS))
         diagnose_warning(reader->diagnostics, map->at,

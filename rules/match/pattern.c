@@ -25,6 +25,7 @@ enum pattern_form {
 struct pattern {
     enum pattern_form form;
     const char *text;
+    bool is_expression; /* as written; some globs are compiled to one too */
     size_t prefix_length;
     pcre2_code *code;
     pcre2_match_context *limits;
@@ -172,6 +173,7 @@ static bool compile(struct arena *arena, struct pattern *pattern, struct error *
     if (close && (close[1] == '\0' || text_equal(close + 1, "i"))) {
         if (close == text + 1)
             return error_set(error, "the regular expression is empty; \"*\" matches any value");
+        pattern->is_expression = true;
         return compile_regex(arena, pattern, text + 1, (size_t)(close - text - 1),
                              close[1] ? PCRE2_CASELESS : 0, error);
     }
@@ -195,6 +197,11 @@ const struct pattern *pattern_compile(struct arena *arena, const char *text, str
 
     pattern->text = text;
     return compile(arena, pattern, error) ? pattern : NULL;
+}
+
+bool pattern_is_expression(const struct pattern *pattern)
+{
+    return pattern->is_expression;
 }
 
 enum match_result pattern_test(const struct pattern *pattern, const char *value)
@@ -236,10 +243,6 @@ static bool read_one(struct option_reader *reader, const struct node *node, cons
     const struct pattern *pattern = pattern_compile(reader->arena, text, &error);
     if (!pattern)
         return diagnose(diagnostics, node->at, "%s", error.text);
-    if (text[0] == '^' || text_ends_with(text, "$"))
-        diagnose_warning(diagnostics, node->at,
-                         "\"%s\" is read as a glob; for a regular expression write '/%s/'", text,
-                         text);
     *ARRAY_ADD(reader->arena, &patterns->list) = (struct written_pattern){pattern, text, node->at};
     return true;
 }

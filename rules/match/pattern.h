@@ -3,6 +3,8 @@
 
 #include "tfbell/rules/pattern.h"
 
+bool pattern_is_expression(const struct pattern *pattern);
+
 /* Patterns of which any may match. */
 struct patterns {
     ARRAY(struct written_pattern) list;

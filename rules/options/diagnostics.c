@@ -73,6 +73,15 @@ void diagnose_warning(struct diagnostics *diagnostics, struct position at, const
     va_start(arguments, format);
     record(diagnostics, at, true, format, arguments);
     va_end(arguments);
+    diagnostics->doubts++;
+}
+
+void diagnose_absence(struct diagnostics *diagnostics, struct position at, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record(diagnostics, at, true, format, arguments);
+    va_end(arguments);
 }
 
 bool diagnose_unknown(struct diagnostics *diagnostics, struct position at, const char *what,

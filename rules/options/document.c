@@ -385,3 +385,27 @@ const struct node *node_item(const struct node *node, size_t index)
     CHECK(index < node_length(node));
     return node->type == NODE_LIST ? node->values[index] : node;
 }
+
+const struct node *node_split(struct arena *arena, const struct node *node)
+{
+    ARRAY(const struct node *) items = {0};
+    for (size_t i = 0; i < node_length(node); i++) {
+        const struct node *item = node_item(node, i);
+        if (!item->text || !strchr(item->text, ',') || !item->text[strspn(item->text, ", ")]) {
+            *ARRAY_ADD(arena, &items) = item;
+            continue;
+        }
+        for (const char *rest = item->text; *(rest += strspn(rest, ", "));) {
+            size_t length = strcspn(rest, ",");
+            struct node *name = ARENA_NEW(arena, struct node);
+            *name = *item;
+            name->text = text_one_line(arena, arena_strndup(arena, rest, length));
+            *ARRAY_ADD(arena, &items) = name;
+            rest += length;
+        }
+    }
+    struct node *list = ARENA_NEW(arena, struct node);
+    *list = (struct node){
+        .type = NODE_LIST, .at = node->at, .count = items.count, .values = items.items};
+    return list;
+}

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "misread.h"
 #include "option_value.h"
 #include "substitute.h"
 #include "tfbell/base/timestamp.h"
@@ -109,8 +110,10 @@ static const char *read_text(struct option_reader *reader, const struct node *no
     bool may_be_empty = (option->type == OPTION_STRING && !(option->flags & OPTION_SECRET) &&
                          !(option->flags & OPTION_REQUIRED)) ||
                         option->type == OPTION_PAIRS;
-    if (!text || may_be_empty || text[strspn(text, " \t\r\n")])
+    if (!text || text == placeholder)
         return text;
+    if (may_be_empty || text[strspn(text, " \t\r\n")])
+        return misread_check(reader, node, option, text) ? text : NULL;
     const char *why = arena_printf(reader->arena, "\"%s\" is empty", name_of(option));
     if (text != node->text)
         return substitute_lacks(reader, node, why) == SUBSTITUTION_FAILED ? NULL : placeholder;
@@ -351,10 +354,12 @@ static bool read_strings(struct option_reader *reader, const struct node *node,
     bool good = true;
     for (size_t i = 0; i < node_length(node); i++) {
         const char *text = read_text(reader, node_item(node, i), option);
-        if (text)
-            strings_add(reader->arena, strings, text);
-        else
-            good = false;
+        const struct node *whole = &(struct node){.text = text};
+        const struct node *names =
+            text && (option->flags & OPTION_COMMAS) ? node_split(reader->arena, whole) : whole;
+        for (size_t j = 0; text && j < node_length(names); j++)
+            strings_add(reader->arena, strings, node_item(names, j)->text);
+        good &= text != NULL;
     }
     return good;
 }

@@ -57,7 +57,8 @@ static void report_unknown(struct option_reading *reading, const struct node *ke
         diagnose(reader->diagnostics, key->at, "a key needs a space after its colon");
     else if (bare && !nearest)
         diagnose(reader->diagnostics, key->at,
-                 "unknown key without a value; if this belongs to the value before it, quote that");
+                 "unknown key without a value; if this belongs to the value before it, quote that, "
+                 "or write a list as [a, b]");
     else if (!nearest && (key->text[length] || length > MAX_KEY_SHOWN))
         diagnose(reader->diagnostics, key->at, "unknown key");
     else

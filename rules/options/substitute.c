@@ -12,7 +12,7 @@ enum substitution substitute_lacks(struct option_reader *reader, const struct no
                                    const char *why)
 {
     if (reader->lenient) {
-        diagnose_warning(reader->diagnostics, node->at, "%s", why);
+        diagnose_absence(reader->diagnostics, node->at, "%s", why);
         return SUBSTITUTION_UNAVAILABLE;
     }
     diagnose(reader->diagnostics, node->at, "%s", why);

@@ -172,6 +172,7 @@ static void write_node(struct buffer *out, const char *key, const struct node *n
 /* A silence keeps its match as JSON, and knows none of the rule file's windows. */
 static bool read_conditions(struct option_reader *reader, const struct node *node, void *field)
 {
+    reader->vocabulary = &((const struct rule_test_setup *)reader->scope)->ruleset->vocabulary;
     if (!match_read(reader, node, &(struct windows){0}))
         return false;
     struct buffer json = {0};
@@ -229,6 +230,7 @@ static const char *read_destination(struct option_reader *reader, const struct n
 
 static bool read_destinations(struct option_reader *reader, const struct node *node, void *field)
 {
+    node = node_split(reader->arena, node);
     bool ok = true;
     for (size_t i = 0; i < node_length(node); i++) {
         const char *name = read_destination(reader, node_item(node, i));

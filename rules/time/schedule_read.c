@@ -7,7 +7,12 @@
 #include "tfbell/rules/schedule.h"
 #include "zone.h"
 
-#define TIME_SCHEMA "{\"type\":\"string\",\"pattern\":\"^[0-9]{1,2}(:[0-9]{2}){1,2}$|[$][{]\"}"
+#define NOON (12 * HOUR)
+#define SUSPECT_LENGTH (20 * HOUR)
+
+#define TIME_SCHEMA                                                                         \
+    "{\"type\":\"string\",\"pattern\":\"^[0-9]{1,2}((:[0-9]{2}){1,2}|([:.][0-9]{2}){0,2} *" \
+    "[AaPp][.]?[Mm][.]?)$|^([Nn][Oo]{2}[Nn]|[Mm][Ii][Dd][Nn][Ii][Gg][Hh][Tt])$|[$][{]\"}"
 #define DAYS_SCHEMA "{\"type\":[\"string\",\"array\"],\"items\":{\"type\":\"string\"}}"
 #define ZONE_SCHEMA "{\"type\":\"string\"}"
 
@@ -19,46 +24,83 @@ static const char *read_line(struct option_reader *reader, const struct node *no
     return text_one_line(reader->arena, option_read_text(reader, node, key));
 }
 
-static void skip_spaces(const char **text)
+static const struct {
+    const char *name;
+    unsigned days;
+} day_groups[] = {
+    {"weekday", 0x1F}, {"weekend", 0x60}, {"every day", EVERY_DAY}, {"daily", EVERY_DAY}};
+
+static const struct pair zone_abbreviations[] = {
+    {"EST EDT ET", "America/New_York"},
+    {"CST CDT CT", "America/Chicago"},
+    {"MST MDT MT", "America/Denver, or America/Phoenix"},
+    {"PST PDT PT", "America/Los_Angeles"},
+    {"GMT BST", "Europe/London, or UTC"},
+    {"CEST", "Europe/Berlin"},
+    {"AEST AEDT", "Australia/Sydney"},
+};
+
+/* Takes the word in any case, and the spaces after it. */
+static bool take(const char **text, const char *word)
 {
+    if (strncasecmp(*text, word, strlen(word)) != 0)
+        return false;
+    *text += strlen(word);
     *text += strspn(*text, " ");
+    return true;
 }
 
-/* Takes a day's name, or three or more of its first letters. Gives -1 if there is none. */
+/* Takes a day's name, or three or more of its first letters, and a plural's s. Gives -1 if there is
+ * none. */
 static int take_day(const char **text)
 {
     size_t length = 0;
 
-    skip_spaces(text);
     while (isalpha((unsigned char)(*text)[length]))
         length++;
+    size_t singular = length - (length > 3 && tolower((unsigned char)(*text)[length - 1]) == 's');
     for (int day = 0; day < 7 && length >= 3; day++) {
-        if (strncasecmp(*text, day_names[day], length) == 0) {
+        if (strncasecmp(*text, day_names[day], singular) == 0) {
             *text += length;
-            skip_spaces(text);
+            *text += strspn(*text, " ");
             return day;
         }
     }
     return -1;
 }
 
-/* "mon", "fri-mon" or "sat, sun". */
+/* "mon", "fri-mon" or "weekdays". */
+static bool take_days(const char **text, unsigned *days)
+{
+    for (size_t i = 0; i < COUNT_OF(day_groups); i++) {
+        if (take(text, day_groups[i].name)) {
+            if ((*text)[-1] != ' ')
+                take(text, "s");
+            *days |= day_groups[i].days;
+            return true;
+        }
+    }
+    int first = take_day(text), last = first;
+    if (take(text, "-") || take(text, "–") || take(text, "..") || take(text, "to "))
+        last = take_day(text);
+    if (first < 0 || last < 0)
+        return false;
+    for (int day = first; day != last; day = (day + 1) % 7)
+        *days |= 1U << day;
+    *days |= 1U << last;
+    return true;
+}
+
+/* "sat, sun", "sat and sun" or "mon wed fri". */
 static bool parse_days(const char *text, unsigned *days)
 {
-    do {
-        int first = take_day(&text);
-        int last = first;
-        if (*text == '-') {
-            text++;
-            last = take_day(&text);
-        }
-        if (first < 0 || last < 0)
-            return false;
-        for (int day = first; day != last; day = (day + 1) % 7)
-            *days |= 1U << day;
-        *days |= 1U << last;
-    } while (*text++ == ',');
-    return text[-1] == '\0';
+    while (take_days(&text, days)) {
+        if (!*text)
+            return true;
+        take(&text, ",");
+        take(&text, "and ");
+    }
+    return false;
 }
 
 static bool read_days(struct option_reader *reader, const struct node *node, void *field)
@@ -75,27 +117,41 @@ static bool read_days(struct option_reader *reader, const struct node *node, voi
         if (!text)
             ok = false;
         else if (!option_is_placeholder(text) && !parse_days(text, days))
-            ok = diagnose(reader->diagnostics, item->at,
-                          "\"%s\" is not a day such as mon, or a range such as mon-fri", text);
+            ok = diagnose(
+                reader->diagnostics, item->at,
+                "\"%s\" is not a day such as mon, a range such as mon-fri, weekdays or weekends",
+                text);
     }
     return ok;
 }
 
-/* "9:00", "09:00" or "09:00:30", up to "24:00". */
+/* "9:00", "09:00" or "09:00:30", up to "24:00"; or "9am", "5:30 PM", "noon" or "midnight". */
 static bool parse_time(const char *text, int64_t *time)
 {
+    if (strcasecmp(text, "noon") == 0 || strcasecmp(text, "midnight") == 0) {
+        *time = strcasecmp(text, "noon") == 0 ? NOON : 0;
+        return true;
+    }
     size_t digits = strspn(text, "0123456789");
-    if (digits < 1 || digits > 2 || text[digits] != ':')
+    const char *half = strpbrk(text, "AaPp");
+    if (digits < 1 || digits > 2 || (text[digits] != ':' && !half))
         return false;
 
     *time = (digits == 2 ? (text[0] - '0') * 10 + text[1] - '0' : text[0] - '0') * HOUR;
     text += digits;
-    for (int64_t unit = MINUTE; *text && unit >= SECOND; unit /= 60, text += 3) {
-        if (text[0] != ':' || text[1] < '0' || text[1] > '5' || !isdigit((unsigned char)text[2]))
+    for (int64_t unit = MINUTE; (*text == ':' || (half && *text == '.')) && unit >= SECOND;
+         unit /= 60, text += 3) {
+        if (text[1] < '0' || text[1] > '5' || !isdigit((unsigned char)text[2]))
             return false;
         *time += ((text[1] - '0') * 10 + text[2] - '0') * unit;
     }
-    return *text == '\0' && *time <= DAY;
+    if (!half)
+        return *text == '\0' && *time <= DAY;
+    if (text + strspn(text, " ") != half || *time < HOUR || *time >= NOON + HOUR)
+        return false;
+    *time = *time % NOON + (tolower((unsigned char)*half) == 'p' ? NOON : 0);
+    text = half + 1 + (half[1] == '.');
+    return strcasecmp(text, "m") == 0 || strcasecmp(text, "m.") == 0;
 }
 
 static bool read_time(struct option_reader *reader, const struct node *node, void *field)
@@ -105,8 +161,36 @@ static bool read_time(struct option_reader *reader, const struct node *node, voi
     if (!text)
         return false;
     return option_is_placeholder(text) || parse_time(text, field) ||
-           diagnose(reader->diagnostics, node->at,
-                    "\"%s\" is not a time of day from \"00:00\" to \"24:00\"", text);
+           diagnose(
+               reader->diagnostics, node->at,
+               "\"%s\" is not a time of day from \"00:00\" to \"24:00\", or such as 9am or 5:30pm",
+               text);
+}
+
+/* The zone that an abbreviation most often stands for, or NULL. */
+static const char *zone_meant(struct arena *arena, const char *name)
+{
+    const char *word = arena_printf(arena, " %s ", name);
+    for (size_t i = 0; i < COUNT_OF(zone_abbreviations); i++)
+        if (strcasestr(arena_printf(arena, " %s ", zone_abbreviations[i].name), word))
+            return zone_abbreviations[i].value;
+    return NULL;
+}
+
+static void warn_of_fixed_zone(struct option_reader *reader, const struct node *node,
+                               const char *name)
+{
+    const char *meant = zone_meant(reader->arena, name), *gmt = strcasestr(name, "GMT");
+    if (meant)
+        diagnose_warning(reader->diagnostics, node->at,
+                         "\"%s\" has no summer time, so it is an hour off for much of the year; "
+                         "write %s",
+                         name, meant);
+    else if (gmt && strpbrk(gmt, "123456789"))
+        diagnose_warning(reader->diagnostics, node->at,
+                         "\"%s\" is %s UTC, whatever its sign suggests, and has no summer time; "
+                         "name a city, as in Europe/Berlin",
+                         name, strchr(gmt, '+') ? "behind" : "ahead of");
 }
 
 static bool read_zone(struct option_reader *reader, const struct node *node, void *field)
@@ -122,17 +206,21 @@ static bool read_zone(struct option_reader *reader, const struct node *node, voi
         strcasecmp(name, "Etc/UTC") == 0)
         return true;
 
-    bool found = zone_name_is_valid(name) && outside && outside->read_zone &&
-                 outside->read_zone(outside->context, name, &file);
+    char *path = arena_strdup(reader->arena, name);
+    for (char *space = path; (space = strchr(space, ' '));)
+        *space = '_';
+    bool found = zone_name_is_valid(path) && outside && outside->read_zone &&
+                 outside->read_zone(outside->context, path, &file);
     if (found)
         *zone = zone_parse(reader->arena, buffer_text(&file), file.length);
     buffer_free(&file);
 
     if (!found)
         return diagnose(reader->diagnostics, node->at,
-                        "unknown time zone \"%s\"; use an IANA name such as Europe/Berlin, and "
+                        "unknown time zone \"%s\"; use an IANA name such as %s, and "
                         "have tzdata installed",
-                        name);
+                        name, text_or(zone_meant(reader->arena, name), "Europe/Berlin"));
+    warn_of_fixed_zone(reader, node, name);
     return *zone || diagnose(reader->diagnostics, node->at,
                              "the file of time zone \"%s\" is damaged, too old, or counts leap "
                              "seconds",
@@ -157,6 +245,24 @@ static bool may_be_unset(const struct option_reader *reader, const struct node *
     return reader->lenient && strstr(node->text, "${");
 }
 
+/* From 9:00 to 5:00 is twenty hours. A leading zero shows a 24-hour clock, so with one only a
+ * window as long as that is doubted. */
+static void warn_of_afternoon(struct option_reader *reader, const struct node *to,
+                              const struct window *window)
+{
+    int64_t length = window->to + DAY - window->from;
+    const char *text = read_line(reader, to, "to");
+    if (window->to >= window->from || window->to < HOUR || window->from >= NOON + HOUR ||
+        strpbrk(text, "Mm") || (text[0] == '0' && length < SUSPECT_LENGTH) || window->to >= NOON)
+        return;
+    text += text[0] == '0';
+    diagnose_warning(reader->diagnostics, to->at,
+                     "window \"%s\" is open for %s, until %s the next morning; write \"%d%s\" for "
+                     "the afternoon, or \"%sam\" if that is meant",
+                     window->name, duration_format(length).text, text,
+                     (int)((window->to + NOON) / HOUR), strchr(text, ':'), text);
+}
+
 bool window_read(struct option_reader *reader, const struct node *node, struct window *window)
 {
     if (node->type != NODE_MAP)
@@ -176,6 +282,8 @@ bool window_read(struct option_reader *reader, const struct node *node, struct w
                         "window \"%s\" closes as it opens; whole days are from \"00:00\" to "
                         "\"24:00\"",
                         window->name);
+    if (!may_be_unset(reader, node_get(node, "to")))
+        warn_of_afternoon(reader, node_get(node, "to"), window);
     return true;
 }
 

@@ -54,7 +54,7 @@ int zone_weekday(int64_t day)
 bool zone_name_is_valid(const char *name)
 {
     if (!isalpha((unsigned char)name[0]) || strlen(name) > ZONE_NAME_MAX ||
-        text_ends_with(name, "localtime"))
+        strcasestr(name, "localtime"))
         return false;
     for (; *name; name++) {
         if (!isalnum((unsigned char)*name) && !strchr("/_+-", *name))

@@ -32,8 +32,9 @@ async function add(values) {
   const match = Object.fromEntries(Object.keys(FIELDS)
     .map((name) => [name, values[name].trim()]).filter(([, pattern]) => pattern));
   if (Object.keys(match).length === 0) throw new Error('Fill in at least one of the four patterns.');
-  await call('POST', 'silences', { body: { match, for: values.for, reason: values.reason.trim() } });
-  return `Silenced for ${SPANS[values.for]}.`;
+  const body = { match, for: values.for, reason: values.reason.trim() };
+  const { warnings } = await call('POST', 'silences', { body });
+  return `Silenced for ${SPANS[values.for]}${warnings ? `, but ${warnings.join(', and ')}` : '.'}`;
 }
 
 export function silenceLike(problem) {

@@ -28,6 +28,8 @@ const char *text_one_line(struct arena *arena, const char *text);
 
 /* The candidate that `word` is most likely a typo of, or NULL. */
 const char *text_nearest(const char *word, const char *const *candidates, size_t count);
+/* Whether they start alike, and differ only in case and by at most one slip of the fingers. */
+bool text_is_one_slip_from(const char *word, const char *other);
 
 /* Adds the text with all but letters, digits and "-._~" percent-encoded. */
 void text_add_percent_encoded(struct buffer *out, const char *text);

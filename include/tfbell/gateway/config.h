@@ -37,6 +37,7 @@ struct config {
     ARRAY(struct destination) destinations;
     struct ruleset ruleset;
     const struct node *tests; /* NULL if there are none */
+    bool has_doubts;          /* the main file got a warning, other than of something missing */
 
     struct strings files; /* the rule file and each file that it names, to watch for changes */
     struct arena *arena;

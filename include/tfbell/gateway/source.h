@@ -5,6 +5,7 @@
 #include "tfbell/gateway/http_server.h"
 #include "tfbell/rules/event.h"
 #include "tfbell/rules/options.h"
+#include "tfbell/rules/vocabulary.h"
 
 /* One entry of the rule file's `sources`. */
 struct source {
@@ -31,6 +32,7 @@ struct source_type {
     const char *name;
     const struct option_spec *options; /* besides `type`, `secret` and `insecure`; may be NULL */
     size_t settings_size;
+    enum speaker speaker; /* SPEAKER_VENDOR if left out */
 
     /* Optional: checks what the table cannot, once the options are read. */
     void (*validate)(struct option_reader *, const struct node *map, struct source *);

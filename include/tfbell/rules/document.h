@@ -25,6 +25,7 @@ struct diagnostics {
     ARRAY(struct diagnostic) list;
     size_t errors;   /* counts repeats too, so a reader can tell whether it added any */
     size_t warnings; /* in `list` */
+    size_t doubts;   /* warnings other than absences, listed or not */
     bool overflowed; /* there was more than anyone would read */
 };
 
@@ -32,6 +33,9 @@ struct diagnostics {
 bool diagnose(struct diagnostics *diagnostics, struct position at, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void diagnose_warning(struct diagnostics *diagnostics, struct position at, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* A warning that a variable or file is missing here, which is no fault of the text. */
+void diagnose_absence(struct diagnostics *diagnostics, struct position at, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* `unknown WHAT "word"; did you mean "nearest"?` Returns false. */
 bool diagnose_unknown(struct diagnostics *diagnostics, struct position at, const char *what,
@@ -68,3 +72,5 @@ const struct node *node_get(const struct node *map, const char *key);
 /* Wherever a list is expected one value will do: these see anything else as a list of one. */
 size_t node_length(const struct node *node);
 const struct node *node_item(const struct node *node, size_t index);
+/* For names, which have no commas: the list with each "a, b" in it as two items. */
+const struct node *node_split(struct arena *arena, const struct node *node);

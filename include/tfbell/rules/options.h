@@ -24,7 +24,8 @@ struct option_reader {
     bool substitute; /* expand ${...}; off inside `rules` and `tests` */
     bool lenient;    /* an unset variable or unreadable secret is only a warning */
     void *scope;     /* for custom readers: whatever the caller of options_read wants them to see */
-    size_t substituted; /* bytes so far, which are capped */
+    const struct vocabulary *vocabulary; /* for warnings of conditions; may be NULL */
+    size_t substituted;                  /* bytes so far, which are capped */
 };
 
 enum option_type {  /* the field's type: */
@@ -48,6 +49,7 @@ enum option_flag {
     OPTION_MAY_BE_OFF = 4, /* `off` (or false, or no) leaves the field zero */
     OPTION_SHORTHAND = 8,  /* a scalar in place of the whole section is this key's value */
     OPTION_LIST = 16,      /* for the schema: an OPTION_CUSTOM that is a list of its `section` */
+    OPTION_COMMAS = 32,    /* an OPTION_STRINGS of names, so that "a, b" is two */
 };
 
 /* A table ends with a row whose name is NULL. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tfbell/rules/team.h"
+#include "tfbell/rules/vocabulary.h"
 
 #define TARGET_NAME_MAX 100
 /* The names of destinations that are made for a team, and of those that its file has. */
@@ -69,6 +70,7 @@ struct ruleset {
     const struct drift_filter *ignore_drift; /* NULL if there is none */
     struct strings polled_sources;           /* those that can tell when drift has cleared */
     struct pairs resolving_reasons;          /* a source's name, and one of its `resolved_by` */
+    struct vocabulary vocabulary;
     int64_t dedup_window;
     int64_t dedup_repeat;
     struct ruleset_index *index; /* of names */

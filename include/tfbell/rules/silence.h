@@ -30,6 +30,10 @@ bool silence_remove(struct ledger *ledger, const char *id);
 /* NULL if none that is in force has the id. */
 const struct silence *silence_find(struct ledger *ledger, const char *id);
 
+/* Why the conditions of a silence that was added may not mean what they say. */
+struct strings silence_warnings(struct arena *arena, const struct ruleset *ruleset,
+                                const char *conditions);
+
 /* Adds those in another store's record that are missing here. */
 void silences_merge(struct ledger *ledger, const char *record);
 

@@ -51,6 +51,10 @@ const struct team *teams_find(const struct teams *teams, const char *name);
 const char *teams_owner(const struct teams *teams, const struct tf_event *event, int64_t now,
                         struct buffer *why);
 
+/* Warns of each `team` in a map, or a list of maps, that matches no team. */
+void teams_check_conditions(struct option_reader *reader, const struct teams *teams,
+                            const struct node *clauses);
+
 /* ---- Teams' files. */
 
 /* A top-level key of the team's file. NULL if it has no such key, or no file. */
