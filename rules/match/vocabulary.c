@@ -10,8 +10,8 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* They are "true", or absent. */
-static const char *const flag_labels[] = {"baseline",     "late",     "partial",
-                                          "refresh_only", "targeted", NULL};
+static const char *const flag_labels[] = {"baseline", "late",  "partial", "refresh_only",
+                                          "targeted", "trial", NULL};
 
 // clang-format off
 /* A test compares these with what the code sets. */
@@ -20,7 +20,7 @@ static const char *const other_labels[] = {
     "commit", "commit_url", "component", "cost_change", "damaged", "error", "folder", "folder_link",
     "hook", "incomplete", "job", "location", "namespace", "object", "object_kind", "pool",
     "pool_id", "pull_request_url", "reason", "silence", "stopped_by", "storm", "tag",
-    "tf_workspace", "trial", "was_accepted", NULL};
+    "tf_workspace", "was_accepted", NULL};
 
 static const char *const statuses[] = {
     "applied", "applying", "apply_queued", "assessed", "assessing", "canceled", "confirmed",
