@@ -5,6 +5,7 @@
 
 #include "rules/decide/closing.h"
 #include "rules/decide/outbox.h"
+#include "rules/decide/outlook.h"
 #include "rules/decide/route.h"
 #include "rules/problem/lifecycle.h"
 #include "rules/problem/said.h"
@@ -44,12 +45,22 @@ static void open_again(struct ledger *ledger, const struct subject *subject,
     outbox_open(ledger, notice, destination, problem);
 }
 
+/* Whether some rule, at some hour, would send the problem as it stands to the destination. */
+static bool is_wanted(struct ledger *ledger, const struct problem *problem, const char *destination)
+{
+    struct outlook outlook = {.ledger = ledger, .event = &problem->event};
+    FOR_EACH_RULE (rule, ledger->ruleset, problem->event.team)
+        if (outlook_next(&outlook, rule, destination) != NEVER)
+            return true;
+    return false;
+}
+
 /* `past` stands for the problem, should it be over. */
 static void correct(struct ledger *ledger, struct subject *subject, struct said *said,
                     struct problem *past)
 {
     struct problem *problem = subject_problem(subject, said->problem);
-    struct told *told = problem ? problem_told(problem, said->destination) : NULL;
+    const struct told *told = problem ? problem_told(problem, said->destination) : NULL;
     if (told && told->directly) {
         const struct target *target = ruleset_target(ledger->ruleset, said->destination);
         int64_t opened = later(said->opened.from, told->spooled ? 0 : told->time);
@@ -60,8 +71,10 @@ static void correct(struct ledger *ledger, struct subject *subject, struct said 
         if (target && target->resolved &&
             (opened < said->closed.until || later(opened, told->time) < ended))
             open_again(ledger, subject, problem, said->destination);
-    } else if (said->closed.from < said->opened.until && told) {
-        told->directly = true; /* and not only in a digest, so it is owed a resolve */
+    } else if (said->closed.from < said->opened.until && problem &&
+               (told || is_wanted(ledger, problem, said->destination))) {
+        /* Its alert is rightly open, though for an older event, and is owed a resolve. */
+        problem_tell(ledger, problem, said->destination, NULL);
     } else if (said->closed.from < said->opened.until) {
         problem_tell(ledger, past, said->destination, NULL);
         /* As part of the replay, whose next event may open the problem again. */
