@@ -1,4 +1,6 @@
 /* When a debt may be paid, when it must be, and what a message pays. */
+#include <string.h>
+
 #include "model.h"
 
 struct debt *debt_add(struct oracle *oracle, struct debt debt)
@@ -151,7 +153,7 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
             continue;
         bool is_news = debt->kind == NEWS && (debt->cause->news == report->news ||
                                               (own && (debt->derived || debt->origin == report)));
-        bool in_doubt = reach == PERHAPS ||
+        bool in_doubt = reach == PERHAPS || debt->cause->news != report->news ||
                         (message->instead_of != NONE && debt->cause != report) ||
                         (!own && reach == RULES_THAT_WAIT && (!free || oracle->replaying));
         if (is_news && in_doubt)
@@ -190,8 +192,12 @@ static bool is_good_enough(const struct oracle *oracle, const struct debt *debt)
     const struct problem *problem = debt->cause->problem;
     if (!is_confused(oracle, debt->cause) || !problem || debt->kind == REMINDER)
         return false;
-    return (oracle->waiting | problem->digested) & BIT(debt->to) ||
-           believes(oracle, debt->to, problem->key.text);
+    unsigned told = oracle->waiting;
+    const struct problem *same;
+    EACH (same, oracle->problems, oracle->problem_count)
+        if (strcmp(same->key.text, problem->key.text) == 0)
+            told |= same->believed | same->digested;
+    return told & BIT(debt->to);
 }
 
 /* A spool sends only what is due as its event arrives. */

@@ -50,8 +50,12 @@ static bool was_owed_in_outage(const struct oracle *oracle, const struct report 
                                const struct message *message)
 {
     const struct rule_plan *rule = rule_named(oracle, message->rule);
-    return oracle->replaying && report->spooled &&
-           chosen_at(oracle, rule, report, report->arrived) & BIT(message->to);
+    bool had_other_phase = report->facts.kind == FAILED &&
+                           !oracle->scenario->steps[report - oracle->reports].post.phase;
+    if (!oracle->replaying || !oracle->workspaces[report->facts.workspace].spooled)
+        return false;
+    return had_other_phase ||
+           (report->spooled && chosen_at(oracle, rule, report, report->arrived) & BIT(message->to));
 }
 
 void oracle_gathered(struct oracle *oracle, const struct message *message)
@@ -79,6 +83,9 @@ void oracle_gathered(struct oracle *oracle, const struct message *message)
         return;
     }
     hear(oracle, report, message);
+    /* In the replay's order it came first, and the later report may be a repeat of it. */
+    if (report->outdated && is_confused(oracle, report))
+        problem_named(oracle, spell_problem(&report->facts).text)->latest->doubtful = true;
     if (report->problem) {
         report->problem->digested |= BIT(message->to);
         report->problem->digest_rule[message->to] = message->rule;

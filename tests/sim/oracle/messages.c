@@ -60,6 +60,16 @@ static void check_copy(struct oracle *oracle, const struct message *message,
            destination_words[message->to], destination_words[message->instead_of]);
 }
 
+/* Whether the destination's last word under that key says "open". */
+static bool believes(const struct oracle *oracle, int to, const char *key)
+{
+    const struct problem *problem;
+    EACH (problem, oracle->problems, oracle->problem_count)
+        if (problem->believed & BIT(to) && strcmp(problem->key.text, key) == 0)
+            return true;
+    return false;
+}
+
 /* After an outage, one more message may have to put the last word right. */
 static bool is_correction(const struct oracle *oracle, const struct message *message,
                           const struct report *report)
@@ -67,7 +77,8 @@ static bool is_correction(const struct oracle *oracle, const struct message *mes
     const struct problem *problem = report->problem;
     return problem && problem->open && oracle->workspaces[report->facts.workspace].spooled &&
            problem->announced & BIT(message->to) &&
-           (!problem->told[message->to] || !believes(oracle, message->to, problem->key.text));
+           (!problem->told[message->to] || problem->overtaken & BIT(message->to) ||
+            !believes(oracle, message->to, problem->key.text));
 }
 
 static void check_single(struct oracle *oracle, const struct message *message,
@@ -104,7 +115,7 @@ static struct letter *post_letter(struct oracle *oracle, const struct message *m
     if (problem) {
         problem->told[message->to]++;
         problem->announced |= BIT(message->to);
-        if (report && report->outdated)
+        if (report && (report->outdated || report->late))
             problem->may_withdraw |= BIT(message->to);
     }
     if (problem && report && report->problem == problem)
@@ -173,15 +184,6 @@ void oracle_requeued(struct oracle *oracle, const struct message *message)
         report->news->heard[message->to].in_doubt = true;
 }
 
-bool believes(const struct oracle *oracle, int to, const char *key)
-{
-    const struct problem *problem;
-    EACH (problem, oracle->problems, oracle->problem_count)
-        if (problem->believed & BIT(to) && strcmp(problem->key.text, key) == 0)
-            return true;
-    return false;
-}
-
 static void unsay(struct oracle *oracle, const char *key, int to)
 {
     struct problem *problem;
@@ -193,10 +195,14 @@ static void unsay(struct oracle *oracle, const char *key, int to)
 static void arrive(struct oracle *oracle, const struct message *message, struct letter *letter)
 {
     int to = message->to;
-    if (message->form == STORM && letter->problem)
+    if (message->form == STORM && letter->problem && message->instead_of == NONE)
         letter->problem->storm.counted[to] = message->total;
-    for (int i = 0; i < message->close_count; i++)
+    for (int i = 0; i < message->close_count; i++) {
+        struct problem *latest = problem_named(oracle, message->closes[i]);
+        if (latest && latest->open)
+            latest->overtaken |= latest->believed & BIT(to);
         unsay(oracle, message->closes[i], to);
+    }
     if (!message->opens || !letter->problem)
         return;
     unsay(oracle, message->opens, to);

@@ -60,7 +60,8 @@ struct problem {
     unsigned lined;                 /* ... whose digest has yet to take its end */
     int digest_rule[DESTINATIONS];
     unsigned withdrawn, may_withdraw;
-    unsigned believed; /* destinations whose last word says that it is open */
+    unsigned overtaken; /* destinations at which an older resolve has undone it */
+    unsigned believed;  /* destinations whose last word says that it is open */
 
     struct storm storm;
     struct membership {
@@ -227,8 +228,6 @@ void owe_after_outage(struct oracle *oracle);
 /* ---- messages.c */
 
 void hear(struct oracle *oracle, struct report *report, const struct message *message);
-/* Whether the destination's last word under that key says "open". */
-bool believes(const struct oracle *oracle, int to, const char *key);
 void messages_check(struct oracle *oracle);
 
 /* ---- digests.c */

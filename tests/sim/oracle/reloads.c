@@ -100,8 +100,20 @@ static void start_timers(struct oracle *oracle, struct report *report, bool is_n
             if (earlier->problem == report->problem)
                 owe(oracle, first_timer(rule), rule, to, report, earlier->arrived, true);
         if (is_new_rule && sure & BIT(to) && report == report->problem->latest &&
-            !(report->problem->announced & BIT(to)) && !report->problem->membership_count)
+            !((report->problem->announced | report->problem->lined) & BIT(to)) &&
+            !report->problem->membership_count)
             owe(oracle, first_timer(rule), rule, to, report, oracle->now, false);
+    }
+}
+
+/* Who heard through a rule that no longer matches hears only of the problem's end. */
+static void forget_rules(struct oracle *oracle, struct problem *problem)
+{
+    EACH_DESTINATION (to, problem->announced | problem->lined) {
+        const struct rule_plan *rule;
+        EACH_RULE (rule)
+            if (!(chosen_ever(oracle, rule, problem->latest) & BIT(to)))
+                problem->through[to] &= ~BIT(rule->name);
     }
 }
 
@@ -129,4 +141,9 @@ void owe_after_reload(struct oracle *oracle, const struct rule_file *before)
         EACH_RULE (rule)
             if (report->live && report->problem && is_timed(rule))
                 start_timers(oracle, report, is_new(before, rule), rule);
+
+    struct problem *problem;
+    EACH (problem, oracle->problems, oracle->problem_count)
+        if (problem->open && problem->latest)
+            forget_rules(oracle, problem);
 }

@@ -73,6 +73,21 @@ static struct membership *join(struct oracle *oracle, struct problem *storm, str
     return membership;
 }
 
+/* With `to` as NONE, those that are open. */
+static int count_members(struct oracle *oracle, const struct problem *storm, int to)
+{
+    int count = 0;
+    struct problem *problem;
+    EACH (problem, oracle->problems, oracle->problem_count) {
+        const struct membership *membership = membership_of(problem, storm);
+        /* A replay in another order may not see a member close before it opens again. */
+        bool is_open = problem->open || (is_confused(oracle, problem->latest) &&
+                                         problem_named(oracle, problem->key.text)->open);
+        count += membership && (to == NONE ? is_open : membership->absorbed & BIT(to));
+    }
+    return count;
+}
+
 void storms_single(struct oracle *oracle, struct report *report, const struct message *message)
 {
     const struct rule_plan *rule;
@@ -84,8 +99,9 @@ void storms_single(struct oracle *oracle, struct report *report, const struct me
         int to = message->to;
         if (is_taking(oracle, storm, rule) && rule->name == message->rule && !oracle->replaying) {
             bool is_worse = message->severity > storm->storm.known[to];
-            if (!is_worse && !report->problem->announced && !report->problem->digested &&
-                !report->problem->membership_count &&
+            if (!is_worse && !is_confused(oracle, report) &&
+                count_members(oracle, storm, NONE) > 0 && !report->problem->announced &&
+                !report->problem->digested && !report->problem->membership_count &&
                 oracle->now - storm->storm.surely_joined < rule->storm_within)
                 broken(oracle, OWED, "%s gets #%d singly in a storm", destination_words[to],
                        message->step);
@@ -172,21 +188,6 @@ struct problem *storms_queued(struct oracle *oracle, const struct message *messa
     if (*known < message->severity && !oracle->outage)
         *known = message->severity;
     return storm;
-}
-
-/* With `to` as NONE, those that are open. */
-static int count_members(struct oracle *oracle, const struct problem *storm, int to)
-{
-    int count = 0;
-    struct problem *problem;
-    EACH (problem, oracle->problems, oracle->problem_count) {
-        const struct membership *membership = membership_of(problem, storm);
-        /* A replay in another order may not see a member close before it opens again. */
-        bool is_open = problem->open || (is_confused(oracle, problem->latest) &&
-                                         problem_named(oracle, problem->key.text)->open);
-        count += membership && (to == NONE ? is_open : membership->absorbed & BIT(to));
-    }
-    return count;
 }
 
 /* A member leaves once the storm's rule no longer matches what is wrong with it. */
