@@ -15,6 +15,7 @@
     X(send) \
     X(try) \
     X(drift) \
+    X(run) \
     X(hook) \
     X(agent) \
     X(enroll) \
@@ -60,7 +61,7 @@ static int run(const char *name, int count, char **arguments)
 {
     for (size_t i = 0; i < catalog.count; i++)
         if (strcmp(name, commands[i]->name) == 0)
-            return command_run(&catalog, commands[i], count, arguments);
+            return command_execute(&catalog, commands[i], count, arguments);
 
     const char *nearest = text_nearest(name, command_names, catalog.count);
     if (nearest)

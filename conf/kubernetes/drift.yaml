@@ -13,7 +13,7 @@ data:
       team: {type: slack, url: "${SLACK_WEBHOOK_URL}"}
 
     rules:
-      - match: {kind: [drift.detected, assessment.failed]}
+      - match: {kind: [drift.detected, check.failed, assessment.failed]}
         to: team
 ---
 # What has been said, so that the same drift is not announced daily and its end is.

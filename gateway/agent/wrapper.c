@@ -28,18 +28,6 @@ struct wrapper {
     bool was_asked_to_stop;
 };
 
-/* All but our own faults, and job control, which must stop us along with the child. */
-static sigset_t signals_to_take(void)
-{
-    static const int ours[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGILL,  SIGSEGV, SIGSYS,
-                               SIGTRAP, SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU};
-    sigset_t set;
-    sigfillset(&set);
-    for (size_t i = 0; i < COUNT_OF(ours); i++)
-        sigdelset(&set, ours[i]);
-    return set;
-}
-
 static bool start_child(struct wrapper *wrapper, const struct invocation *invocation,
                         const sigset_t *mask)
 {
@@ -148,36 +136,10 @@ static void supervise(struct wrapper *wrapper, struct arena *arena)
     relay_free(wrapper->err);
 }
 
-static int exit_likewise(int status)
-{
-    if (!WIFSIGNALED(status))
-        return WEXITSTATUS(status);
-    int number = WTERMSIG(status);
-    if (getpid() != 1) {
-        sigset_t set;
-        sigemptyset(&set);
-        sigaddset(&set, number);
-        signal(number, SIG_DFL);
-        raise(number);
-        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-    }
-    return CHILD_SIGNALLED + number;
-}
-
-/* If stdin, stdout or stderr is closed, a pipe would otherwise get its number. */
-static void open_standard_files(void)
-{
-    int fd;
-    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
-        continue;
-    if (fd >= 0)
-        close(fd);
-}
-
 int wrapper_run(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    open_standard_files();
+    child_open_standard_files();
     /* A run's code has our user id, and could otherwise read the secret in /proc. */
     prctl(PR_SET_DUMPABLE, 0);
 
@@ -188,7 +150,7 @@ int wrapper_run(const struct invocation *invocation)
     if (!reporter_start(&wrapper.reporter, invocation, life, &error))
         log_error("the agent runs, but nothing is reported", "cause", error.text);
 
-    sigset_t taken = signals_to_take(), original;
+    sigset_t taken = child_signals_to_pass(), original;
     sigprocmask(SIG_BLOCK, &taken, &original);
     int signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals < 0 || !start_child(&wrapper, invocation, &original)) {
@@ -206,5 +168,5 @@ int wrapper_run(const struct invocation *invocation)
     close(signals);
     reporter_free(&wrapper.reporter);
     log_stop_writer();
-    return exit_likewise(wrapper.status);
+    return child_exit_likewise(wrapper.status);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tfbell/base/text.h"
@@ -32,6 +33,8 @@ static _Noreturn void become(const struct child_plan *plan, int out, int err)
     signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, plan->blocked, NULL);
     withhold(plan->withheld);
+    if (plan->own_group)
+        setpgid(0, 0);
     if (dup2(out, STDOUT_FILENO) >= 0 && dup2(err, STDERR_FILENO) >= 0 &&
         (!plan->detached || detach()) && (!plan->directory || chdir(plan->directory) == 0))
         execvp(plan->arguments[0], (char *const *)plan->arguments);
@@ -64,4 +67,40 @@ bool child_start(const struct child_plan *plan, struct child *child)
     else
         *child = (struct child){pid, out[0], err[0]};
     return pid > 0;
+}
+
+sigset_t child_signals_to_pass(void)
+{
+    static const int ours[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGILL,  SIGSEGV, SIGSYS,
+                               SIGTRAP, SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU};
+    sigset_t set;
+    sigfillset(&set);
+    for (size_t i = 0; i < COUNT_OF(ours); i++)
+        sigdelset(&set, ours[i]);
+    return set;
+}
+
+int child_exit_likewise(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    int number = WTERMSIG(status);
+    if (getpid() != 1) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, number);
+        signal(number, SIG_DFL);
+        raise(number);
+        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    }
+    return CHILD_SIGNALLED + number;
+}
+
+void child_open_standard_files(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
 }

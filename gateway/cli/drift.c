@@ -1,166 +1,96 @@
-/* tfbell drift: plans a folder or reads a plan, reports, and tells whoever should hear. */
-#include <errno.h>
-#include <fcntl.h>
-#include <openssl/rand.h>
+/* tfbell drift: plans folders or reads a plan, reports, and tells whoever should hear. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "gateway/drift/deliver.h"
+#include "gateway/drift/batch.h"
+#include "gateway/drift/directory.h"
+#include "gateway/drift/naming.h"
 #include "gateway/drift/report.h"
-#include "gateway/drift/terraform.h"
-#include "tfbell/base/hash.h"
+#include "gateway/drift/search.h"
 #include "tfbell/gateway/clock.h"
 
 #define EXIT_DRIFT 2
 #define DEFAULT_TIMEOUT "1h"
 #define DEFAULT_SEND_TIMEOUT "30s"
-/* More than an event lists, so that ignore_drift can take out a flood before the list is cut. */
-#define MAX_FILTERED 20000
+#define DEFAULT_JOBS "4"
+#define MAX_JOBS 256
 
-/* Who is told: by the rules, through a gateway, or with neither nobody. */
-struct audience {
-    struct config *config;
-    struct post_target gateway;
-    int64_t patience;
-};
-
-static void free_reader(void *reader)
+static int exit_status_of(const struct invocation *invocation, const struct drift_verdict *verdicts,
+                          size_t count)
 {
-    plan_reader_free(reader);
-}
-
-/* Says why if it fails. */
-static bool find_audience(const struct invocation *invocation, struct audience *audience)
-{
-    struct error error;
-    bool found = true;
-    if (command_flag(invocation, "config")) {
-        if (!(audience->config = command_load_config(invocation, CONFIG_TO_SEND)))
-            return false;
-    } else if (post_url(invocation)) {
-        found = post_target_read(invocation, &audience->gateway, &error);
-    } else if (text_or(getenv("TFBELL_SLACK_URL"), NULL)) {
-        found = (audience->config = drift_slack_config(&error)) != NULL;
+    int status = EXIT_DONE;
+    for (size_t i = 0; i < count; i++) {
+        const struct tf_event *event = &verdicts[i].shown;
+        if (event->kind == KIND_ASSESSMENT_FAILED)
+            status =
+                command_fail(invocation, "%s: %s", text_or(event->workspace, "?"), event->message);
+        else if (event->kind == KIND_DRIFT_DETECTED && status == EXIT_DONE)
+            status = EXIT_DRIFT;
     }
-    config_release_with(invocation->arena, audience->config);
-    if (!found)
-        command_fail(invocation, "%s", error.text);
-    return found;
-}
-
-/* As it was typed if possible: a link such as `current` outlives what it points to. */
-static const char *folder_name(struct arena *arena, const char *path)
-{
-    char *typed = arena_strdup(arena, path);
-    for (size_t end = strlen(typed); end > 1 && typed[end - 1] == '/';)
-        typed[--end] = '\0';
-    const char *name = basename(typed);
-    char *real = text_equal(name, ".") || text_equal(name, "..") ? realpath(path, NULL) : NULL;
-    name = arena_strdup(arena, text_or(real ? basename(real) : name, "root"));
-    free(real);
-    return name;
-}
-
-static const char *default_workspace(const struct invocation *invocation)
-{
-    struct arena *arena = invocation->arena;
-    const char *file = command_flag(invocation, "plan");
-    if (!file)
-        return folder_name(arena, invocation->operands.items[0]);
-    const char *slash = text_starts_with(file, "/dev/") ? NULL : strrchr(file, '/');
-    return folder_name(arena, slash ? arena_strndup(arena, file, (size_t)(slash - file)) : ".");
-}
-
-static bool feed_file(struct plan_reader *reader, const char *path, struct error *error)
-{
-    int fd = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_set(error, "%s", strerror(errno));
-    char bytes[65536];
-    ssize_t length;
-    do
-        length = read(fd, bytes, sizeof bytes);
-    while (length > 0 && plan_reader_feed(reader, bytes, (size_t)length));
-    bool was_read = length >= 0 || error_set(error, "%s", strerror(errno));
-    close(fd);
-    return was_read;
-}
-
-static void set_kind(struct tf_event *event, enum kind kind)
-{
-    event->kind = kind;
-    event->severity = kind_severity(kind);
-}
-
-/* Makes the event say what the plan does, or why there is none. Fails only if the file given is no
- * plan at all, which says nothing about the workspace. */
-static bool assess(const struct invocation *invocation, int64_t timeout, struct tf_event *event,
-                   struct error *error)
-{
-    struct arena *arena = invocation->arena;
-    const char *file = command_flag(invocation, "plan"), *diagnostics = NULL;
-    struct plan_reader *reader = plan_reader_new();
-    arena_defer(arena, free_reader, reader);
-    plan_reader_list_up_to(reader, MAX_FILTERED);
-
-    struct drift_target target = {.directory = file ? NULL : invocation->operands.items[0],
-                                  .binary = text_or(command_flag(invocation, "binary"), NULL),
-                                  .timeout = timeout};
-    bool fed = file ? feed_file(reader, file, error)
-                    : drift_terraform_plan(arena, &target, reader, &diagnostics, error);
-    if (fed && plan_reader_finish(reader, arena, event, error)) {
-        set_kind(event, event->counts[COUNT_DRIFTED] ? KIND_DRIFT_DETECTED : KIND_DRIFT_CLEARED);
-        return true;
-    }
-    if (file && !plan_reader_errored(reader))
-        return error_prefix(error, "%s", text_equal(file, "-") ? "standard input" : file);
-
-    set_kind(event, KIND_ASSESSMENT_FAILED);
-    event->message = text_repaired(arena, error->text);
-    pairs_set(arena, &event->labels, LABEL_ERROR, diagnostics);
-    return true;
-}
-
-static int conclude(const struct invocation *invocation, const struct audience *audience,
-                    struct tf_event *event)
-{
-    struct arena *arena = invocation->arena;
-    struct tf_event shown = tf_event_fork(arena, event);
-    shown.source = DRIFT_SOURCE;
-    shown.time = shown.time ? shown.time : clock_now();
-    if (audience->config)
-        shown.team = teams_owner(&audience->config->ruleset.teams, &shown, shown.time, NULL);
-    const char *ignored =
-        audience->config ? drift_filter_apply(arena, audience->config->ruleset.ignore_drift, &shown)
-                         : NULL;
-    unsigned char noise[16];
-    CHECK(RAND_bytes(noise, sizeof noise) == 1);
-    struct hash_text identity = hash_bytes(noise, sizeof noise);
-    size_t found = event->resources.count;
-    tf_event_admit(arena, event, DRIFT_SOURCE, identity.text, clock_now());
-    tf_event_admit(arena, &shown, DRIFT_SOURCE, identity.text, clock_now());
-
-    if (command_flag(invocation, "json"))
-        drift_report_json(arena, &shown);
-    else
-        drift_report_text(arena, &shown, ignored);
-    bool printed = fflush(stdout) == 0;
-
-    /* The rules filter it again, and record what they took out; but a cut list they cannot. */
-    const struct tf_event *sent = event->resources.count == found ? event : &shown;
-    struct error error;
-    if ((audience->config &&
-         !drift_deliver(arena, audience->config, sent, audience->patience, &error)) ||
-        (audience->gateway.url &&
-         !drift_post(arena, &audience->gateway, sent, audience->patience, &error)))
-        return command_fail(invocation, "%s", error.text);
-    if (shown.kind == KIND_ASSESSMENT_FAILED)
-        return command_fail(invocation, "%s: %s", text_or(shown.workspace, "?"), shown.message);
-    if (!printed)
+    if (status != EXIT_FAILED && (fflush(stdout) != 0 || ferror(stdout)))
         return command_fail(invocation, "cannot write to standard output");
-    return shown.kind == KIND_DRIFT_DETECTED ? EXIT_DRIFT : EXIT_DONE;
+    return status;
+}
+
+static const char *folder_of_file(struct arena *arena, const char *file)
+{
+    const char *slash = text_starts_with(file, "/dev/") ? NULL : strrchr(file, '/');
+    return slash ? arena_strndup(arena, file, (size_t)(slash - file) + 1) : ".";
+}
+
+static int check_one(const struct batch_plan *plan)
+{
+    const struct invocation *invocation = plan->invocation;
+    struct arena *arena = invocation->arena;
+    const struct config *config = plan->audience->config;
+    const struct ruleset *rules = config ? &config->ruleset : NULL;
+    const char *file = command_flag(invocation, "plan"), *advice;
+    struct drift_target target = plan->target;
+    target.directory = file ? folder_of_file(arena, file) : invocation->operands.items[0];
+
+    /* Its time is its start, so that a slow check cannot overrule one that began later. */
+    struct tf_event event = plan->blank;
+    event.time = clock_now();
+    naming_default(arena, &event, directory_name(arena, target.directory), target.directory);
+    struct drift_verdict verdict;
+    struct error error;
+    if (!file)
+        verdict = verdict_of_folder(arena, &target, rules, event);
+    else if (!verdict_of_file(arena, file, rules, event, &verdict, &error))
+        return command_fail(invocation, "%s", error.text);
+
+    if (plan->prints_json)
+        drift_report_json(arena, &verdict.shown);
+    else
+        drift_report_text(arena, &verdict);
+    fflush(stdout);
+    bool sent = audience_tell(arena, plan->audience, &verdict.events, &advice, &error);
+    if (advice)
+        command_fail(invocation, "%s", advice);
+    return sent ? exit_status_of(invocation, &verdict, 1)
+                : command_fail(invocation, "%s", error.text);
+}
+
+static int check_many(struct batch_plan *plan)
+{
+    const struct invocation *invocation = plan->invocation;
+    struct arena *arena = invocation->arena;
+    const char *top = invocation->operands.items[0];
+    struct search_result found = {0};
+    struct error error;
+    if (!command_flag(invocation, "recursive"))
+        pairs_set(arena, &found.folders, directory_name(arena, top), top);
+    else if (!search_folders(arena, top, &found, &error))
+        return command_fail(invocation, "%s", error.text);
+    plan->folders = found.folders;
+
+    struct batch_result result = drift_batch_run(plan);
+    if (!plan->prints_json)
+        drift_report_table(arena, result.verdicts.items, result.verdicts.count, found.shared);
+    fflush(stdout);
+    int status = exit_status_of(invocation, result.verdicts.items, result.verdicts.count);
+    return result.all_sent ? status : EXIT_FAILED;
 }
 
 static bool read_duration(const struct invocation *invocation, const char *flag, const char *preset,
@@ -172,53 +102,76 @@ static bool read_duration(const struct invocation *invocation, const char *flag,
     return false;
 }
 
+static bool read_jobs(const struct invocation *invocation, size_t *jobs)
+{
+    char *end;
+    long count = strtol(text_or(command_flag(invocation, "jobs"), DEFAULT_JOBS), &end, 10);
+    *jobs = (size_t)count;
+    if (!*end && count >= 1 && count <= MAX_JOBS)
+        return true;
+    command_misused(invocation, "--jobs takes a number from 1 to %d", MAX_JOBS);
+    return false;
+}
+
 static int run(const struct invocation *invocation)
 {
-    struct arena *arena = invocation->arena;
-    if ((command_flag(invocation, "plan") != NULL) == (invocation->operands.count > 0))
-        return command_misused(invocation, "give either a folder or --plan FILE");
-    int64_t timeout;
     struct audience audience = {0};
-    if (!read_duration(invocation, "timeout", DEFAULT_TIMEOUT, &timeout) ||
-        !read_duration(invocation, "send-timeout", DEFAULT_SEND_TIMEOUT, &audience.patience))
+    struct batch_plan plan = {
+        .invocation = invocation,
+        .audience = &audience,
+        .target.binary = text_or(command_flag(invocation, "binary"), NULL),
+        .blank = tf_event_of(KIND_DRIFT_CLEARED),
+        .all_workspaces = command_flag(invocation, "all-workspaces") != NULL,
+        .prints_json = command_flag(invocation, "json") != NULL,
+    };
+    bool has_plan = command_flag(invocation, "plan"),
+         is_recursive = command_flag(invocation, "recursive");
+    bool is_many = is_recursive || plan.all_workspaces;
+    if (is_many && (has_plan || invocation->operands.count == 0))
+        return command_misused(invocation,
+                               "--recursive and --all-workspaces need a folder, and no --plan");
+    if (has_plan == (invocation->operands.count > 0))
+        return command_misused(invocation, "give either a folder or --plan FILE");
+    if (!read_duration(invocation, "timeout", DEFAULT_TIMEOUT, &plan.target.timeout) ||
+        !read_duration(invocation, "send-timeout", DEFAULT_SEND_TIMEOUT, &audience.patience) ||
+        !read_jobs(invocation, &plan.jobs) || !naming_read(invocation, &plan.blank))
         return EXIT_USAGE;
-    if (!find_audience(invocation, &audience))
-        return EXIT_FAILED;
+    if (is_recursive && plan.blank.workspace)
+        return command_misused(invocation, "--recursive names each folder by its path; for a name "
+                                           "that they share, give --organization, not --workspace");
 
-    /* Its time is its start, so that a slow check cannot overrule one that began later. */
-    struct tf_event event = tf_event_of(KIND_DRIFT_CLEARED);
-    event.time = clock_now();
-    event.organization = text_repaired(arena, command_flag(invocation, "organization"));
-    event.workspace = text_repaired(
-        arena, text_or(command_flag(invocation, "workspace"), default_workspace(invocation)));
-    struct error error;
-    if (!assess(invocation, timeout, &event, &error))
-        return command_fail(invocation, "%s", error.text);
-    return conclude(invocation, &audience, &event);
+    struct buffer report = {0};
+    bool found = audience_find(invocation, &audience, &report);
+    fputs(buffer_finish(&report, invocation->arena), stderr);
+    if (!found)
+        return EXIT_FAILED;
+    return is_many ? check_many(&plan) : check_one(&plan);
 }
 
 static const struct flag flags[] = {
     {"plan", 0, "FILE", "read the output of `terraform show -json`; - is standard input"},
-    {"workspace", 0, "NAME", "what to call it (default: the folder's name)"},
-    {"organization", 0, "NAME", "the organization that it belongs to"},
-    {"binary", 0, "PROGRAM", "what to plan with (default: terraform, then tofu)"},
-    {"timeout", 0, "DURATION", "how long planning may take (default: " DEFAULT_TIMEOUT ")"},
+    {"recursive", 0, NULL, "check every root module and Terragrunt unit below DIR"},
+    {"all-workspaces", 0, NULL, "check each of a folder's Terraform workspaces"},
+    {"jobs", 0, "NUMBER", "how many to check at once (default: " DEFAULT_JOBS ")"},
+    FLAGS_OF_NAMING,
+    {"binary", 0, "PROGRAM", "what to plan with (default: terraform, tofu or terragrunt)"},
+    {"timeout", 0, "DURATION", "how long one folder may take (default: " DEFAULT_TIMEOUT ")"},
     {"send-timeout", 0, "DURATION",
      "how long sending may take (default: " DEFAULT_SEND_TIMEOUT ")"},
-    {"json", 0, NULL, "print the event instead of a report"},
-    {"config", 'c', "FILE", "route and deliver by this rule file, without a server"},
+    {"json", 0, NULL, "print the event instead of a report, one a line"},
+    FLAG_RULES,
     FLAG_URL,
     {0},
 };
 
 const struct command command_drift = {
     .name = "drift",
-    .usage = "[OPTION]... (DIR | --plan FILE)",
-    .summary = "Check a Terraform folder for drift, and say so when that changes",
+    .usage = "[OPTION]... ([--recursive] DIR | --plan FILE)",
+    .summary = "Check Terraform folders for drift, and say so when that changes",
     .details =
         "The result goes by the rules of -c, else to the gateway at --url, else to the Slack\n"
         "webhook $TFBELL_SLACK_URL. With none of them it is only printed.\n"
-        "Exit status: 0 no drift, 2 drift, 1 the check or the sending failed.\n\n" POST_DETAILS,
+        "Exit status: 0 no drift, 2 drift, 1 a check or the sending failed.\n\n" POST_DETAILS,
     .flags = flags,
     .max_operands = 1,
     .run = run,

@@ -133,8 +133,8 @@ static int run(struct invocation *invocation, int count, char **arguments)
     return status;
 }
 
-int command_run(const struct catalog *catalog, const struct command *command, int count,
-                char **arguments)
+int command_execute(const struct catalog *catalog, const struct command *command, int count,
+                    char **arguments)
 {
     struct invocation invocation = {.command = command, .catalog = catalog, .arena = arena_new()};
     int status = run(&invocation, count, arguments);

@@ -52,8 +52,8 @@ struct command {
 
 /* Parses the arguments, of which the first is the command's name, and runs it. Gives the exit
  * status. */
-int command_run(const struct catalog *catalog, const struct command *command, int count,
-                char **arguments);
+int command_execute(const struct catalog *catalog, const struct command *command, int count,
+                    char **arguments);
 
 /* The flag's last value, or NULL if it was not given. */
 const char *command_flag(const struct invocation *invocation, const char *name);

@@ -70,5 +70,8 @@ void config_read_sources(struct option_reader *reader, const struct node *map,
         for (size_t j = 0; reasons && j < reasons->count; j++)
             *ARRAY_ADD(reader->arena, &config->ruleset.resolving_reasons) =
                 (struct pair){source->name, reasons->items[j]};
+        if (source->type->stale_after && source->type->stale_after(source))
+            *ARRAY_ADD(reader->arena, &config->ruleset.stale_limits) =
+                (struct stale_limit){source->name, source->type->stale_after(source)};
     }
 }

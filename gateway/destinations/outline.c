@@ -210,9 +210,9 @@ static const char *label_heading(struct arena *arena, const char *name)
 
 static bool is_shown_otherwise(const char *label)
 {
-    static const char *const labels[] = {
-        LABEL_LATE,        LABEL_BASELINE,   LABEL_ACCEPTED,        LABEL_WAS_ACCEPTED,
-        LABEL_COST_CHANGE, LABEL_COMMIT_URL, LABEL_PULL_REQUEST_URL};
+    static const char *const labels[] = {LABEL_LATE,       LABEL_FOLDER_LINK,     LABEL_BASELINE,
+                                         LABEL_ACCEPTED,   LABEL_WAS_ACCEPTED,    LABEL_COST_CHANGE,
+                                         LABEL_COMMIT_URL, LABEL_PULL_REQUEST_URL};
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (text_equal(label, labels[i]))
             return true;
@@ -244,7 +244,10 @@ static void add_facts(struct arena *arena, struct outline *outline, const struct
 
     for (size_t i = 0; i < event->labels.count; i++) {
         const struct pair *label = &event->labels.items[i];
-        if (!tf_event_is_error_label(event, label->name) && !is_shown_otherwise(label->name))
+        bool repeats_name =
+            text_equal(label->name, LABEL_FOLDER) && text_equal(label->value, event->workspace);
+        if (!tf_event_is_error_label(event, label->name) && !is_shown_otherwise(label->name) &&
+            !repeats_name)
             add_fact(arena, outline, label_heading(arena, label->name), label->value);
     }
 }

@@ -67,8 +67,11 @@ static const char *describe_change(struct arena *arena, const struct resource *r
     const char *change = buffer_finish(&out, arena);
     if (!resource->outside)
         return change;
-    return arena_printf(arena, "%s%schanged outside Terraform",
-                        text_shorten(arena, change, MAX_ITEM - 30), *change ? "; " : "");
+    const char *outside =
+        text_shorten(arena, resource_outside_words(arena, resource), MAX_ITEM / 2);
+    return arena_printf(arena, "%s%s%s",
+                        text_shorten(arena, change, MAX_ITEM - 5 - strlen(outside)),
+                        *change ? "; " : "", outside);
 }
 
 static void list_addresses(struct arena *arena, struct outline *outline, const char *name,

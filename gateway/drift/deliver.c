@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tfbell/gateway/clock.h"
@@ -26,9 +27,12 @@ static const char slack_rules[] = "retry: {max: 4s, give_up: 365d}\n"
                                   "rules:\n"
                                   "  - name: drift\n"
                                   "    match: {kind: [drift.detected, assessment.failed]}\n"
+                                  "    to: slack\n"
+                                  "  - name: failures\n"
+                                  "    match: {kind: [check.failed, run.failed]}\n"
                                   "    to: slack\n";
 
-struct config *drift_slack_config(struct error *error)
+static struct config *slack_config(struct error *error)
 {
     struct buffer report = {0};
     struct config *config =
@@ -59,6 +63,7 @@ struct local_delivery {
 
     bool stored;
     struct error refusal;
+    const char *advice;
     struct unsent backlog;
     ARRAY(struct store_item) dead; /* to be revived */
 };
@@ -201,6 +206,7 @@ static void on_submitted(const struct intake_result *result, void *context)
     struct local_delivery *delivery = context;
     delivery->awaited--;
     delivery->stored = !result->error;
+    delivery->advice = arena_strdup(delivery->arena, result->advice);
     if (result->error)
         error_set(&delivery->refusal, "%s", result->error);
 }
@@ -238,7 +244,7 @@ static void work_off(struct local_delivery *delivery)
     }
 }
 
-static bool send_all(struct local_delivery *delivery, const struct tf_event *event,
+static bool send_all(struct local_delivery *delivery, const struct tf_events *events,
                      struct error *error)
 {
     const struct unsent *backlog = &delivery->backlog;
@@ -249,7 +255,8 @@ static bool send_all(struct local_delivery *delivery, const struct tf_event *eve
         dead_before -= revive(delivery);
 
     delivery->awaited++;
-    intake_submit(pipeline_intake(delivery->pipeline), event, 1, on_submitted, delivery);
+    intake_submit(pipeline_intake(delivery->pipeline), events->items, events->count, on_submitted,
+                  delivery);
     await(delivery);
     work_off(delivery);
 
@@ -281,40 +288,88 @@ static bool open_pipeline(struct local_delivery *delivery, struct error *error)
     }
 }
 
-bool drift_deliver(struct arena *arena, struct config *config, const struct tf_event *event,
-                   int64_t patience, struct error *error)
+static bool deliver_here(struct arena *arena, const struct audience *audience,
+                         const struct tf_events *events, const char **advice, struct error *error)
 {
+    struct config *config = audience->config;
     struct local_delivery delivery = {.arena = arena,
                                       .base = event_base_new(),
                                       .config = config,
-                                      .patience = patience,
-                                      .deadline = clock_elapsed() + patience};
+                                      .patience = audience->patience,
+                                      .deadline = clock_elapsed() + audience->patience};
     if (!delivery.base)
         return error_set(error, "cannot start an event loop");
     /* Cron mails whatever is printed, and a retry that worked is not worth a mail. */
     log_configure(config->log.level == LOG_LEVEL_DEBUG ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
                   config->log.format);
 
-    bool sent = open_pipeline(&delivery, error) && send_all(&delivery, event, error);
+    bool sent = open_pipeline(&delivery, error) && send_all(&delivery, events, error);
+    *advice = delivery.advice;
     if (delivery.pipeline)
         pipeline_close(delivery.pipeline);
     event_base_free(delivery.base);
     return sent;
 }
 
-bool drift_post(struct arena *arena, const struct post_target *target, const struct tf_event *event,
-                int64_t patience, struct error *error)
+static bool post_one(struct arena *arena, const struct post_target *target,
+                     const struct tf_event *event, int64_t deadline, const char **advice,
+                     struct error *error)
 {
     const char *body = post_event_body(arena, event);
-    int64_t deadline = clock_elapsed() + patience;
-    for (;;) {
+    for (int64_t left; (left = deadline - clock_elapsed()) > 0; poll(NULL, 0, POST_INTERVAL)) {
         struct http_call call = post_as_webhook(arena, target, event->id, body, clock_now());
-        struct http_reply reply = post_and_wait(arena, target, call, deadline - clock_elapsed());
-        if (post_succeeded(&reply, error))
+        struct http_reply reply = post_and_wait(arena, target, call, left);
+        if (post_succeeded(&reply, error)) {
+            struct error ignored;
+            const cJSON *answer = json_parse(arena, reply.body, reply.body_length, &ignored);
+            *advice = text_or(text_one_line(arena, json_string(answer, "advice")), *advice);
             return true;
+        }
         bool may_pass = reply.status == 0 || reply.status == 429 || reply.status >= 500;
         if (!may_pass || deadline - clock_elapsed() < 2 * POST_INTERVAL)
-            return error_prefix(error, "the gateway did not take the result");
-        poll(NULL, 0, POST_INTERVAL);
+            break;
     }
+    return false;
+}
+
+/* Each event has the whole patience, but only until one has used it up. */
+static bool post_all(struct arena *arena, const struct audience *audience,
+                     const struct tf_events *events, const char **advice, struct error *error)
+{
+    error_set(error, "there was no time");
+    for (size_t i = 0; i < events->count; i++)
+        if (!post_one(arena, &audience->gateway, &events->items[i],
+                      clock_elapsed() + audience->patience, advice, error))
+            return error_prefix(error, "the gateway did not take the result");
+    return true;
+}
+
+bool audience_tell(struct arena *arena, const struct audience *audience,
+                   const struct tf_events *events, const char **advice, struct error *error)
+{
+    *advice = NULL;
+    if (audience->config)
+        return deliver_here(arena, audience, events, advice, error);
+    return !audience->gateway.url || post_all(arena, audience, events, advice, error);
+}
+
+bool audience_find(const struct invocation *invocation, struct audience *audience,
+                   struct buffer *report)
+{
+    struct error error;
+    bool found = true;
+    if (command_flag(invocation, "config")) {
+        audience->config =
+            config_load(config_path(command_flag(invocation, "config")), CONFIG_TO_SEND, report);
+        if (!audience->config)
+            return false;
+    } else if (post_url(invocation)) {
+        found = post_target_read(invocation, &audience->gateway, &error);
+    } else if (text_or(getenv("TFBELL_SLACK_URL"), NULL)) {
+        found = (audience->config = slack_config(&error)) != NULL;
+    }
+    config_release_with(invocation->arena, audience->config);
+    if (!found)
+        buffer_printf(report, "tfbell %s: %s\n", invocation->command->name, error.text);
+    return found;
 }

@@ -1,14 +1,25 @@
-/* Getting a check's event to people, with a gateway or without. `patience` bounds each way. */
+/* Getting the events of `drift` and `run` to people, with a gateway or without. */
 #pragma once
 
 #include "gateway/client/post.h"
 
-/* The rules for when there is nothing but $TFBELL_SLACK_URL. NULL if that is no good. */
-struct config *drift_slack_config(struct error *error);
+#define FLAG_RULES                                                                     \
+    {                                                                                  \
+        "config", 'c', "FILE", "route and deliver by this rule file, without a server" \
+    }
 
-/* Routes and delivers the event here, along with whatever earlier runs left queued or dead. */
-bool drift_deliver(struct arena *arena, struct config *config, const struct tf_event *event,
-                   int64_t patience, struct error *error);
+/* Who is told: by the rules, through a gateway, or with neither nobody. */
+struct audience {
+    struct config *config;
+    struct post_target gateway;
+    int64_t patience;
+};
 
-bool drift_post(struct arena *arena, const struct post_target *target, const struct tf_event *event,
-                int64_t patience, struct error *error);
+/* From -c, --url and the environment. Adds what is wrong, or worth a warning, to `report`. */
+bool audience_find(const struct invocation *invocation, struct audience *audience,
+                   struct buffer *report);
+
+/* With rules, it also sends whatever earlier runs left queued or dead. `*advice` is what the user
+ * should know of how the events were taken, or NULL. */
+bool audience_tell(struct arena *arena, const struct audience *audience,
+                   const struct tf_events *events, const char **advice, struct error *error);

@@ -8,33 +8,34 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tfbell/base/json.h"
-
-#define MAX_LINE (256 << 10)
 #define MAX_ERRORS 5
 #define MAX_SUMMARY 240
 #define MAX_PLACE 120
 #define SHORTEST_HIDDEN 6 /* a shorter value would turn up in ordinary words */
 #define LONGEST_CODE 4    /* such as S3, EC2, 403 and x509 */
 #define LONGEST_WORD 40
-#define FRAME "│ " /* beside a framed diagnostic */
 #define HIDDEN "(hidden)"
 #define LINES_TO_PLACE 4 /* the error, a blank, "with ADDRESS," and "on FILE line N" */
 
-/* These are known to be values, however much they look like words. */
-static const char *without_variables(struct arena *arena, const char *text)
+static const char *without_value(struct arena *arena, const char *text, const char *value)
 {
-    for (char **variable = environ; *variable; variable++) {
-        const char *equals = strchr(*variable, '=');
-        if (!text_starts_with(*variable, "TF_VAR_") || !equals ||
-            strlen(equals + 1) < SHORTEST_HIDDEN)
-            continue;
-        struct buffer out = {0};
-        for (const char *at; (at = strstr(text, equals + 1)); text = at + strlen(equals + 1))
-            buffer_printf(&out, "%.*s" HIDDEN, (int)(at - text), text);
-        buffer_add(&out, text);
-        text = buffer_finish(&out, arena);
-    }
+    if (strlen(value) < SHORTEST_HIDDEN)
+        return text;
+    struct buffer out = {0};
+    for (const char *at; (at = strstr(text, value)); text = at + strlen(value))
+        buffer_printf(&out, "%.*s" HIDDEN, (int)(at - text), text);
+    buffer_add(&out, text);
+    return buffer_finish(&out, arena);
+}
+
+/* These are known to be values, however much they look like words. */
+static const char *without_variables(const struct drift_errors *errors, const char *text)
+{
+    for (char **variable = environ; *variable; variable++)
+        if (text_starts_with(*variable, "TF_VAR_") && strchr(*variable, '='))
+            text = without_value(errors->arena, text, strchr(*variable, '=') + 1);
+    for (size_t i = 0; i < errors->values.count; i++)
+        text = without_value(errors->arena, text, errors->values.items[i]);
     return text;
 }
 
@@ -88,9 +89,11 @@ static const char *plain_words(struct arena *arena, const char *text)
 static bool add_error(struct drift_errors *errors, const char *summary)
 {
     struct arena *arena = errors->arena;
+    errors->refuses_out |= text_starts_with(summary, "Saving a generated plan is") ||
+                           text_starts_with(summary, "Saved plans not allowed");
     if (++errors->count > MAX_ERRORS)
         return false;
-    summary = plain_words(arena, text_one_line(arena, without_variables(arena, summary)));
+    summary = plain_words(arena, text_one_line(arena, without_variables(errors, summary)));
     strings_add(arena, &errors->lines, text_shorten(arena, summary, MAX_SUMMARY));
     return true;
 }
@@ -108,11 +111,10 @@ static bool asks_for_init(const char *text)
     return strstr(text, "terraform init") || strstr(text, "tofu init");
 }
 
-static void take_json_line(struct drift_errors *errors, struct arena *scratch, const char *line)
+void drift_errors_take_json(struct drift_errors *errors, struct arena *scratch,
+                            const cJSON *message)
 {
-    struct error error;
-    const cJSON *diagnostic =
-        json_object(json_parse(scratch, line, strlen(line), &error), "diagnostic");
+    const cJSON *diagnostic = json_object(message, "diagnostic");
     if (!text_equal(json_string(diagnostic, "severity"), "error"))
         return;
     const char *detail = text_or(json_string(diagnostic, "detail"), "");
@@ -134,59 +136,28 @@ static void take_json_line(struct drift_errors *errors, struct arena *scratch, c
         place_last_error(errors, strings_join(scratch, &place, ", "));
 }
 
-static void take_text_line(struct drift_errors *errors, struct arena *scratch, const char *line)
+void drift_errors_take_text(struct drift_errors *errors, struct arena *scratch, const char *line)
 {
     errors->wants_init |= asks_for_init(line);
-    if (text_starts_with(line, FRAME))
-        line += strlen(FRAME);
-    if (!errors->first_words && line[strspn(line, " \t\r")])
-        errors->first_words = arena_strdup(errors->arena, line);
     if (text_starts_with(line, "Error: ")) {
         errors->lines_since_error = add_error(errors, line + strlen("Error: "));
+        errors->address = NULL;
     } else if (errors->lines_since_error == 0 || ++errors->lines_since_error > LINES_TO_PLACE) {
         errors->lines_since_error = 0;
+    } else if (text_starts_with(line, "  with ") && text_ends_with(line, ",")) {
+        line += strlen("  with ");
+        errors->address = arena_strndup(errors->arena, line, strlen(line) - 1);
     } else if (text_starts_with(line, "  on ") && strstr(line, " line ")) {
         line += strlen("  on ");
-        place_last_error(errors, arena_strndup(scratch, line, strcspn(line, ",:")));
+        place_last_error(errors,
+                         arena_printf(scratch, "%.*s%s%s", (int)strcspn(line, ",:"), line,
+                                      errors->address ? ", " : "", text_or(errors->address, "")));
         errors->lines_since_error = 0;
     }
-}
-
-static void end_line(struct drift_errors *errors, struct buffer *line)
-{
-    struct arena *scratch = arena_new();
-    struct buffer repaired = {0};
-    text_repair(&repaired, buffer_text(line), line->length);
-    buffer_free(line);
-    (line == &errors->json_line ? take_json_line : take_text_line)(
-        errors, scratch, buffer_finish(&repaired, scratch));
-    arena_free(scratch);
-}
-
-static void take(struct drift_errors *errors, struct buffer *line, const char *bytes, size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        if (bytes[i] == '\n')
-            end_line(errors, line);
-        else if (line->length < MAX_LINE)
-            buffer_add_char(line, bytes[i]);
-    }
-}
-
-void drift_errors_take_json(struct drift_errors *errors, const char *bytes, size_t length)
-{
-    take(errors, &errors->json_line, bytes, length);
-}
-
-void drift_errors_take_text(struct drift_errors *errors, const char *bytes, size_t length)
-{
-    take(errors, &errors->text_line, bytes, length);
 }
 
 const char *drift_errors_finish(struct drift_errors *errors, bool failed)
 {
-    end_line(errors, &errors->json_line);
-    end_line(errors, &errors->text_line);
     /* A wrapper or a version manager fails in words of its own. */
     if (failed && errors->count == 0 && errors->first_words)
         add_error(errors, errors->first_words);

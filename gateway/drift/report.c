@@ -9,10 +9,11 @@ static void print_resources(struct arena *arena, const struct tf_event *event)
 {
     for (size_t i = 0; i < event->resources.count; i++) {
         const struct resource *resource = &event->resources.items[i];
+        const char *outside = resource_outside_words(arena, resource);
         printf("  %-7s %s%s%s%s\n", resource->action, resource->address,
                resource->attributes.count ? ": " : "",
                strings_join(arena, &resource->attributes, ", "),
-               resource->outside ? " (changed outside Terraform)" : "");
+               outside ? arena_printf(arena, " (%s)", outside) : "");
     }
     const int64_t *counts = event->counts;
     int64_t unlisted = counts[COUNT_DRIFTED] - (int64_t)event->resources.count;
@@ -31,11 +32,15 @@ static void print_failure(struct arena *arena, const struct tf_event *event)
         printf("  %s\n", line);
 }
 
-void drift_report_text(struct arena *arena, const struct tf_event *event, const char *ignored)
+static void print_verdict(struct arena *arena, const struct drift_verdict *verdict)
 {
+    const struct tf_event *event = &verdict->shown;
+    const char *place = text_or(tf_event_place(arena, event), "the plan");
     /* "Cleared" would claim that there had been some. */
     if (event->kind == KIND_DRIFT_CLEARED)
-        printf("No drift in %s\n", text_or(tf_event_place(arena, event), "the plan"));
+        printf("No drift in %s\n", place);
+    else if (event->kind == KIND_ASSESSMENT_RECOVERED)
+        printf("Nothing to change in the part of %s that was planned\n", place);
     else
         puts(tf_event_headline(arena, event));
 
@@ -43,8 +48,74 @@ void drift_report_text(struct arena *arena, const struct tf_event *event, const 
         print_failure(arena, event);
     else
         print_resources(arena, event);
-    if (ignored)
-        printf("ignore_drift took out %s.\n", text_one_line(arena, ignored));
+    if (verdict->ignored)
+        printf("ignore_drift took out %s.\n", text_one_line(arena, verdict->ignored));
+    if (tf_event_has_flag(event, LABEL_PARTIAL))
+        puts("The plan is partial: what it did not look at stays as it was.");
+    for (size_t i = 0; i < verdict->failed_checks.count; i++)
+        printf("Check failed: %s\n", text_one_line(arena, verdict->failed_checks.items[i]));
+}
+
+static void print_helm_note(void)
+{
+    puts("Hand edits to the objects of a helm_release cannot be seen without the Helm provider's "
+         "`manifest` experiment.");
+}
+
+void drift_report_text(struct arena *arena, const struct drift_verdict *verdict)
+{
+    print_verdict(arena, verdict);
+    if (verdict->has_opaque_release)
+        print_helm_note();
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_row(const struct drift_verdict *verdict, int width)
+{
+    const struct tf_event *event = &verdict->shown;
+    int64_t drifted = event->counts[COUNT_DRIFTED], checks = (int64_t)verdict->failed_checks.count;
+    printf("%-*s  ", width, text_or(event->workspace, "?"));
+    if (event->kind == KIND_DRIFT_DETECTED)
+        printf("drifted: %" PRId64 " resource%s", drifted, plural(drifted));
+    else
+        printf(event->kind == KIND_ASSESSMENT_FAILED ? "failed" : "clean");
+    if (tf_event_has_flag(event, LABEL_PARTIAL))
+        printf(", partial");
+    if (checks > 0)
+        printf(", %" PRId64 " check%s failing", checks, plural(checks));
+    putchar('\n');
+}
+
+void drift_report_table(struct arena *arena, const struct drift_verdict *verdicts, size_t count,
+                        size_t shared)
+{
+    size_t width = strlen("WORKSPACE"), drifted = 0, failed = 0;
+    bool has_opaque_release = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct tf_event *event = &verdicts[i].shown;
+        if (width < strlen(text_or(event->workspace, "")))
+            width = strlen(event->workspace);
+        drifted += event->kind == KIND_DRIFT_DETECTED;
+        failed += event->kind == KIND_ASSESSMENT_FAILED;
+        has_opaque_release |= verdicts[i].has_opaque_release;
+        if (event->kind != KIND_DRIFT_CLEARED || verdicts[i].failed_checks.count > 0) {
+            print_verdict(arena, &verdicts[i]);
+            putchar('\n');
+        }
+    }
+    printf("%-*s  RESULT\n", (int)width, "WORKSPACE");
+    for (size_t i = 0; i < count; i++)
+        print_row(&verdicts[i], (int)width);
+    printf("\n%zu checked: %zu drifted, %zu failed.", count, drifted, failed);
+    if (shared > 0)
+        printf(" %zu shared module%s skipped.", shared, plural((int64_t)shared));
+    putchar('\n');
+    if (has_opaque_release)
+        print_helm_note();
 }
 
 void drift_report_json(struct arena *arena, const struct tf_event *event)

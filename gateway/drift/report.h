@@ -1,8 +1,11 @@
 /* What `tfbell drift` prints. */
 #pragma once
 
-#include "tfbell/rules/event.h"
+#include "verdict.h"
 
-/* `ignored` is what ignore_drift took out, in words, or NULL. */
-void drift_report_text(struct arena *arena, const struct tf_event *event, const char *ignored);
+void drift_report_text(struct arena *arena, const struct drift_verdict *verdict);
 void drift_report_json(struct arena *arena, const struct tf_event *event);
+
+/* The report of each that needs one, and then a table of all. `shared` modules were left out. */
+void drift_report_table(struct arena *arena, const struct drift_verdict *verdicts, size_t count,
+                        size_t shared);

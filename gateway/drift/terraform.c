@@ -3,27 +3,40 @@
 #include "terraform.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "errors.h"
+#include "directory.h"
+#include "output.h"
 #include "step.h"
 #include "tfbell/gateway/clock.h"
 
 #define EXIT_HAS_CHANGES 2 /* should TF_CLI_ARGS ask for -detailed-exitcode */
+/* More than an event lists, so that ignore_drift can take out a flood before the list is cut. */
+#define MAX_FILTERED 20000
+#define LOCK_INTERVAL 50
 
 struct terraform_session {
     struct arena *arena;
     const char *directory;
-    const char *binary, *plan_file;
+    const char *binary;
+    bool is_terragrunt;
     int64_t deadline;
 
-    struct plan_reader *reader; /* takes the output of the step in hand, if it is not NULL */
+    const char *plan_file; /* NULL once the plan has to do without */
+    struct module_code code;
+    struct strings listing;
+
+    /* Of the step in hand. */
+    struct plan_reader *reader; /* takes its standard output, if it is not NULL */
     bool reader_is_done;
-    struct drift_errors errors; /* of that step */
+    struct terraform_output output;
     const char *diagnostics;
 };
 
@@ -57,6 +70,9 @@ static const char *find_program(struct arena *arena, const char *name)
 
 static bool find_binary(struct terraform_session *session, const char *name, struct error *error)
 {
+    if (!name && directory_has_terragrunt(session->arena, session->directory))
+        name = "terragrunt";
+    session->is_terragrunt = name && text_starts_with(basename(name), "terragrunt");
     session->binary = find_program(session->arena, text_or(name, "terraform"));
     if (!session->binary && !name)
         session->binary = find_program(session->arena, "tofu");
@@ -68,33 +84,49 @@ static bool find_binary(struct terraform_session *session, const char *name, str
                      text_or(name, "terraform or tofu"), search_path());
 }
 
+static bool start_session(struct terraform_session *session, struct arena *arena,
+                          const struct drift_target *target, struct error *error)
+{
+    *session = (struct terraform_session){.arena = arena,
+                                          .directory = target->directory,
+                                          .deadline = clock_elapsed() + target->timeout};
+    struct stat status;
+    if (stat(target->directory, &status) != 0)
+        return error_set(error, "%s: %s", target->directory, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        return error_set(error, "%s is not a folder; a plan needs --plan", target->directory);
+    return find_binary(session, target->binary, error);
+}
+
 static bool on_stdout(const char *bytes, size_t length, void *context)
 {
     struct terraform_session *session = context;
     if (session->reader)
         session->reader_is_done = !plan_reader_feed(session->reader, bytes, length);
     else
-        drift_errors_take_json(&session->errors, bytes, length);
+        terraform_output_take(&session->output, false, bytes, length);
     return !session->reader_is_done;
 }
 
 static bool on_stderr(const char *bytes, size_t length, void *context)
 {
-    drift_errors_take_text(&((struct terraform_session *)context)->errors, bytes, length);
+    terraform_output_take(&((struct terraform_session *)context)->output, true, bytes, length);
     return true;
 }
 
-static bool run_step(struct terraform_session *session, const char *const *arguments,
-                     struct error *error)
+/* `step` names it in an error. */
+static bool run_step(struct terraform_session *session, const char *step,
+                     const char *const *arguments, struct error *error)
 {
-    const char *step = arguments[1];
     struct step_output output = {on_stdout, on_stderr, session};
     struct error cause;
     int status = 0;
-    session->errors = (struct drift_errors){.arena = session->arena};
+    session->output = terraform_output_of(session->arena);
+    session->listing.count = 0;
+    session->output.listing = &session->listing;
     bool exited =
         drift_step_run(arguments, session->directory, session->deadline, &output, &status, &cause);
-    session->diagnostics = drift_errors_finish(&session->errors, status != 0);
+    session->diagnostics = terraform_output_finish(&session->output, status != 0);
 
     /* A reader that stopped the command has the better explanation. */
     if (session->reader_is_done && !session->diagnostics)
@@ -106,68 +138,194 @@ static bool run_step(struct terraform_session *session, const char *const *argum
     return error_set(error, "`%s %s` %s", basename(session->binary), step, cause.text);
 }
 
-#define RUN(session, error, ...) \
-    run_step(session, (const char *const[]){(session)->binary, __VA_ARGS__, NULL}, error)
+#define RUN(session, error, step, ...)                                                         \
+    run_step(session, step, (const char *const[]){(session)->binary, step, __VA_ARGS__, NULL}, \
+             error)
+
+/* Two inits at once can spoil a shared plugin cache. One that hangs is not waited out. */
+static int lock_plugin_cache(const struct terraform_session *session)
+{
+    int cache = open(text_or(getenv("TF_PLUGIN_CACHE_DIR"), ""), O_RDONLY | O_CLOEXEC);
+    int64_t limit = (clock_elapsed() + session->deadline) / 2;
+    while (cache >= 0 && flock(cache, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           clock_elapsed() < limit)
+        poll(NULL, 0, LOCK_INTERVAL);
+    return cache;
+}
 
 static bool init(struct terraform_session *session, struct error *error)
 {
-    return RUN(session, error, "init", "-input=false", "-lock=false", "-no-color");
-}
-
-static bool plan(struct terraform_session *session, struct error *error)
-{
-    return RUN(session, error, "plan", "-input=false", "-lock=false", "-no-color", "-json",
-               arena_printf(session->arena, "-out=%s", session->plan_file));
-}
-
-static bool was_initialised(const struct terraform_session *session)
-{
-    const char *data = text_or(getenv("TF_DATA_DIR"), ".terraform");
-    if (data[0] != '/')
-        data = arena_printf(session->arena, "%s/%s", session->directory, data);
-    return access(data, F_OK) == 0;
+    int lock = lock_plugin_cache(session);
+    bool done = RUN(session, error, "init", "-input=false", "-lock=false", "-no-color");
+    if (lock >= 0)
+        close(lock);
+    return done;
 }
 
 /* A folder needs init again whenever its code gains a provider or a module. */
-static bool init_and_plan(struct terraform_session *session, struct error *error)
+static bool after_init(struct terraform_session *session,
+                       bool (*action)(struct terraform_session *, struct error *),
+                       struct error *error)
 {
-    if (was_initialised(session)) {
-        if (plan(session, error))
+    struct arena *arena = session->arena;
+    if (access(directory_of_data(arena, session->directory), F_OK) == 0 ||
+        (session->is_terragrunt && directory_has(arena, session->directory, ".terragrunt-cache")) ||
+        /* With no provider, module or backend, init leaves nothing behind. */
+        directory_has(arena, session->directory, "terraform.tfstate")) {
+        if (action(session, error))
             return true;
-        if (!session->errors.wants_init)
+        if (!session->output.errors.wants_init)
             return false;
     }
-    return init(session, error) && plan(session, error);
+    return init(session, error) && action(session, error);
 }
 
-static bool show(struct terraform_session *session, struct plan_reader *reader, struct error *error)
+/* On HCP Terraform, -out is refused or leaves a run that someone could apply. */
+static bool plan(struct terraform_session *session, struct error *error)
 {
-    session->reader = reader;
-    return RUN(session, error, "show", "-no-color", "-json", session->plan_file);
+    session->code = directory_read_all_code(session->arena, session->directory);
+    bool is_remote =
+        !text_or(getenv("TF_FORCE_LOCAL_BACKEND"), NULL) &&
+        (session->code.runs_on_hcp || directory_is_on_hcp(session->arena, session->directory));
+    if (session->plan_file && !is_remote) {
+        if (RUN(session, error, "plan", "-input=false", "-lock=false", "-no-color", "-json",
+                arena_printf(session->arena, "-out=%s", session->plan_file)))
+            return true;
+        if (!session->output.errors.refuses_out)
+            return false;
+    }
+    session->plan_file = NULL;
+    return RUN(session, error, "plan", "-input=false", "-lock=false", "-no-color", "-json");
+}
+
+/* `show` costs as much as a small plan, and most plans leave it nothing to add. */
+static bool needs_show(const struct terraform_session *session)
+{
+    const struct transcript *told = &session->output.transcript;
+    return !told->has_planned || told->change_count > 0 || told->outside.count > 0 ||
+           told->planned[COUNT_ADD] + told->planned[COUNT_CHANGE] + told->planned[COUNT_DESTROY] >
+               0 ||
+           told->notes.partial || told->notes.failed_checks.count > 0 || session->code.has_checks ||
+           session->code.has_release || session->is_terragrunt; /* whose code is elsewhere */
+}
+
+static void free_reader(void *reader)
+{
+    plan_reader_free(reader);
+}
+
+struct plan_reader *drift_plan_reader(struct arena *arena)
+{
+    struct plan_reader *reader = plan_reader_new();
+    arena_defer(arena, free_reader, reader);
+    plan_reader_list_up_to(reader, MAX_FILTERED);
+    return reader;
+}
+
+static bool read_plan(struct terraform_session *session, struct tf_event *event,
+                      struct plan_notes *notes, struct error *error)
+{
+    struct arena *arena = session->arena;
+    struct transcript told = session->output.transcript;
+    if (!session->plan_file || !needs_show(session)) {
+        struct strings extra = terraform_extra_arguments(arena, "plan");
+        *notes = told.notes;
+        notes->has_checks = session->code.has_checks;
+        return transcript_read_plan(&told, terraform_has_option(&extra, "refresh-only"), event,
+                                    error);
+    }
+    session->reader = drift_plan_reader(arena);
+    if (!RUN(session, error, "show", "-no-color", "-json", session->plan_file) ||
+        !plan_reader_finish(session->reader, arena, event, error))
+        return false;
+    *notes = *plan_reader_notes(session->reader);
+    notes->partial |= told.notes.partial; /* OpenTofu only warns of it */
+    return true;
 }
 
 bool drift_terraform_plan(struct arena *arena, const struct drift_target *target,
-                          struct plan_reader *reader, const char **diagnostics, struct error *error)
+                          struct tf_event *event, struct plan_notes *notes, struct error *error)
 {
-    struct terraform_session session = {.arena = arena,
-                                        .directory = target->directory,
-                                        .deadline = clock_elapsed() + target->timeout};
-    struct stat status;
-    *diagnostics = NULL;
-    if (stat(target->directory, &status) != 0)
-        return error_set(error, "%s: %s", target->directory, strerror(errno));
-    if (!S_ISDIR(status.st_mode))
-        return error_set(error, "%s is not a folder; a plan needs --plan", target->directory);
-    if (!find_binary(&session, target->binary, error))
+    struct terraform_session session;
+    if (!start_session(&session, arena, target, error))
         return false;
-
     int file = memfd_create("plan", MFD_CLOEXEC);
     if (file < 0)
         return error_set(error, "cannot make a file for the plan: %s", strerror(errno));
     /* Not /dev/fd, since a wrapper need not pass descriptors on. */
     session.plan_file = arena_printf(arena, "/proc/%d/fd/%d", (int)getpid(), file);
-    bool planned = init_and_plan(&session, error) && show(&session, reader, error);
+    bool planned = after_init(&session, plan, error) && read_plan(&session, event, notes, error);
     close(file);
-    *diagnostics = session.diagnostics;
+    if (!planned)
+        pairs_set(arena, &event->labels, LABEL_ERROR, session.diagnostics);
     return planned;
+}
+
+/* Terragrunt has no shortcut for `workspace`. */
+static bool list(struct terraform_session *session, const char *what, struct error *error)
+{
+    const char *const through_run[] = {session->binary, "run", "--", what, "list", NULL};
+    return session->is_terragrunt ? run_step(session, what, through_run, error)
+                                  : RUN(session, error, what, "list");
+}
+
+static bool list_workspaces(struct terraform_session *session, struct error *error)
+{
+    return list(session, "workspace", error);
+}
+
+static bool default_is_empty(struct terraform_session *session)
+{
+    struct error ignored;
+    setenv("TF_WORKSPACE", "default", 1);
+    if (list(session, "state", &ignored))
+        return session->listing.count == 0;
+    return strstr(text_or(session->diagnostics, ""), "No state file") != NULL;
+}
+
+bool drift_terraform_workspaces(struct arena *arena, const struct drift_target *target,
+                                struct tf_event *event, struct strings *names, struct error *error)
+{
+    struct terraform_session session;
+    unsetenv("TF_WORKSPACE");
+    if (!start_session(&session, arena, target, error) ||
+        !after_init(&session, list_workspaces, error)) {
+        pairs_set(arena, &event->labels, LABEL_ERROR, session.diagnostics);
+        return false;
+    }
+    bool has_default = false;
+    for (size_t i = 0; i < session.listing.count; i++) {
+        const char *line = session.listing.items[i], *name = line + strspn(line, "* ");
+        has_default |= text_equal(name, "default");
+        if (name == line + strlen("* ") && *name && !text_equal(name, "default"))
+            strings_add(arena, names, name);
+    }
+    /* It always exists, and a plan of an unused one would create everything. */
+    if (names->count == 0 || (has_default && !default_is_empty(&session)))
+        strings_add(arena, names, "default");
+    return true;
+}
+
+struct strings terraform_extra_arguments(struct arena *arena, const char *subcommand)
+{
+    const char *own = getenv(arena_printf(arena, "TF_CLI_ARGS_%s", subcommand));
+    char *rest = arena_printf(arena, "%s %s", text_or(getenv("TF_CLI_ARGS"), ""), text_or(own, ""));
+    struct strings words = {0};
+    for (const char *word; (word = strsep(&rest, " \t\n\"'"));)
+        if (*word)
+            strings_add(arena, &words, word);
+    return words;
+}
+
+bool terraform_has_option(const struct strings *arguments, const char *name)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *word = arguments->items[i], *option = word + strspn(word, "-");
+        if (option == word || !text_starts_with(option, name))
+            continue;
+        const char *value = option + strlen(name);
+        if (!*value || (*value == '=' && !text_equal(value, "=false")))
+            return true;
+    }
+    return false;
 }

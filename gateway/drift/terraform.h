@@ -1,16 +1,28 @@
-/* Planning a folder with Terraform or OpenTofu. */
+/* Planning a folder with Terraform, OpenTofu or Terragrunt. */
 #pragma once
 
 #include "tfbell/rules/plan.h"
 
 struct drift_target {
     const char *directory;
-    const char *binary; /* NULL: terraform, or else tofu */
+    const char *binary; /* NULL: terragrunt for a unit; else terraform, or else tofu */
     int64_t timeout;
 };
 
-/* Feeds the plan to `reader`. On failure the error says which step failed, and `*diagnostics` is
- * what the binary gave as the cause, or NULL. */
+/* A plan reader that lasts as long as the arena. */
+struct plan_reader *drift_plan_reader(struct arena *arena);
+
+/* If these fail, the error says which step did, and the event's LABEL_ERROR is what the binary gave
+ * as the cause. */
+
+/* Fills in the event as plan_reader_finish does. */
 bool drift_terraform_plan(struct arena *arena, const struct drift_target *target,
-                          struct plan_reader *reader, const char **diagnostics,
-                          struct error *error);
+                          struct tf_event *event, struct plan_notes *notes, struct error *error);
+/* Leaves out `default` if it is empty and there are others. Changes $TF_WORKSPACE. */
+bool drift_terraform_workspaces(struct arena *arena, const struct drift_target *target,
+                                struct tf_event *event, struct strings *names, struct error *error);
+
+/* The words of $TF_CLI_ARGS and $TF_CLI_ARGS_subcommand, without quotes. */
+struct strings terraform_extra_arguments(struct arena *arena, const char *subcommand);
+/* Whether -NAME or --NAME is among them, with any value but false. */
+bool terraform_has_option(const struct strings *arguments, const char *name);

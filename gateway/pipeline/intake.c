@@ -2,6 +2,7 @@
 #include "intake_internal.h"
 
 #include <event2/event.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "gateway/db/admission.h"
@@ -19,6 +20,7 @@ struct submission {
     size_t count, started, outstanding, holds;
     struct intake_result result;
     struct error error;
+    char advice[1024];
     intake_done *done;
     void *context;
 };
@@ -36,6 +38,14 @@ static void record(struct ledger *ledger, struct store_commit *commit, void *con
     const struct entrant *entrant = context;
     const struct config *config = intake_config(entrant->submission->intake);
     admission_record(config, ledger, commit, &(struct arrival){.event = *entrant->event});
+
+    struct submission *submission = entrant->submission;
+    const char *advice = ledger->decisions.count ? ledger->decisions.items[0]->advice : NULL;
+    if (advice) {
+        snprintf(submission->advice, sizeof submission->advice, "%.*s",
+                 (int)text_fit(advice, sizeof submission->advice - 1), advice);
+        submission->result.advice = submission->advice;
+    }
 }
 
 static void tally(struct submission *submission, const struct entrant *entrant,

@@ -99,6 +99,7 @@ static void acknowledge(struct http_request *request, const struct intake_result
     json_put_int(&out, "accepted", (int64_t)result->accepted);
     json_put_int(&out, "duplicates", (int64_t)result->duplicates);
     json_put_optional(&out, "ignored", ignored);
+    json_put_optional(&out, "advice", result->advice);
     json_close(&out, '}');
     http_answer_json(request, 200, buffer_text(&out));
     buffer_free(&out);

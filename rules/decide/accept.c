@@ -2,6 +2,7 @@
  * is also kept whole, so that it can be decided again when an acceptance begins or ends. */
 #include "answering.h"
 
+#include "rules/problem/folder.h"
 #include "rules/problem/lifecycle.h"
 #include "tfbell/base/table.h"
 
@@ -68,7 +69,8 @@ static struct problem *open_drift(struct arena *arena, const struct subject *sub
 static void date_resources(struct arena *arena, const struct subject *subject,
                            struct tf_event *event)
 {
-    const struct problem *problem = open_drift(arena, subject);
+    const struct problem *problem =
+        subject_problem(subject, folder_problem_key(arena, subject, PROBLEM_DRIFT, event));
     const struct tf_event *kept = kept_drift(subject);
     struct table since = {0};
     for (size_t i = 0; problem && i < problem->event.resources.count; i++) {
@@ -337,7 +339,10 @@ enum answer_result answer_accept(struct ledger *ledger, const struct answer *ans
     enum answer_result result = answer_check(ledger, answer, error);
     bool is_drift = is_of_drift(arena, subject, answer->problem);
     if (problem && !is_drift) {
-        error_set(error, "only drift can be accepted; acknowledge it instead");
+        error_set(error, "%s; acknowledge it instead",
+                  problem->type == PROBLEM_DRIFT
+                      ? "its folder shares a name with another, and needs its own --workspace"
+                      : "only drift can be accepted");
         return ANSWER_REFUSED;
     }
     /* Drift that is all accepted is no open problem, but can be accepted for longer. */

@@ -88,8 +88,8 @@ struct decision *answer_enter(struct ledger *ledger, enum kind kind, const struc
         arena_printf(arena, "%s: %s", lead, text_or(about->title, tf_event_headline(arena, about)));
     const char *subject = lifecycle_subject_key(arena, about);
     struct decision *entry = enter(ledger, event, about->source, subject);
-    entry->event.problem =
-        lifecycle_problem_key(arena, subject, lifecycle_opens(about->kind), about);
+    entry->event.problem = text_or(
+        about->problem, lifecycle_problem_key(arena, subject, lifecycle_opens(about->kind), about));
     return entry;
 }
 

@@ -10,16 +10,20 @@
 #include "digest.h"
 #include "fallback.h"
 #include "rematch.h"
+#include "rules/problem/folder.h"
 #include "rules/problem/lifecycle.h"
+#include "rules/problem/partial.h"
 #include "rules/problem/rename.h"
 #include "rules/problem/said.h"
+#include "stale.h"
 #include "storm.h"
 #include "tfbell/base/timestamp.h"
 
 /* A hook that is not subscribed to the end of runs would leave their approvals open for ever. */
 #define MAX_APPROVALS 50
 
-const char *const decide_timed_prefixes[] = {PROBLEM_INDEX, DIGEST_PREFIX, ANSWERS_PREFIX, NULL};
+const char *const decide_timed_prefixes[] = {PROBLEM_INDEX, DIGEST_PREFIX, ANSWERS_PREFIX,
+                                             STALE_PREFIX, NULL};
 
 const char *decide_lane(struct arena *arena, const struct tf_event *event)
 {
@@ -29,6 +33,17 @@ const char *decide_lane(struct arena *arena, const struct tf_event *event)
 static void remark(struct ledger *ledger, struct decision *decision, const char *text)
 {
     strings_add(ledger->arena, &decision->remarks, text);
+}
+
+static void complete_partial_plan(struct ledger *ledger, struct decision *decision,
+                                  const struct subject *subject, const struct tf_event *arrived)
+{
+    const char *outcome = partial_complete(ledger->arena, subject, &decision->event);
+    decision->event.unchanged.count = 0; /* it is of no further use, and would be stored */
+    if (!outcome)
+        return;
+    remark(ledger, decision, outcome);
+    decision->original = arrived;
 }
 
 static void drop_ignored_drift(struct ledger *ledger, struct decision *decision,
@@ -53,7 +68,7 @@ static void rematch_before(struct ledger *ledger, struct subject *subject,
     if (type == PROBLEM_NONE || subject->problems.count == 0)
         return;
     struct problem *problem =
-        subject_problem(subject, lifecycle_problem_key(ledger->arena, subject->key, type, event));
+        subject_problem(subject, folder_problem_key(ledger->arena, subject, type, event));
     if (problem)
         rematch_problem(ledger, problem);
 }
@@ -83,6 +98,7 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
     struct settling s = {
         .ledger = ledger, .subject = subject, .decision = decision, .arrival = arrival};
     struct obligations replaced = {0};
+    complete_partial_plan(ledger, decision, subject, arrived);
     drop_ignored_drift(ledger, decision, arrived);
     bool has_accepted = accept_filter(ledger, subject, decision);
     if (has_accepted)
@@ -280,6 +296,9 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     done.decision->arrival = arrival;
     if (!has_record)
         return done.decision;
+    if ((done.decision->advice = folder_advice(ledger->arena, subject, &arrival->event)))
+        remark(ledger, done.decision, done.decision->advice);
+    stale_note(ledger, key, &done.decision->event, done.effect.arrived);
     if (done.effect.renumbers)
         reroute_latest(ledger, subject, done.effect.problem, arrival);
     if (done.effect.shows_phase)
@@ -377,6 +396,19 @@ static void review_subject(struct ledger *ledger, struct subject *subject)
     subject_save(ledger, subject, memory);
 }
 
+static void review_staleness(struct ledger *ledger, const char *key)
+{
+    struct arrival stale = {0};
+    if (!stale_review(ledger, key, &stale.event))
+        return;
+    struct subject *subject = subject_load(ledger, key + strlen(STALE_PREFIX));
+    if (ledger->incomplete)
+        return;
+    stale.event.team = teams_owner(&ledger->ruleset->teams, &stale.event, ledger->now, NULL);
+    process(ledger, subject, &stale, OCCASION_TIMER);
+    subject_save(ledger, subject, lifecycle_memory(&stale.event));
+}
+
 void decide_review(struct ledger *ledger, const char *key)
 {
     if (text_starts_with(key, PROBLEM_INDEX))
@@ -385,6 +417,8 @@ void decide_review(struct ledger *ledger, const char *key)
         digest_review(ledger, key);
     else if (text_starts_with(key, ANSWERS_PREFIX))
         accept_review(ledger, subject_load(ledger, key + strlen(ANSWERS_PREFIX)));
+    else if (text_starts_with(key, STALE_PREFIX))
+        review_staleness(ledger, key);
 }
 
 void decide_review_later(struct ledger *ledger, const char *key)

@@ -17,6 +17,7 @@
 #define MAX_RESOURCES 1000
 #define MAX_RESOURCE_BYTES (400 << 10) /* so that, however escaped, it fits in one request */
 #define MAX_ADDRESS 1000
+#define MAX_UNCHANGED 300
 /* A sender's times keep their order even if this host's clock is this far behind. */
 #define MAX_CLOCK_LEAD (5 * MINUTE)
 
@@ -43,6 +44,7 @@ struct tf_event tf_event_fork(struct arena *arena, const struct tf_event *event)
     struct tf_event fork = *event;
     fork.tags = fork_strings(arena, &event->tags);
     fork.resolves = fork_strings(arena, &event->resolves);
+    fork.unchanged = fork_strings(arena, &event->unchanged);
     fork.labels = (struct pairs){0};
     for (size_t i = 0; i < event->labels.count; i++)
         *ARRAY_ADD(arena, &fork.labels) = event->labels.items[i];
@@ -51,6 +53,7 @@ struct tf_event tf_event_fork(struct arena *arena, const struct tf_event *event)
         struct resource *resource = ARRAY_ADD(arena, &fork.resources);
         *resource = event->resources.items[i];
         resource->attributes = fork_strings(arena, &resource->attributes);
+        resource->outside_attributes = fork_strings(arena, &resource->outside_attributes);
     }
     return fork;
 }
@@ -80,6 +83,7 @@ struct tf_event tf_event_copy(struct arena *arena, const struct tf_event *event)
         own(arena, texts[i], 1);
     own(arena, copy.tags.items, copy.tags.count);
     own(arena, copy.resolves.items, copy.resolves.count);
+    own(arena, copy.unchanged.items, copy.unchanged.count);
     for (size_t i = 0; i < copy.labels.count; i++) {
         own(arena, &copy.labels.items[i].name, 1);
         own(arena, &copy.labels.items[i].value, 1);
@@ -90,6 +94,7 @@ struct tf_event tf_event_copy(struct arena *arena, const struct tf_event *event)
         own(arena, &resource->type, 1);
         own(arena, &resource->action, 1);
         own(arena, resource->attributes.items, resource->attributes.count);
+        own(arena, resource->outside_attributes.items, resource->outside_attributes.count);
     }
     return copy;
 }
@@ -129,6 +134,8 @@ static size_t size_of(const struct resource *resource)
                   strlen(text_or(resource->action, ""));
     for (size_t i = 0; i < resource->attributes.count; i++)
         size += strlen(resource->attributes.items[i]) + 2;
+    for (size_t i = 0; i < resource->outside_attributes.count; i++)
+        size += strlen(resource->outside_attributes.items[i]) + 2;
     return size;
 }
 
@@ -148,6 +155,8 @@ static struct resources tidy_resources(struct arena *arena, const struct resourc
             .action = tidy(arena, resource->action, MAX_NAME),
             .attributes = tidy_names(arena, &resource->attributes, EVENT_MAX_ATTRIBUTES),
             .outside = resource->outside,
+            .outside_attributes =
+                tidy_names(arena, &resource->outside_attributes, EVENT_MAX_ATTRIBUTES),
         };
         size += size_of(&kept.items[kept.count - 1]);
     }
@@ -185,6 +194,7 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
     event->message = text_or(text_shorten(arena, event->message, MAX_MESSAGE), NULL);
     event->url = tidy_url(arena, event->url);
     event->tags = tidy_names(arena, &event->tags, MAX_TAGS);
+    event->unchanged = tidy_names(arena, &event->unchanged, MAX_UNCHANGED);
     event->labels = tidy_labels(arena, &event->labels);
 
     /* When the list of resources is cut, `counts.drifted` keeps the full number. */
@@ -193,6 +203,15 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
     if (event->kind == KIND_DRIFT_DETECTED && listed > 0 &&
         event->counts[COUNT_DRIFTED] == COUNT_UNKNOWN)
         event->counts[COUNT_DRIFTED] = listed;
+}
+
+const char *resource_outside_words(struct arena *arena, const struct resource *resource)
+{
+    static const char words[] = "changed outside Terraform";
+    if (!resource->outside || resource->outside_attributes.count == 0)
+        return resource->outside ? words : NULL;
+    return arena_printf(arena, "%s %s", strings_join(arena, &resource->outside_attributes, ", "),
+                        words);
 }
 
 bool tf_event_has_flag(const struct tf_event *event, const char *label)

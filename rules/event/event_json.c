@@ -48,6 +48,8 @@ static void write_resources(struct buffer *out, const struct resources *resource
         json_put_strings(out, "attributes", &resource->attributes);
         if (resource->outside)
             json_put_bool(out, "outside", true);
+        if (resource->outside_attributes.count)
+            json_put_strings(out, "outside_attributes", &resource->outside_attributes);
         if (brief && resource->since)
             json_put_int(out, "since", resource->since);
         json_close(out, '}');
@@ -89,6 +91,8 @@ static void write_event(struct buffer *out, const char *key, const struct tf_eve
     write_counts(out, event, brief);
     if (event->resources.count || !brief)
         write_resources(out, &event->resources, brief);
+    if (event->unchanged.count && brief)
+        json_put_strings(out, "unchanged", &event->unchanged);
     if (event->labels.count || !brief)
         write_labels(out, &event->labels);
     json_close(out, '}');
@@ -155,6 +159,7 @@ static bool read_resources(struct arena *arena, const cJSON *list, struct resour
             .action = json_string(item, "action"),
             .outside = json_bool(item, "outside", false),
             .since = json_int(item, "since", 0),
+            .outside_attributes = json_strings(arena, item, "outside_attributes"),
         };
         const cJSON *attributes = json_get(item, "attributes");
         if (!resource->address ||
@@ -200,6 +205,8 @@ static const char *read_member(struct arena *arena, const cJSON *member, struct 
     if (strcmp(name, "tags") == 0 && !read_strings(arena, member, &event->tags))
         return "a list of strings";
     if (strcmp(name, "resolves") == 0 && !read_strings(arena, member, &event->resolves))
+        return "a list of strings";
+    if (strcmp(name, "unchanged") == 0 && !read_strings(arena, member, &event->unchanged))
         return "a list of strings";
     if (strcmp(name, "counts") == 0 && !read_counts(member, event))
         return "an object of numbers, none below zero";

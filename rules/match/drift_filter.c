@@ -8,9 +8,10 @@
 #include "tfbell/base/timestamp.h"
 
 #define NAMES_SHOWN 5
+#define HELM_OBJECTS "resources" /* each is listed as resources[KEY] */
 
 struct ignore {
-    struct patterns workspace, team, tag, resource, resource_type, attribute;
+    struct patterns workspace, team, tag, resource, resource_type, action, attribute;
     int64_t until; /* 0 if it has no end */
 };
 
@@ -42,6 +43,7 @@ const struct option_spec ignore_drift_options[] = {
     {PATTERNS(tag), .help = "Only in workspaces that have one of these tags."},
     {PATTERNS(resource), .help = "Only resources with these addresses."},
     {PATTERNS(resource_type), .help = "Only resources of these types."},
+    {PATTERNS(action), .help = "Only these actions, such as move or import."},
     {PATTERNS(attribute), .help = "Only these top-level attributes, and only on an update."},
     {OPTION("until", CUSTOM, struct ignore, until), .read = read_until,
      .schema = "{\"type\":\"string\"}", .help = "Only before this date, in UTC, or this time."},
@@ -52,10 +54,28 @@ static void warn_of_paths(struct option_reader *reader, const struct patterns *a
 {
     for (size_t i = 0; i < attributes->list.count; i++) {
         const struct written_pattern *written = &attributes->list.items[i];
-        if (written->text[0] != '/' && strpbrk(written->text, ".["))
+        if (written->text[0] != '/' && strpbrk(written->text, ".[") &&
+            !text_starts_with(written->text, HELM_OBJECTS "["))
             diagnose_warning(reader->diagnostics, written->at,
                              "\"%s\" will match nothing: an attribute is a top-level name, such "
                              "as tags",
+                             written->text);
+    }
+}
+
+static void warn_of_actions(struct option_reader *reader, const struct patterns *actions)
+{
+    static const char *const known[] = {"create", "update", "replace", "delete",
+                                        "forget", "move",   "import",  "change"};
+    for (size_t i = 0; i < actions->list.count; i++) {
+        const struct written_pattern *written = &actions->list.items[i];
+        bool may_match = strpbrk(written->text, "/*?") != NULL;
+        for (size_t j = 0; j < COUNT_OF(known); j++)
+            may_match |= strcasecmp(written->text, known[j]) == 0;
+        if (!may_match)
+            diagnose_warning(reader->diagnostics, written->at,
+                             "\"%s\" will match nothing: an action is create, update, replace, "
+                             "delete, forget, move or import",
                              written->text);
     }
 }
@@ -92,6 +112,7 @@ bool drift_filter_read(struct option_reader *reader, const struct node *node,
             if (row->read == read_patterns)
                 slips_in_patterns(reader, row->name, (const void *)((char *)entry + row->offset));
         warn_of_paths(reader, &entry->attribute);
+        warn_of_actions(reader, &entry->action);
     }
     *filter = made;
     return ok;
@@ -117,8 +138,10 @@ static void drop_attributes(const struct patterns *ignored, struct strings *attr
     size_t kept = 0;
 
     for (size_t i = 0; i < attributes->count; i++) {
-        if (!holds(ignored, attributes->items[i]))
-            attributes->items[kept++] = attributes->items[i];
+        const char *name = attributes->items[i];
+        if (!holds(ignored, name) &&
+            !(text_starts_with(name, HELM_OBJECTS "[") && holds(ignored, HELM_OBJECTS)))
+            attributes->items[kept++] = name;
     }
     attributes->count = kept;
 }
@@ -133,12 +156,17 @@ static bool strip_ignored(const void *context, const struct tf_event *event,
     for (size_t i = 0; i < filter->entries.count; i++) {
         const struct ignore *entry = &filter->entries.items[i];
         if (!covers(entry, event) || !holds(&entry->resource_type, resource->type) ||
-            !holds(&entry->resource, resource->address))
+            !holds(&entry->resource, resource->address) || !holds(&entry->action, resource->action))
             continue;
         if (entry->attribute.list.count == 0)
             return true;
-        if (text_equal(resource->action, "update"))
-            drop_attributes(&entry->attribute, &resource->attributes);
+        if (!text_equal(resource->action, "update"))
+            continue;
+        drop_attributes(&entry->attribute, &resource->attributes);
+        if (resource->outside_attributes.count > 0) {
+            drop_attributes(&entry->attribute, &resource->outside_attributes);
+            resource->outside = resource->outside_attributes.count > 0;
+        }
     }
     return known > 0 && known < EVENT_MAX_ATTRIBUTES && resource->attributes.count == 0;
 }

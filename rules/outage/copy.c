@@ -148,9 +148,14 @@ static void restore_subject(struct ledger *ledger, const struct subject *copy)
         restore_problem(ledger, subject, &copy->problems.items[i]);
     restore_storm(ledger, subject, copy);
 
-    for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
-        if (subject->closed[type] < copy->closed[type])
-            subject->closed[type] = copy->closed[type];
+    for (enum problem_type type = 0; type < PROBLEM_TYPES; type++) {
+        if (subject->closed[type] >= copy->closed[type])
+            continue;
+        const char *name = problem_types[type].name;
+        subject->closed[type] = copy->closed[type];
+        pairs_remove(&subject->closers, name);
+        pairs_set(ledger->arena, &subject->closers, name, pairs_get(&copy->closers, name));
+    }
     if (strlen(text_or(subject->runs, "")) < strlen(text_or(copy->runs, "")))
         subject->runs = copy->runs;
     if (!subject->workspace_id) {

@@ -6,9 +6,11 @@
 
 /* Past this many top-level attributes, which of them changed is unknown. */
 #define MAX_ATTRIBUTES 2000
+#define HELM_OBJECTS "resources"
 
 struct attribute {
     uint64_t before, after;
+    uint64_t essence_before, essence_after;
     bool was_sensitive, is_sensitive;
     bool unknown; /* in whole or in part, until the apply */
     bool forces_replacement;
@@ -30,38 +32,47 @@ static unsigned action_named(const char *word)
                                 : PLAN_OTHER;
 }
 
-/* NULL if there is no need or no room for it. */
-static struct attribute *attribute_named(struct plan_entry *entry, const char *name)
+static bool is_release(const struct plan_entry *entry)
 {
-    if (entry->actions == PLAN_NOTHING || !*name)
+    return text_equal(entry->type, "helm_release");
+}
+
+/* NULL if there is no need or no room for it. */
+static struct attribute *attribute_in(struct plan_entry *entry, struct table *table,
+                                      const char *name)
+{
+    if ((entry->actions == PLAN_NOTHING && !is_release(entry)) || !*name)
         return NULL;
-    struct attribute *attribute = table_get(&entry->attributes, name);
+    struct attribute *attribute = table_get(table, name);
     if (attribute)
         return attribute;
-    if (entry->attributes.count == MAX_ATTRIBUTES) {
+    if (table->count == MAX_ATTRIBUTES) {
         entry->too_many_attributes = true;
         return NULL;
     }
     attribute = ARENA_NEW(entry->arena, struct attribute);
-    table_put(&entry->attributes, name, attribute);
+    table_put(table, name, attribute);
     return attribute;
 }
 
 static void take_attribute(struct attribute *attribute, const char *part,
                            const struct scan_value *value)
 {
-    if (is(part, "before"))
+    if (is(part, "before")) {
         attribute->before = value->fingerprint;
-    else if (is(part, "after"))
+        attribute->essence_before = value->essence;
+    } else if (is(part, "after")) {
         attribute->after = value->fingerprint;
-    else if (is(part, "after_unknown"))
+        attribute->essence_after = value->essence;
+    } else if (is(part, "after_unknown")) {
         attribute->unknown = value->holds_true;
-    else if (is(part, "before_sensitive"))
+    } else if (is(part, "before_sensitive")) {
         attribute->was_sensitive = value->holds_true;
-    else if (is(part, "after_sensitive"))
+    } else if (is(part, "after_sensitive")) {
         attribute->is_sensitive = value->holds_true;
-    else if (is(part, "replace_paths"))
+    } else if (is(part, "replace_paths")) {
         attribute->forces_replacement = true;
+    }
 }
 
 /* `path` starts within `change`, and has `depth` steps. */
@@ -77,9 +88,11 @@ static void take_change(struct plan_entry *entry, const struct scan_step *path, 
     } else if (depth == 2 && is(part, "actions")) {
         entry->actions |= action_named(value->text);
     } else if (depth == 2) {
-        attribute = attribute_named(entry, path[1].key);
+        attribute = attribute_in(entry, &entry->attributes, path[1].key);
     } else if (depth == 3 && is(part, "replace_paths") && path[2].index == 0) {
-        attribute = attribute_named(entry, value->text);
+        attribute = attribute_in(entry, &entry->attributes, value->text);
+    } else if (depth == 3 && is_release(entry) && is(path[1].key, HELM_OBJECTS)) {
+        attribute = attribute_in(entry, &entry->objects, path[2].key);
     }
     if (attribute)
         take_attribute(attribute, part, value);
@@ -95,7 +108,7 @@ static void take_text(struct plan_entry *entry, const char *key, const struct sc
     } else if (is(key, "deposed") && !entry->deposed) {
         entry->deposed = arena_strdup(entry->arena, value->text);
     }
-    entry->is_data |= is(key, "mode") && is(value->text, "data");
+    entry->is_unmanaged |= is(key, "mode") && !is(value->text, "managed");
     entry->moved |= is(key, "previous_address");
 }
 
@@ -114,6 +127,7 @@ void plan_entry_take(struct plan_entry *entry, const struct scan_value *value)
 void plan_entry_clear(struct plan_entry *entry)
 {
     table_clear(&entry->attributes, NULL);
+    table_clear(&entry->objects, NULL);
     arena_free(entry->arena);
     *entry = (struct plan_entry){0};
 }
@@ -125,7 +139,7 @@ static bool is_replacement(const struct plan_entry *entry)
 
 const char *plan_entry_action(const struct plan_entry *entry)
 {
-    if (entry->is_data)
+    if (entry->is_unmanaged)
         return NULL;
     if (is_replacement(entry))
         return "replace";
@@ -147,8 +161,9 @@ const char *plan_entry_action(const struct plan_entry *entry)
 
 struct comparison {
     struct arena *arena;
-    bool is_replacement;
+    bool is_replacement, essential;
     struct strings changed, marked;
+    bool any_emptied; /* an attribute went between null and an empty value */
 };
 
 static void compare(const char *name, void *value, void *context)
@@ -159,30 +174,67 @@ static void compare(const char *name, void *value, void *context)
     if (comparison->is_replacement && attribute->unknown && !attribute->after &&
         !attribute->forces_replacement)
         return;
-    if (attribute->before != attribute->after || attribute->unknown ||
+    bool differs = attribute->before != attribute->after;
+    bool is_emptied = differs && attribute->essence_before == attribute->essence_after;
+    comparison->any_emptied |= is_emptied;
+    if ((differs && !(is_emptied && comparison->essential)) || attribute->unknown ||
         attribute->forces_replacement)
         strings_add(comparison->arena, &comparison->changed, name);
     else if (attribute->was_sensitive != attribute->is_sensitive)
         strings_add(comparison->arena, &comparison->marked, name);
 }
 
-static struct strings changed_attributes(struct arena *arena, const struct plan_entry *entry)
+static struct comparison compare_all(const struct plan_entry *entry, const struct table *table,
+                                     bool essential)
 {
-    struct comparison comparison = {.arena = entry->arena, .is_replacement = is_replacement(entry)};
+    struct comparison comparison = {
+        .arena = entry->arena, .is_replacement = is_replacement(entry), .essential = essential};
     if (entry->has_before && entry->has_after && !entry->too_many_attributes)
-        table_each(&entry->attributes, compare, &comparison);
+        table_each(table, compare, &comparison);
+    return comparison;
+}
 
+void plan_entry_end(struct plan_entry *entry)
+{
+    if (entry->actions != PLAN_UPDATE)
+        return;
+    struct comparison comparison = compare_all(entry, &entry->attributes, true);
+    if (comparison.any_emptied && !comparison.changed.count && !comparison.marked.count)
+        entry->actions = PLAN_NOTHING;
+}
+
+/* False if the plan does not tell which differ. The keys of a sensitive map are values. */
+static bool add_changed_objects(struct arena *arena, const struct plan_entry *entry,
+                                struct strings *names)
+{
+    const struct attribute *map = table_get(&entry->attributes, HELM_OBJECTS);
+    if (!map->essence_before || !map->after || map->was_sensitive || map->is_sensitive)
+        return false;
+    struct strings keys = compare_all(entry, &entry->objects, true).changed;
+    for (size_t i = 0; i < keys.count; i++)
+        strings_add(
+            arena, names,
+            arena_printf(arena, HELM_OBJECTS "[%s]", scan_decode(entry->arena, keys.items[i])));
+    return keys.count > 0;
+}
+
+static struct strings changed_attributes(struct arena *arena, const struct plan_entry *entry,
+                                         bool essential)
+{
+    struct comparison comparison = compare_all(entry, &entry->attributes, essential);
     /* Marking a value as sensitive is an update too, though it changes none. */
     const struct strings *names =
         comparison.changed.count ? &comparison.changed : &comparison.marked;
     struct strings decoded = {0};
     for (size_t i = 0; i < names->count; i++)
-        strings_add(arena, &decoded, scan_decode(arena, names->items[i]));
+        if (!is(names->items[i], HELM_OBJECTS) || !add_changed_objects(arena, entry, &decoded))
+            strings_add(arena, &decoded, scan_decode(arena, names->items[i]));
     strings_sort(&decoded);
     return decoded;
 }
 
-struct resource plan_entry_resource(struct arena *arena, const struct plan_entry *entry)
+struct resource plan_entry_resource(struct arena *arena, const struct plan_entry *entry,
+                                    bool essential)
 {
     /* A deposed object shares its address with the one that took its place. */
     const char *address = entry->deposed ? arena_printf(entry->arena, "%s (deposed %s)",
@@ -192,6 +244,14 @@ struct resource plan_entry_resource(struct arena *arena, const struct plan_entry
         .address = scan_decode(arena, address),
         .type = entry->type ? scan_decode(arena, entry->type) : NULL,
         .action = plan_entry_action(entry),
-        .attributes = changed_attributes(arena, entry),
+        .attributes = entry->actions == PLAN_NOTHING ? (struct strings){0}
+                                                     : changed_attributes(arena, entry, essential),
     };
+}
+
+bool plan_entry_is_opaque_release(const struct plan_entry *entry)
+{
+    const struct attribute *map = table_get(&entry->attributes, HELM_OBJECTS);
+    return is_release(entry) && entry->has_before && entry->has_after &&
+           (!map || (!map->essence_before && !map->essence_after));
 }

@@ -9,9 +9,16 @@
 #define MAX_PLAN_GIB 1
 #define LISTED_BY_DEFAULT 1000 /* as many as an event keeps */
 #define MAX_LISTED_BYTES (2 << 20)
-#define MAX_OUTSIDE 100000
+#define MAX_OUTSIDE 500000
+#define MAX_NOTED 1000
+#define MAX_OTHER_LINES 100000
 
 #define HOW_TO_MAKE_ONE "give the output of `terraform show -json PLANFILE`"
+#define SEVERAL_PLANS \
+    "it holds several plans; give one at a time, or check the folders with --recursive"
+#define PREFIXED_PLAN                                                                          \
+    "something stands before the plan on its line, such as Terragrunt's log prefix; give the " \
+    "JSON alone (`terragrunt show -json`, or --tf-forward-stdout)"
 
 struct plan_finding {
     struct resource resource;
@@ -35,10 +42,19 @@ struct plan_reader {
     bool failed;
     struct error error;
 
-    bool is_plan, is_state, errored;
+    bool is_plan; /* the document in hand */
+    bool has_plan, has_json, is_state, errored;
+    size_t other_lines; /* or documents, around the plan */
+    struct plan_notes notes;
+    struct {
+        const char *name, *status;
+        bool is_block;
+    } check; /* the one in hand */
     struct plan_entry entry;
     struct findings changes, drift;
-    ARRAY(uint64_t) outside; /* the identities of what `resource_drift` lists */
+    /* What `resource_drift` lists: an identity if it is all of a resource, else that combined with
+     * each attribute. */
+    ARRAY(uint64_t) outside;
 };
 
 static bool is_one_of(const char *key, const char *const *keys)
@@ -60,12 +76,31 @@ static void list_entry(struct plan_reader *reader, struct findings *findings)
 {
     if (findings->listed.count >= reader->max_listed || findings->listed_bytes > MAX_LISTED_BYTES)
         return;
-    struct resource resource = plan_entry_resource(reader->arena, &reader->entry);
+    struct resource resource =
+        plan_entry_resource(reader->arena, &reader->entry, findings == &reader->drift);
     *ARRAY_ADD(reader->arena, &findings->listed) =
         (struct plan_finding){resource, reader->entry.identity};
     findings->listed_bytes += strlen(resource.address);
     for (size_t i = 0; i < resource.attributes.count; i++)
         findings->listed_bytes += strlen(resource.attributes.items[i]) + sizeof(char *);
+}
+
+static void note_outside(struct plan_reader *reader)
+{
+    struct plan_entry *entry = &reader->entry;
+    struct strings names = plan_entry_resource(entry->arena, entry, true).attributes;
+    if (reader->outside.count >= MAX_OUTSIDE)
+        return;
+    if (names.count == 0)
+        *ARRAY_ADD(reader->arena, &reader->outside) = entry->identity;
+    for (size_t i = 0; i < names.count; i++)
+        *ARRAY_ADD(reader->arena, &reader->outside) = scan_combine(entry->identity, names.items[i]);
+}
+
+static void note_name(struct plan_reader *reader, struct strings *names, const char *written)
+{
+    if (names->count < MAX_NOTED)
+        strings_add(reader->arena, names, scan_decode(reader->arena, written));
 }
 
 static void add_entry(struct plan_reader *reader, struct findings *findings)
@@ -77,8 +112,8 @@ static void add_entry(struct plan_reader *reader, struct findings *findings)
         findings->counts[COUNT_DESTROY] += (entry->actions & PLAN_DELETE) != 0;
     } else if (entry->actions == PLAN_NOTHING) {
         return; /* a move is listed there too, though nothing outside made it */
-    } else if (reader->outside.count < MAX_OUTSIDE) {
-        *ARRAY_ADD(reader->arena, &reader->outside) = entry->identity;
+    } else {
+        note_outside(reader);
     }
     findings->counts[COUNT_DRIFTED]++;
     list_entry(reader, findings);
@@ -90,10 +125,61 @@ static bool end_entry(struct plan_reader *reader, struct findings *findings,
     if (!reader->entry.address || !reader->entry.actions)
         return error_set(error, "entry %zu of its %s has no %s", path[1].index + 1, path[0].key,
                          reader->entry.address ? "actions" : "address");
+    plan_entry_end(&reader->entry);
+    reader->notes.has_opaque_release |= plan_entry_is_opaque_release(&reader->entry);
     if (plan_entry_action(&reader->entry))
         add_entry(reader, findings);
+    else if (findings == &reader->changes && !reader->entry.is_unmanaged)
+        note_name(reader, &reader->notes.unchanged, reader->entry.address);
     plan_entry_clear(&reader->entry);
     return true;
+}
+
+/* Only its name is kept: an error message may quote values. */
+static void take_check(struct plan_reader *reader, const struct scan_value *value)
+{
+    struct plan_entry *entry = &reader->entry;
+    const struct scan_step *path = value->path + PLAN_ENTRY_DEPTH;
+    size_t depth = value->depth - PLAN_ENTRY_DEPTH;
+    if (!entry->arena)
+        entry->arena = arena_new();
+    if (depth == 1 && strcmp(path->key, "status") == 0 && !reader->check.status)
+        reader->check.status = arena_strdup(entry->arena, value->text);
+    if (depth == 2 && strcmp(path->key, "address") == 0) {
+        if (strcmp(path[1].key, "to_display") == 0 && !reader->check.name)
+            reader->check.name = arena_strdup(entry->arena, value->text);
+        reader->check.is_block |=
+            strcmp(path[1].key, "kind") == 0 && strcmp(value->text, "check") == 0;
+    }
+    if (depth > 0)
+        return;
+
+    const char *status = reader->check.status;
+    reader->notes.has_checks |= reader->check.is_block;
+    if (text_equal(status, "fail") || text_equal(status, "error"))
+        note_name(reader, &reader->notes.failed_checks, text_or(reader->check.name, "check"));
+    else if (!text_equal(status, "pass"))
+        reader->notes.has_unknown_checks |= reader->check.is_block;
+    memset(&reader->check, 0, sizeof reader->check);
+    plan_entry_clear(entry);
+}
+
+/* A line of a wrapper, or a whole document. */
+static bool take_outermost(struct plan_reader *reader, const struct scan_value *value,
+                           struct error *error)
+{
+    /* setup-terraform repeats the plan in workflow commands, such as "::debug::stdout: {...". */
+    if (value->type == SCAN_LINE && strstr(value->text, "\"format_version\"") &&
+        !text_starts_with(value->text, "::"))
+        return error_set(error, reader->has_plan ? SEVERAL_PLANS : PREFIXED_PLAN);
+    if (reader->is_plan && reader->has_plan)
+        return error_set(error, SEVERAL_PLANS);
+    reader->has_plan |= reader->is_plan;
+    reader->has_json |= value->type != SCAN_LINE;
+    reader->is_plan = false;
+    return ++reader->other_lines <= MAX_OTHER_LINES ||
+           error_set(error, "it has over %d lines that are no plan; " HOW_TO_MAKE_ONE,
+                     MAX_OTHER_LINES);
 }
 
 static bool take_member(struct plan_reader *reader, const struct scan_value *value,
@@ -112,6 +198,7 @@ static bool take_member(struct plan_reader *reader, const struct scan_value *val
     reader->is_plan |= is_one_of(key, of_plans);
     reader->is_state |= is_one_of(key, of_states);
     reader->errored |= strcmp(key, "errored") == 0 && value->holds_true;
+    reader->notes.partial |= strcmp(key, "complete") == 0 && strcmp(value->text, "false") == 0;
 
     struct findings *findings = findings_named(reader, key);
     if (!findings || value->type == SCAN_NULL)
@@ -124,7 +211,9 @@ static bool take_value(const struct scan_value *value, void *context, struct err
 {
     struct plan_reader *reader = context;
     if (value->depth < PLAN_ENTRY_DEPTH)
-        return value->depth == 0 || take_member(reader, value, error);
+        return (value->depth == 0 ? take_outermost : take_member)(reader, value, error);
+    if (strcmp(value->path->key, "checks") == 0)
+        take_check(reader, value);
 
     struct findings *findings = findings_named(reader, value->path->key);
     if (findings && value->depth == PLAN_ENTRY_DEPTH)
@@ -158,35 +247,44 @@ void plan_reader_free(struct plan_reader *reader)
     free(reader);
 }
 
+static bool is_binary(const struct plan_reader *reader)
+{
+    return memcmp(reader->start, "PK", sizeof reader->start) == 0;
+}
+
 bool plan_reader_feed(struct plan_reader *reader, const char *bytes, size_t length)
 {
     for (size_t i = 0; i < length && reader->length + i < sizeof reader->start; i++)
         reader->start[reader->length + i] = bytes[i];
     reader->length += length;
-    if (reader->failed)
+    if (reader->failed || is_binary(reader))
         return false;
 
     if (reader->length > (size_t)MAX_PLAN_GIB << 30)
         reader->failed = !error_set(&reader->error, "it is larger than %d GiB", MAX_PLAN_GIB);
     else
         reader->failed = !scan_feed(reader->scan, bytes, length, &reader->error);
-    /* It takes two bytes to tell that what is not JSON is a binary plan. */
-    return !reader->failed || reader->length < sizeof reader->start;
+    return !reader->failed;
 }
 
 /* NULL if it is a whole plan. */
 static const char *fault_of(const struct plan_reader *reader)
 {
-    if (memcmp(reader->start, "PK", sizeof reader->start) == 0)
+    if (is_binary(reader))
         return "it is a binary plan file; " HOW_TO_MAKE_ONE;
-    if (!scan_has_begun(reader->scan))
-        return reader->failed ? "it is not JSON; " HOW_TO_MAKE_ONE : "it is empty";
-    if (scan_has_ended(reader->scan) && !reader->is_plan)
-        return reader->is_state ? "it is a state; " HOW_TO_MAKE_ONE
-                                : "it is some other kind of JSON; " HOW_TO_MAKE_ONE;
     if (reader->failed)
         return reader->error.text;
-    return scan_has_ended(reader->scan) ? NULL : "it is cut short";
+    if (reader->has_plan)
+        return NULL;
+    if (!reader->has_json)
+        return reader->other_lines ? "it is not JSON; " HOW_TO_MAKE_ONE : "it is empty";
+    return reader->is_state ? "it is a state; " HOW_TO_MAKE_ONE
+                            : "it is some other kind of JSON; " HOW_TO_MAKE_ONE;
+}
+
+const struct plan_notes *plan_reader_notes(const struct plan_reader *reader)
+{
+    return &reader->notes;
 }
 
 bool plan_reader_errored(const struct plan_reader *reader)
@@ -200,20 +298,35 @@ static int compare_identities(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+static bool is_outside(const struct plan_reader *reader, uint64_t identity)
+{
+    return reader->outside.count > 0 &&
+           bsearch(&identity, reader->outside.items, reader->outside.count, sizeof identity,
+                   compare_identities);
+}
+
+static void mark_outside(struct plan_reader *reader, uint64_t identity, struct resource *resource)
+{
+    struct strings names = {0};
+    for (size_t i = 0; i < resource->attributes.count; i++)
+        if (is_outside(reader, scan_combine(identity, resource->attributes.items[i])))
+            strings_add(reader->arena, &names, resource->attributes.items[i]);
+    resource->outside = names.count > 0 || is_outside(reader, identity);
+    if (names.count < resource->attributes.count)
+        resource->outside_attributes = names;
+}
+
 static struct resources resources_of(struct plan_reader *reader, const struct findings *findings)
 {
-    uint64_t *outside = reader->outside.items;
-    size_t count = reader->outside.count;
-    if (count > 0)
-        qsort(outside, count, sizeof *outside, compare_identities);
+    if (reader->outside.count > 0)
+        qsort(reader->outside.items, reader->outside.count, sizeof(uint64_t), compare_identities);
 
     struct resources resources = {0};
     for (size_t i = 0; i < findings->listed.count; i++) {
         const struct plan_finding *finding = &findings->listed.items[i];
         struct resource *resource = ARRAY_ADD(reader->arena, &resources);
         *resource = finding->resource;
-        resource->outside = count > 0 && bsearch(&finding->identity, outside, count,
-                                                 sizeof *outside, compare_identities);
+        mark_outside(reader, finding->identity, resource);
     }
     return resources;
 }
@@ -221,6 +334,8 @@ static struct resources resources_of(struct plan_reader *reader, const struct fi
 bool plan_reader_finish(struct plan_reader *reader, struct arena *arena, struct tf_event *event,
                         struct error *error)
 {
+    if (!reader->failed && !is_binary(reader))
+        reader->failed = !scan_finish(reader->scan, &reader->error);
     const char *fault = fault_of(reader);
     if (fault)
         return error_set(error, "not a usable plan: %s", fault);

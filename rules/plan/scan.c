@@ -14,6 +14,8 @@
 #define LONGEST_ESCAPE 6
 
 enum state {
+    OUTSIDE, /* any document */
+    IN_LINE,
     WANT_VALUE,
     WANT_KEY,
     WANT_COLON,
@@ -21,14 +23,13 @@ enum state {
     IN_KEY,
     IN_STRING,
     IN_WORD,
-    ENDED,
 };
 
 struct container {
     enum scan_type type;
     size_t count;
     uint64_t key; /* the hash of the key in hand */
-    uint64_t fingerprint;
+    uint64_t fingerprint, essence;
     bool holds_true;
 };
 
@@ -76,6 +77,14 @@ static uint64_t mix(uint64_t a, uint64_t b)
     return x ^ x >> 31;
 }
 
+uint64_t scan_combine(uint64_t fingerprint, const char *text)
+{
+    uint64_t hash = FNV_BASIS;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * FNV_PRIME;
+    return mix(fingerprint, hash);
+}
+
 static bool malformed(const struct scan *scan, struct error *error)
 {
     return error_set(error, "it is not valid JSON (line %zu)", scan->line);
@@ -87,7 +96,7 @@ static bool end_value(struct scan *scan, struct scan_value value, struct error *
     value.depth = scan->depth;
     if (scan->depth <= SCAN_TOLD_DEPTH && !scan->visit(&value, scan->context, error))
         return false;
-    scan->state = scan->depth > 0 ? WANT_COMMA : ENDED;
+    scan->state = scan->depth > 0 ? WANT_COMMA : OUTSIDE;
     if (scan->depth == 0)
         return true;
 
@@ -96,6 +105,10 @@ static bool end_value(struct scan *scan, struct scan_value value, struct error *
         around->fingerprint = mix(around->fingerprint, value.fingerprint);
     else if (value.type != SCAN_NULL)
         around->fingerprint += mix(around->key, value.fingerprint);
+    if (around->type == SCAN_ARRAY)
+        around->essence = mix(around->essence, value.essence);
+    else
+        around->essence += mix(around->key, value.essence);
     around->holds_true |= value.holds_true;
     around->count++;
     if (scan->depth <= SCAN_TOLD_DEPTH)
@@ -125,6 +138,7 @@ static bool close_container(struct scan *scan, unsigned char bracket, struct err
     struct scan_value value = {.type = closed->type,
                                .text = "",
                                .fingerprint = closed->fingerprint,
+                               .essence = closed->essence,
                                .holds_true = closed->holds_true};
     return end_value(scan, value, error);
 }
@@ -149,6 +163,7 @@ static bool end_string(struct scan *scan, struct error *error)
     if (scan->state == IN_STRING) {
         struct scan_value value = {
             .type = SCAN_STRING, .text = scan->text, .fingerprint = mix(SCAN_STRING, scan->hash)};
+        value.essence = scan->length > 0 ? value.fingerprint : 0;
         return end_value(scan, value, error);
     }
     scan->open[scan->depth - 1].key = scan->hash;
@@ -169,6 +184,7 @@ static bool end_word(struct scan *scan, struct error *error)
                                .text = word,
                                .fingerprint = mix(SCAN_WORD, scan->hash),
                                .holds_true = strcmp(word, "true") == 0};
+    value.essence = value.fingerprint;
     bool is_number = strspn(word, "0123456789+-.eE") == scan->length;
     if (!is_number && !value.holds_true && strcmp(word, "false") != 0)
         return malformed(scan, error);
@@ -185,7 +201,15 @@ static bool start_value(struct scan *scan, unsigned char byte, struct error *err
 {
     if (byte == '{' || byte == '[')
         return open_container(scan, byte == '{' ? SCAN_OBJECT : SCAN_ARRAY, error);
-    if (scan->depth == 0 || (byte != '"' && !is_in_word(byte)))
+    /* A bracket that starts no JSON is a wrapper's, as in "[command]terraform show". */
+    bool follows_bracket = scan->depth == 1 && scan->open->type == SCAN_ARRAY && !scan->open->count;
+    if (scan->depth == 0 || (follows_bracket && byte != '"')) {
+        scan->depth = 0;
+        start_text(scan, IN_LINE);
+        add_to_text(scan, byte);
+        return true;
+    }
+    if (byte != '"' && !is_in_word(byte))
         return malformed(scan, error);
     start_text(scan, byte == '"' ? IN_STRING : IN_WORD);
     if (byte != '"')
@@ -198,8 +222,8 @@ static bool take_punctuation(struct scan *scan, unsigned char byte, struct error
     scan->line += byte == '\n';
     if (byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t')
         return true;
-    if (scan->state == ENDED)
-        return error_set(error, "something follows its end (line %zu)", scan->line);
+    if (scan->state == OUTSIDE)
+        return start_value(scan, byte, error);
 
     bool may_close = scan->may_close || scan->state == WANT_COMMA;
     scan->may_close = false;
@@ -219,8 +243,21 @@ static bool take_punctuation(struct scan *scan, unsigned char byte, struct error
     return true;
 }
 
+static bool end_line(struct scan *scan, struct error *error)
+{
+    scan->text[scan->length] = '\0';
+    scan->line++;
+    return end_value(scan, (struct scan_value){.type = SCAN_LINE, .text = scan->text}, error);
+}
+
 static bool take_byte(struct scan *scan, unsigned char byte, struct error *error)
 {
+    if (scan->state == IN_LINE) {
+        if (byte == '\n')
+            return end_line(scan, error);
+        add_to_text(scan, byte);
+        return true;
+    }
     if (scan->state == IN_STRING || scan->state == IN_KEY) {
         if (byte < ' ')
             return malformed(scan, error);
@@ -248,14 +285,11 @@ bool scan_feed(struct scan *scan, const char *bytes, size_t length, struct error
     return good;
 }
 
-bool scan_has_begun(const struct scan *scan)
+bool scan_finish(struct scan *scan, struct error *error)
 {
-    return scan->depth > 0 || scan->state == ENDED;
-}
-
-bool scan_has_ended(const struct scan *scan)
-{
-    return scan->state == ENDED;
+    if (scan->state == IN_LINE)
+        return end_line(scan, error);
+    return scan->state == OUTSIDE || error_set(error, "it is cut short");
 }
 
 const char *scan_decode(struct arena *arena, const char *text)

@@ -10,7 +10,7 @@ enum change {
     CHANGE_STATUS,    /* another kind or status */
     CHANGE_ALWAYS,    /* each further failure */
     CHANGE_REASON,    /* a reason that it has not had: an object may fail in two ways by turns */
-    CHANGE_COUNT,     /* another status, or count of failed checks */
+    CHANGE_COUNT,     /* another status, or other failed checks */
     CHANGE_RESOURCES, /* another status, or other resources */
 };
 

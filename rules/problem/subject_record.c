@@ -202,6 +202,7 @@ struct subject *subject_decode(struct arena *arena, const char *key, const char 
     subject->wake = json_int(json, "wake", 0);
     read_storm(arena, json_object(json, "storm"), &subject->storm);
     read_times(json_object(json, "closed"), subject->closed);
+    subject->closers = read_pairs(arena, json, "closers");
     read_times(json_object(json, "ended"), subject->ended);
     read_said(arena, json_array(json, "said"), subject);
     subject->stormed = read_pairs(arena, json, "stormed");
@@ -436,6 +437,7 @@ const char *subject_encode(struct arena *arena, const struct subject *subject)
         write_problem(arena, &out, &subject->problems.items[i]);
     json_close(&out, ']');
     write_times(&out, "closed", subject->closed);
+    put_pairs(&out, "closers", &subject->closers);
     write_times(&out, "ended", subject->ended);
     json_put_optional(&out, "runs", subject->runs);
     if (subject->storm.sent.count || subject->storm.name)

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "folder.h"
 #include "lifecycle.h"
 #include "reports.h"
 #include "rules/event/cause.h"
@@ -47,6 +48,8 @@ static bool is_closed_by(const struct problem *problem, const struct subject *su
                          const struct tf_event *event, unsigned types)
 {
     bool same_run = text_equal(problem->event.run_id, event->run_id);
+    if (!folder_is_same(&problem->event, event))
+        return false;
     if (problem->type == lifecycle_ends(event))
         return problem->type != PROBLEM_APPROVAL || same_run;
     if (problem->type == PROBLEM_APPROVAL && kind_is_run(event->kind))
@@ -74,7 +77,7 @@ bool track_is_over(const struct subject *subject, const struct tf_event *opening
 {
     enum problem_type type = lifecycle_opens(opening->kind);
     return type != PROBLEM_NONE &&
-           (opening_time(type, opening) < subject->closed[type] ||
+           (opening_time(type, opening) < folder_closed(subject, type, opening) ||
             (type == PROBLEM_APPROVAL && run_memory_has_moved_on(subject, opening)));
 }
 
@@ -82,6 +85,8 @@ bool track_is_over(const struct subject *subject, const struct tf_event *opening
 static const char *why_still_open(struct arena *arena, const struct problem *problem,
                                   const struct tf_event *event, unsigned types)
 {
+    if (!folder_is_same(&problem->event, event))
+        return NULL; /* see folder_advice */
     if (types & 1u << problem->type)
         return arena_printf(arena, "its event of %s is no older than this one",
                             timestamp_format(problem->event.time).text);
@@ -101,19 +106,13 @@ static void mark_presumed(struct arena *arena, struct tf_event *event)
         event->title = arena_printf(arena, "%s%s", event->title, mark);
 }
 
-static void mark_closed(struct subject *subject, enum problem_type type, int64_t time)
-{
-    if (subject->closed[type] < time)
-        subject->closed[type] = time;
-}
-
 static void close_problems(struct ledger *ledger, struct subject *subject, struct tf_event *event,
                            struct effect *effect)
 {
     unsigned types = lifecycle_closes(ledger->ruleset, event);
     for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
         if (types & 1u << type)
-            mark_closed(subject, type, closing_time(event));
+            folder_mark_closed(ledger->arena, subject, type, event, closing_time(event));
 
     for (size_t i = 0; i < subject->problems.count;) {
         struct problem *problem = &subject->problems.items[i];
@@ -135,7 +134,7 @@ static void close_problems(struct ledger *ledger, struct subject *subject, struc
         /* A resolve by hand marks only the problem's own event as over, so a later failure that is
          * still on its way opens it again. */
         if (problem->type != PROBLEM_APPROVAL)
-            mark_closed(subject, problem->type, problem->event.time);
+            folder_mark_closed(ledger->arena, subject, problem->type, event, problem->event.time);
         strings_add(ledger->arena, &event->resolves, problem->key);
         *ARRAY_ADD(ledger->arena, &effect->closed) = subject_remove(subject, problem);
     }
@@ -146,11 +145,11 @@ static const char *why_late(struct arena *arena, const struct subject *subject,
                             enum problem_type type, const struct tf_event *event, bool again)
 {
     if (again && event->time == subject->closed[type] &&
-        !subject_problem(subject, lifecycle_problem_key(arena, subject->key, type, event)))
+        !subject_problem(subject, folder_problem_key(arena, subject, type, event)))
         return "it is late: its problem was resolved since it first came";
     if (type == PROBLEM_APPROVAL && run_memory_has_moved_on(subject, event))
         return "it is late: its run has moved on";
-    if (opening_time(type, event) < subject->closed[type])
+    if (opening_time(type, event) < folder_closed(subject, type, event))
         return arena_printf(arena, "it is late: it happened at %s, and that was over by %s",
                             timestamp_format(event->time).text,
                             timestamp_format(subject->closed[type]).text);
@@ -224,7 +223,9 @@ static bool is_change(struct arena *arena, const struct problem *problem,
     if (event->kind != old->kind || !text_equal(event->status, old->status))
         return true;
     if (change == CHANGE_COUNT)
-        return event->counts[COUNT_CHECKS_FAILED] != old->counts[COUNT_CHECKS_FAILED];
+        return event->counts[COUNT_CHECKS_FAILED] != old->counts[COUNT_CHECKS_FAILED] ||
+               (old->resources.count && event->resources.count &&
+                drift_differs(arena, old, event, effect));
     return change == CHANGE_RESOURCES && drift_differs(arena, old, event, effect);
 }
 
@@ -269,7 +270,7 @@ static void count_report(struct arena *arena, struct problem *problem, struct tf
 static void open_problem(struct ledger *ledger, struct subject *subject, enum problem_type type,
                          struct tf_event *event, bool again, struct effect *effect)
 {
-    event->problem = lifecycle_problem_key(ledger->arena, subject->key, type, event);
+    event->problem = folder_problem_key(ledger->arena, subject, type, event);
     struct problem *problem = subject_problem(subject, event->problem);
     /* A rerouted event is no change if a later event has become the problem's since it first came.
      */

@@ -12,36 +12,7 @@ import pytest
 
 from harness import (BINARY, PATIENCE, RELEASE_BINARY, ROOT, SECRET, Reply, environment,
                      eventually)
-
-PASSWORD = "correct-horse-battery"
-
-# Each step can be overridden by a file STEP.sh in the folder that is planned.
-FAKE_TERRAFORM = """#!/bin/sh
-PATH=/usr/bin:/bin
-echo "$*" >>calls
-env >environment
-for last; do :; done
-if [ -e "$1.sh" ]; then . "./$1.sh"; fi
-case $1 in
-init) mkdir -p .terraform ;;
-plan) cat plan.json >"${last#-out=}" ;;
-show) cat "$last" ;;
-esac
-"""
-
-
-def change(address, *attributes, actions=("update",)):
-    return {"address": address, "mode": "managed", "type": address.split(".")[0], "change": {
-        "actions": actions,
-        "before": {"id": "1", **{name: PASSWORD for name in attributes}},
-        "after": {"id": "1", **{name: PASSWORD + "2" for name in attributes}},
-    }}
-
-
-def plan(*changes, outside=()):
-    return {"format_version": "1.2", "variables": {"password": {"value": PASSWORD}},
-            "resource_drift": outside, "resource_changes": changes}
-
+from harness.terraform import PASSWORD, change, install_fake, plan, write_files
 
 WEB = change("aws_instance.web", "ami", "tags")
 GROUP = change("aws_security_group.db", "ingress")
@@ -61,11 +32,8 @@ def check(tfbell):
 @pytest.fixture
 def folder(tmp_path):
     """A folder to plan, beside a bin/ with the fake terraform."""
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/terraform").write_text(FAKE_TERRAFORM)
-    (tmp_path / "bin/terraform").chmod(0o755)
-    (tmp_path / "network").mkdir()
-    (tmp_path / "network/plan.json").write_text(json.dumps(plan(WEB)))
+    install_fake(tmp_path, "terraform")
+    write_files(tmp_path, {"network/plan.json": plan(WEB)})
     return tmp_path / "network"
 
 
@@ -123,7 +91,34 @@ def test_an_errored_plan_is_a_failed_check_and_a_state_is_refused(check, slack):
     assert len(slack.messages) == 1
 
 
-@pytest.mark.parametrize("arguments", [[], [".", "--plan", "-"], [".", "--timeout", "soon"]])
+def test_only_what_changed_outside_is_said_to_have(check, gateway, slack):
+    body = plan(WEB, outside=[change("aws_instance.web", "tags")])
+    assert "ami, tags (tags changed outside Terraform)" in check(body, expect=2).stdout
+    bell = gateway(rules_for(slack.destination(), ignore_drift=[{"attribute": "tags"}]),
+                   start=False)
+    assert "outside" not in check(body, "-c", bell.config, expect=2).stdout + slack.messages[0].text
+
+
+def test_a_pending_move_can_be_ignored_and_so_can_all_of_a_releases_objects(check, gateway, slack):
+    moved = {**change("aws_vpc.new", actions=["no-op"]), "previous_address": "aws_vpc.old"}
+    release = change("helm_release.cart")
+    release["change"].update(before={"resources": {"a": "1"}}, after={"resources": {"a": "2"}})
+    assert "helm_release.cart: resources[a]" in check(plan(moved, release), expect=2).stdout
+    ignore = [{"action": ["move", "import"]}, {"attribute": "resources"}]
+    bell = gateway(rules_for(slack.destination(), ignore_drift=ignore), start=False)
+    check(plan(moved, release), "-c", bell.config)
+    check(plan(moved, WEB), "-c", bell.config, expect=2)
+
+
+def test_releases_that_hide_their_objects_are_mentioned_once(check):
+    releases = (change(f"helm_release.{name}", actions=["no-op"]) for name in "ab")
+    assert check(plan(*releases)).stdout.count("`manifest` experiment") == 1
+
+
+@pytest.mark.parametrize("arguments", [
+    [], [".", "--plan", "-"], [".", "--timeout", "soon"], ["--recursive"], [".", "--jobs", "0"],
+    [".", "--recursive", "--workspace", "a"], [".", "--label", "team"], [".", "--link", "ftp://a"],
+    [".", "--label", "late=true"]])
 def test_wrong_usage(tfbell, arguments):
     assert "Usage: tfbell drift" in tfbell("drift", *arguments, expect=64).stderr
 
@@ -194,6 +189,41 @@ def test_only_the_plain_words_of_an_error_are_repeated(check_folder, folder, pri
     assert check_folder("--json", expect=1).json["labels"]["error"] == explained
 
 
+SPECULATIVE = {
+    "json": "\n".join(map(json.dumps, [
+        {"type": "resource_drift",
+         "change": {"resource": {"addr": 'module.m["a b"].t.gone'}, "action": "delete"}},
+        {"type": "planned_change",
+         "change": {"resource": {"addr": 'module.m["a b"].t.gone'}, "action": "create"}},
+        {"type": "planned_change", "change": {"resource": {"addr": "data.t.d"}, "action": "read"}},
+        {"type": "planned_change", "change": {"resource": {"addr": "t.new"}, "action": "move"}},
+        {"type": "change_summary", "changes": {"add": 1, "operation": "plan"}}])),
+    "text": """Running plan in HCP Terraform.
+\x1b[1m  # module.m["a b"].t.gone\x1b[0m has been deleted
+  # module.m["a b"].t.gone will be created
+      # t.in_a_value will be destroyed
+  # data.t.d will be read during apply
+  # t.old has moved to t.new
+Plan: 1 to add, 0 to change, 0 to destroy.
+"""}
+
+
+@pytest.mark.parametrize("backend, form", [("cloud", "text"), ("remote", "json"), ("s3", "json")])
+def test_on_hcp_terraform_the_plan_is_speculative(check_folder, folder, backend, form):
+    write_files(folder, {
+        ".terraform/terraform.tfstate": {"backend": {"type": backend}}, "out": SPECULATIVE[form],
+        "plan.sh": "case $last in -out=*) "
+                   "echo 'Error: Saving a generated plan is currently not supported' >&2; exit 1;;"
+                   "esac; cat out; exit 0"})
+    assert check_folder("--json", expect=2).json["resources"] == [
+        {"address": 'module.m["a b"].t.gone', "type": "t", "action": "create", "attributes": [],
+         "outside": True},
+        {"address": "t.new", "type": "t", "action": "move", "attributes": []}]
+    assert ("-out" in (folder / "calls").read_text()) == (backend == "s3")
+    write_files(folder, {"out": "Running plan in HCP Terraform."})
+    assert "no summary" in check_folder(expect=1).stdout
+
+
 def test_a_show_that_is_cut_short_is_not_taken_for_clean(check_folder, folder):
     (folder / "show.sh").write_text("printf '{\"planned_values\":{},'; exit 0")
     assert "cut short" in check_folder(expect=1).stdout
@@ -256,6 +286,85 @@ def test_slack_hears_of_changes_and_of_nothing_else(check, slack):
     assert news() == ""
 
 
+def test_a_partial_plan_speaks_only_for_what_it_looked_at(check, slack):
+    def news(*changes, **more):
+        before = len(slack.messages)
+        result = check(plan(*changes, **more), env={"TFBELL_SLACK_URL": slack.url}, expect=None)
+        assert ("partial" in result.stdout) == bool(more)
+        return "\n".join(message.text for message in slack.messages[before:])
+
+    def fixed(resource):
+        return change(resource["address"], actions=["no-op"])
+
+    assert "2 resources" in news(WEB, GROUP)
+    assert news(fixed(CAPACITY), complete=False) == ""
+    assert news(WEB, complete=False) == ""
+    assert re.search(r"(?s)1 resource.*Fixed.*aws_instance", news(fixed(WEB), complete=False))
+    assert news(GROUP) == ""
+    assert "cleared" in news(fixed(GROUP), complete=False)
+
+
+def test_check_blocks_fail_and_pass_apart_from_drift(check, gateway, webhook):
+    bell = gateway({"sources": None, "destinations": {"team": webhook.destination()},
+                    "rules": [{"match": {"kind": "check.failed"}, "to": "team"}]}, start=False)
+
+    def checked(*arguments, **statuses):
+        return check(plan(checks=[
+            {"address": {"kind": "check", "to_display": f"check.{name}"}, "status": status,
+             "instances": [{"problems": [{"message": PASSWORD}]}]}
+            for name, status in statuses.items()]), "-c", bell.config, *arguments)
+
+    assert checked(tls="fail", dns="pass").stdout == "No drift in prod\nCheck failed: check.tls\n"
+    assert checked("--json", tls="fail").json["counts"]["checks_failed"] == 1
+    checked(tls="unknown")
+    checked(tls="pass", dns="fail")
+    checked(tls="pass", dns="pass")
+    assert [message["type"] for message in webhook.wait(3)] == [
+        "check.failed", "check.failed", "check.passed"]
+    assert files_holding(PASSWORD, bell.data_dir) == []
+
+
+@pytest.fixture
+def namesakes(tfbell, gateway, pagerduty, tmp_path):
+    """namesakes(path, *changes) checks a plan in that folder, by rules that page."""
+    bell = gateway(rules_for(pagerduty.destination()), start=False)
+
+    def run(path, *changes, arguments=(), env=None):
+        write_files(tmp_path, {f"{path}/plan.json": plan(*changes)})
+        return tfbell("drift", "--plan", f"{path}/plan.json", "-c", bell.config, *arguments,
+                      env=env, expect=2 if changes else 0).stderr
+
+    return run
+
+
+@pytest.mark.parametrize("other, env", [("staging/network", {}),
+                                        ("prod/network", {"TF_WORKSPACE": "blue"})])
+def test_folders_that_share_a_name_keep_their_own_problems(namesakes, pagerduty, other, env):
+    assert namesakes("prod/network", WEB) == ""
+    assert re.search('both called "network".*--workspace', namesakes(other, env=env))
+    assert pagerduty.actions == ["trigger"]
+    namesakes(other, GROUP, env=env)
+    namesakes("prod/network")
+    namesakes(other, GROUP, env=env)
+    assert (pagerduty.actions, len(pagerduty.alerts)) == (["trigger", "trigger", "resolve"], 1)
+    assert namesakes(other, env=env) == ""
+    assert len(pagerduty.alerts) == 0
+
+
+def test_a_fresh_checkout_a_moved_link_and_a_given_name_are_the_same_folder(namesakes, pagerduty,
+                                                                            tmp_path):
+    write_files(tmp_path, {"one/.git/HEAD": "", "two/.git": "", "v1/db/x": "", "v2/db/x": ""})
+    namesakes("one/prod/network", WEB)
+    namesakes("two/prod/../prod/network")
+    for release, changes in ("v1", [WEB]), ("v2", []):
+        (tmp_path / "current").unlink(missing_ok=True)
+        (tmp_path / "current").symlink_to(release)
+        namesakes("current/db", *changes)
+    namesakes("one/app", WEB)
+    namesakes("elsewhere", arguments=["--workspace", "app"])
+    assert pagerduty.actions == ["trigger", "resolve"] * 3
+
+
 def test_the_same_drift_is_repeated_after_dedup_repeat(check, gateway, slack):
     bell = gateway(rules_for(slack.destination(), dedup={"repeat": "1s"}), start=False)
     eventually(lambda: check(plan(WEB), "-c", bell.config, expect=2) and len(slack.messages) == 2)
@@ -301,9 +410,13 @@ def test_what_could_not_be_sent_goes_next_time(check, slack):
 
 
 def test_mending_a_wrong_url_sends_what_it_refused(check, slack):
-    for _ in range(2):
-        result = check(plan(WEB), env={"TFBELL_SLACK_URL": slack.url + "x"}, expect=1)
-        assert "HTTP 404" in result.stderr and slack.token not in result.output
+    def is_refused():
+        result = check(plan(WEB), "--send-timeout", "1s", env={"TFBELL_SLACK_URL": slack.url + "x"},
+                       expect=1)
+        assert slack.token not in result.output
+        return "HTTP 404" in result.stderr
+
+    eventually(is_refused)
     check(plan(WEB), env={"TFBELL_SLACK_URL": slack.url}, expect=2)
     assert len(slack.messages) == 1
 
@@ -365,6 +478,42 @@ def test_a_rule_file_goes_before_a_url_and_a_url_before_slack(check, gateway, sl
     assert (resource["address"], resource["outside"]) == ("aws_instance.web", True)
     assert (pagerduty.actions, slack.messages) == (["trigger"], [])
     assert "401" in check(plan(), env={**env, "TFBELL_SECRET": "wrong"}, expect=1).stderr
+
+
+def test_a_namesakes_later_all_clear_makes_no_drift_late(tfbell, gateway, pagerduty, folder):
+    bell = gateway(rules_for(pagerduty.destination(),
+                             sources={"checks": {"type": "agent", "secret": SECRET}}))
+    env = {"PATH": "bin", "TFBELL_URL": bell.url("/hooks/checks"), "TFBELL_SECRET": SECRET}
+    write_files(folder, {"plan.sh": "touch begun; until [ -e go ]; do sleep 0.05; done",
+                         "other/network/plan.json": plan()})
+    other = ["drift", "--plan", folder / "other/network/plan.json"]
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        slow = pool.submit(tfbell, "drift", folder, env=env, expect=2)
+        eventually((folder / "begun").exists)
+        tfbell(*other, env=env)
+        (folder / "go").touch()
+        slow.result()
+    eventually(lambda: pagerduty.actions == ["trigger"])
+    assert "both called" in tfbell(*other, env=env).stderr
+
+
+def test_checks_that_stop_coming_are_noticed(check, gateway, webhook, store):
+    sources = {"checks": {"type": "agent", "secret": SECRET, "stale_after": "1d"}}
+    rules = {"sources": sources, "destinations": {"team": webhook.destination()},
+             "rules": [{"match": {"kind": "assessment.stale", "tag": "team:web"}, "to": "team"}]}
+    bell = gateway(rules)
+
+    def post():
+        check(plan(), "--url", bell.url("/hooks/checks"), "--tag", "team:web",
+              env={"TFBELL_SECRET": SECRET})
+
+    post()
+    sources["checks"]["stale_after"] = "1s"
+    bell.reload(rules)
+    webhook.wait()
+    post()
+    assert [message["type"] for message in webhook.wait(3)] == [
+        "assessment.stale", "drift.cleared", "assessment.stale"]
 
 
 def test_more_names_than_fit_in_a_request_still_reach_the_gateway(check, gateway, webhook):

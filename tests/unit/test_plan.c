@@ -12,7 +12,7 @@
 static struct arena *arena;
 static struct tf_event event;
 
-/* "t.a update(x,y)!", where ! is `outside`; or else the error. */
+/* "t.a update(x,y)!", where ! is `outside`, and `outside_attributes` follow; or else the error. */
 static const char *read_in_pieces(const char *bytes, size_t length, size_t piece)
 {
     struct plan_reader *reader = plan_reader_new();
@@ -28,10 +28,15 @@ static const char *read_in_pieces(const char *bytes, size_t length, size_t piece
     struct strings lines = {0};
     for (size_t i = 0; i < event.resources.count; i++) {
         const struct resource *resource = &event.resources.items[i];
-        strings_add(arena, &lines,
-                    arena_printf(arena, "%s %s(%s)%s", resource->address, resource->action,
-                                 strings_join(arena, &resource->attributes, ","),
-                                 resource->outside ? "!" : ""));
+        strings_add(
+            arena, &lines,
+            arena_printf(
+                arena, "%s %s(%s)%s", resource->address, resource->action,
+                strings_join(arena, &resource->attributes, ","),
+                !resource->outside
+                    ? ""
+                    : arena_printf(arena, "!%s",
+                                   strings_join(arena, &resource->outside_attributes, ","))));
     }
     return strings_join(arena, &lines, "; ");
 }
@@ -85,9 +90,11 @@ static void no_ops_and_data_sources_are_not_drift(void **state)
 {
     (void)state;
     assert_string_equal(
-        read_plan(CHANGES("{'address':'t.a','change':{'actions':['no-op'],'importing':null}},"
-                          "{'address':'data.t.b','mode':'data','change':{'actions':['read']}},"
-                          "{'address':'data.t.c','mode':'data','change':{'actions':['delete']}}")),
+        read_plan(
+            CHANGES("{'address':'t.a','change':{'actions':['no-op'],'importing':null}},"
+                    "{'address':'ephemeral.t.e','mode':'ephemeral','change':{'actions':['open']}},"
+                    "{'address':'data.t.b','mode':'data','change':{'actions':['read']}},"
+                    "{'address':'data.t.c','mode':'data','change':{'actions':['delete']}}")),
         "");
     assert_counts(0, 0, 0, 0);
     assert_string_equal(read_plan("{'format_version':'0.1','planned_values':{}}"), "");
@@ -172,6 +179,58 @@ static void a_refresh_only_plan_gives_what_changed_outside(void **state)
     assert_counts(2, 0, 0, 0);
 }
 
+#define DRIFTED(before, after) \
+    "'resource_drift':[" ENTRY("t.a", "'update'", ",'before':" before ",'after':" after) "]"
+#define CHANGED(before, after) \
+    "'resource_changes':[" ENTRY("t.a", "'update'", ",'before':" before ",'after':" after) "]"
+
+static void only_attributes_that_changed_outside_are_marked(void **state)
+{
+    (void)state;
+#define TWO CHANGED("{'x':1,'y':1}", "{'x':2,'y':2}")
+    assert_string_equal(read_plan("{" DRIFTED("{'z':0}", "{'z':1}") "," TWO "}"),
+                        "t.a update(x,y)");
+    assert_string_equal(read_plan("{" DRIFTED("{'y':0}", "{'y':1}") "," TWO "}"),
+                        "t.a update(x,y)!y");
+    assert_string_equal(read_plan("{" DRIFTED("{'y':null,'z':0}", "{'y':[],'z':1}") "," TWO "}"),
+                        "t.a update(x,y)");
+}
+
+static void null_and_empty_are_alike_but_an_empty_member_is_a_member(void **state)
+{
+    (void)state;
+    assert_string_equal(
+        read_plan("{" DRIFTED("{'a':null,'b':[{'c':null}]}", "{'a':{},'b':[{'c':''}]}") "}"), "");
+    assert_string_equal(read_plan("{" CHANGED("{'a':null}", "{'a':[]}") "}"), "");
+    assert_counts(0, 0, 0, 0);
+    assert_string_equal(read_plan("{" DRIFTED("{'a':{},'b':[],'c':null,'d':null}",
+                                              "{'a':{'k':''},'b':[{}],'c':0,'d':false}") "}"),
+                        "t.a update(a,b,c,d)!");
+}
+
+static void a_release_names_the_objects_that_differ(void **state)
+{
+    (void)state;
+#define RELEASE(rest)                                                                \
+    CHANGES("{'address':'h.a','type':'helm_release','change':{'actions':['update']," \
+            "'before':{'resources':{'same':'1','edited':'1'}}," rest "}}")
+#define AFTER "'after':{'resources':{'same':'1','edited':'2','gone':'1'}}"
+    assert_string_equal(read_plan(RELEASE(AFTER)), "h.a update(resources[edited],resources[gone])");
+    assert_string_equal(read_plan(RELEASE(AFTER ",'after_sensitive':{'resources':true}")),
+                        "h.a update(resources)");
+    assert_string_equal(read_plan(RELEASE("'after':{},'after_unknown':{'resources':true}")),
+                        "h.a update(resources)");
+}
+
+static void a_wrappers_lines_are_passed_over(void **state)
+{
+    (void)state;
+#define ONE CHANGES(ENTRY("t.a", "'create'", ""))
+    assert_string_equal(read_plan("[command]terraform show\r\n{'level':'info'}\nUsing 1.9\n" ONE
+                                  "\n::debug::stdout: " ONE "\n[12:00] done"),
+                        "t.a create()");
+}
+
 static void lists_of_the_same_name_further_in_are_not_the_plans(void **state)
 {
     (void)state;
@@ -213,7 +272,11 @@ static void what_is_no_plan_is_called_what_it_is(void **state)
         {CHANGES("{'address':'t.a'}"), "entry 1 of its resource_changes has no actions"},
         {CHANGES(ENTRY("t.a", "'create'", "") ",7"), "entry 2 of its resource_changes has no add"},
         {"{'resource_changes':[]", "cut short"},
-        {CHANGES("") CHANGES(""), "something follows its end"},
+        {CHANGES("") CHANGES(""), "several plans"},
+        {CHANGES("") "\n10:00 STDOUT tofu: " CHANGES(""), "several plans"},
+        {"10:00 STDOUT tofu: " CHANGES(""), "before the plan on its line"},
+        {"[db] " CHANGES("") "\n", "before the plan on its line"},
+        {CHANGES("") "\n{'resource_changes':[", "cut short"},
         {"{'resource_changes':[],\n'a':[1,]}", "not valid JSON (line 2)"},
         {"{'resource_changes':[}}", "not valid JSON"},
         {"{'resource_changes':[],'a':nope}", "not valid JSON"},
@@ -268,6 +331,10 @@ int main(void)
         cmocka_unit_test(a_value_that_only_became_sensitive_is_named),
         cmocka_unit_test(what_changed_outside_is_marked_in_either_order),
         cmocka_unit_test(a_refresh_only_plan_gives_what_changed_outside),
+        cmocka_unit_test(only_attributes_that_changed_outside_are_marked),
+        cmocka_unit_test(null_and_empty_are_alike_but_an_empty_member_is_a_member),
+        cmocka_unit_test(a_release_names_the_objects_that_differ),
+        cmocka_unit_test(a_wrappers_lines_are_passed_over),
         cmocka_unit_test(lists_of_the_same_name_further_in_are_not_the_plans),
         cmocka_unit_test(byte_order_marks_and_line_ends_change_nothing),
         cmocka_unit_test(what_is_no_plan_is_called_what_it_is),

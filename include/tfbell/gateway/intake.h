@@ -8,7 +8,8 @@ struct intake;
 struct intake_result {
     size_t accepted;
     size_t duplicates;
-    const char *error; /* not NULL if some event could not be stored anywhere */
+    const char *error;  /* not NULL if some event could not be stored anywhere */
+    const char *advice; /* for the sender, or NULL */
 };
 
 typedef void intake_done(const struct intake_result *result, void *context);

@@ -42,6 +42,8 @@ struct source_type {
     bool (*polls)(const struct source *);
     /* Optional: more reasons by which its cluster.normal events resolve a problem. */
     const struct strings *(*resolved_by)(const struct source *);
+    /* Optional: how long a workspace may go without a drift check; 0 is for ever. */
+    int64_t (*stale_after)(const struct source *);
     /* Optional: whether its events wait in QUEUE_ENRICH for facts before they are decided. */
     bool (*enriches)(const struct source *);
 

@@ -37,6 +37,10 @@ extern const char *const count_names[];
 #define LABEL_INCOMPLETE "incomplete"     /* what the API did not tell, and why */
 #define LABEL_DAMAGED "damaged"           /* why not all of its stored form could be read */
 #define LABEL_BASELINE "baseline"         /* flag: found by the first poll; pages nobody */
+#define LABEL_PARTIAL "partial"           /* flag: its plan looked at only some resources */
+#define LABEL_FOLDER "folder"             /* tells apart the folders that share a name */
+#define LABEL_FOLDER_LINK "folder_link"   /* the path as it was given, if that is through a link */
+#define LABEL_TF_WORKSPACE "tf_workspace" /* of that folder, unless it is the default one */
 #define LABEL_ACCEPTED \
     "accepted" /* on a resolve of drift that is still there: by whom, until when */
 #define LABEL_WAS_ACCEPTED \
@@ -56,9 +60,10 @@ struct resource {
     const char *address;
     const char *type;
     const char *action;
-    struct strings attributes; /* names, never values */
-    bool outside;              /* it was changed outside Terraform */
-    int64_t since;             /* when it was first seen to drift, or 0; not in the public form */
+    struct strings attributes;         /* names, never values */
+    bool outside;                      /* it was changed outside Terraform */
+    struct strings outside_attributes; /* which were, unless that is all of `attributes` */
+    int64_t since; /* when it was first seen to drift, or 0; not in the public form */
 };
 
 struct resources {
@@ -93,6 +98,8 @@ struct tf_event {
     bool undated; /* `time` is that of its arrival; only an arrival stores it */
     int64_t counts[COUNT_KINDS];
     struct resources resources;
+    struct strings
+        unchanged; /* addresses that a partial plan found in order; not in the public form */
     struct pairs labels;
     const char *problem;     /* set by `decide` alone */
     struct strings resolves; /* likewise */
@@ -125,6 +132,9 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
 const char *tf_event_headline(struct arena *arena, const struct tf_event *event);
 /* Where it happened: "acme/prod-db", "agent runner-1", "Pod web/api-0"; NULL if unknown. */
 const char *tf_event_place(struct arena *arena, const struct tf_event *event);
+
+/* "changed outside Terraform", after the attributes that were if not all were; or NULL. */
+const char *resource_outside_words(struct arena *arena, const struct resource *resource);
 
 bool tf_event_has_flag(const struct tf_event *event, const char *label);
 /* Whether the label holds the event's error text, or the cause that was made of it. */

@@ -64,6 +64,7 @@ struct decision {
     struct strings pagers;   /* the destinations among them that page */
     struct strings remarks;  /* what else there is to know */
     struct strings warnings; /* likewise, but pointing at a fault in the rules */
+    const char *advice;      /* for whoever sent the event, or NULL */
 };
 
 struct ledger_write {

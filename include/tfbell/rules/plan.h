@@ -4,6 +4,16 @@
 
 #include "tfbell/rules/event.h"
 
+/* What a plan tells besides its drift. */
+struct plan_notes {
+    bool partial;             /* it looked at only some resources */
+    struct strings unchanged; /* the addresses of the first that it found in order */
+    bool has_checks;          /* check blocks */
+    bool has_unknown_checks;  /* that have no result until the apply */
+    struct strings failed_checks;
+    bool has_opaque_release; /* a helm_release whose Kubernetes objects it cannot see */
+};
+
 struct plan_reader;
 
 struct plan_reader *plan_reader_new(void);
@@ -21,5 +31,7 @@ bool plan_reader_feed(struct plan_reader *reader, const char *bytes, size_t leng
  * anything but a whole plan that did not error. */
 bool plan_reader_finish(struct plan_reader *reader, struct arena *arena, struct tf_event *event,
                         struct error *error);
-/* Whether it was a whole plan, but of a run that failed. */
+/* After a finish that worked. It points into the reader. */
+const struct plan_notes *plan_reader_notes(const struct plan_reader *reader);
+/* After a finish that failed: whether it was a whole plan, but of a run that failed. */
 bool plan_reader_errored(const struct plan_reader *reader);

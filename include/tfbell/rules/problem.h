@@ -119,6 +119,7 @@ struct subject {
     const char *key;
     ARRAY(struct problem) problems;
     int64_t closed[PROBLEM_TYPES]; /* an event older than this is late */
+    struct pairs closers;          /* by type: which folder set `closed`, if one did */
     int64_t ended[PROBLEM_TYPES];  /* when resolves were last queued, other than by a replay */
     const char *runs;              /* how far its latest runs have come; see run_memory.c */
     struct storm storm;

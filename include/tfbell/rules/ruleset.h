@@ -59,6 +59,12 @@ struct rule {
     struct storm_limit storm;
 };
 
+/* How long a source's workspaces may go without a drift check. */
+struct stale_limit {
+    const char *source;
+    int64_t after;
+};
+
 struct drift_filter;
 
 struct ruleset {
@@ -70,6 +76,7 @@ struct ruleset {
     const struct drift_filter *ignore_drift; /* NULL if there is none */
     struct strings polled_sources;           /* those that can tell when drift has cleared */
     struct pairs resolving_reasons;          /* a source's name, and one of its `resolved_by` */
+    ARRAY(struct stale_limit) stale_limits;
     struct vocabulary vocabulary;
     int64_t dedup_window;
     int64_t dedup_repeat;

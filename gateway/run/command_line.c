@@ -1,0 +1,92 @@
+/* Terragrunt puts its own words before Terraform's, so nothing is looked for by position. */
+#include "command_line.h"
+
+#include <string.h>
+
+#include "gateway/drift/terraform.h"
+
+static bool is_one_of(const char *word, const char *const *words)
+{
+    for (; *words; words++)
+        if (text_equal(word, *words))
+            return true;
+    return false;
+}
+
+static const char *option_in(const char *word)
+{
+    return *word == '-' ? word + strspn(word, "-") : NULL;
+}
+
+/* Whether the word is the value of the option before it. */
+static bool is_value(const struct strings *words, size_t index)
+{
+    static const char *const options[] = {
+        "var",         "var-file",    "target",    "exclude",
+        "replace",     "state",       "backup",    "lock-timeout",
+        "parallelism", "working-dir", "config",    "terragrunt-working-dir",
+        "tf-path",     "filter",      "log-level", NULL};
+    return index > 0 && is_one_of(option_in(words->items[index - 1]), options);
+}
+
+/* Of "-NAME=VALUE" or "-NAME VALUE" at that index; else NULL. */
+static const char *value_at(const struct strings *words, size_t index, const char *name)
+{
+    const char *option = option_in(words->items[index]);
+    if (text_equal(option, name))
+        return index + 1 < words->count ? words->items[index + 1] : NULL;
+    return text_starts_with(option, name) && option[strlen(name)] == '=' ? option + strlen(name) + 1
+                                                                         : NULL;
+}
+
+static bool has_any(const struct strings *words, const char *const *options)
+{
+    for (; *options; options++)
+        if (terraform_has_option(words, *options))
+            return true;
+    return false;
+}
+
+static void read_options(struct arena *arena, const struct strings *words,
+                         struct command_line *line)
+{
+    static const char *const narrowing[] = {
+        "target", "target-file", "exclude",           "exclude-file",
+        "invoke", "filter",      "queue-include-dir", "queue-exclude-dir",
+        NULL};
+    static const char *const of_folders[] = {"chdir", "working-dir", "terragrunt-working-dir"};
+    line->is_targeted |= has_any(words, narrowing);
+    line->is_refresh_only |= terraform_has_option(words, "refresh-only");
+    line->has_detailed_status |= terraform_has_option(words, "detailed-exitcode");
+    line->only_asks_for_help |= has_any(words, (const char *const[]){"help", "h", "version", NULL});
+    for (size_t i = 0; i < words->count; i++) {
+        const char *variable = value_at(words, i, "var");
+        if (variable && strchr(variable, '='))
+            strings_add(arena, &line->values, strchr(variable, '=') + 1);
+        for (size_t j = 0; j < COUNT_OF(of_folders); j++)
+            line->directory = text_or(value_at(words, i, of_folders[j]), line->directory);
+    }
+}
+
+struct command_line command_line_read(struct arena *arena, const struct strings *words)
+{
+    static const char *const subcommands[] = {"plan",      "apply", "destroy", "refresh", "init",
+                                              "validate",  "show",  "output",  "state",   "import",
+                                              "workspace", "test",  "fmt",     NULL};
+    struct command_line line = {.program = basename(words->items[0]), .directory = "."};
+    for (size_t i = 1; i < words->count; i++) {
+        if (*words->items[i] == '-' || is_value(words, i))
+            continue;
+        if (text_equal(line.subcommand, "apply"))
+            line.has_saved_plan = true;
+        else if (!line.subcommand && is_one_of(words->items[i], subcommands))
+            line.subcommand = words->items[i];
+    }
+    line.is_refresh_only = text_equal(line.subcommand, "refresh");
+    line.applies = line.is_refresh_only || text_equal(line.subcommand, "apply") ||
+                   text_equal(line.subcommand, "destroy");
+    struct strings extra = terraform_extra_arguments(arena, text_or(line.subcommand, "apply"));
+    read_options(arena, &extra, &line);
+    read_options(arena, words, &line);
+    return line;
+}

@@ -1,0 +1,82 @@
+/* Only an apply proves anything. A plan can fail, but in a pull request that is its author's
+ * affair. */
+#include "judge.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "ci.h"
+#include "tfbell/gateway/child.h"
+#include "tfbell/gateway/clock.h"
+
+#define EXIT_HAS_CHANGES 2
+
+static bool has_succeeded(const struct command_line *line, int status)
+{
+    return status == 0 || (line->has_detailed_status && WIFEXITED(status) &&
+                           WEXITSTATUS(status) == EXIT_HAS_CHANGES);
+}
+
+static bool was_canceled(const struct command_ending *ending, const struct transcript *told)
+{
+    /* A script around Terraform gives its signal as a status. */
+    int status = ending->status;
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - CHILD_SIGNALLED;
+    return ending->was_interrupted || told->was_called_off || number == SIGINT || number == SIGTERM;
+}
+
+/* The rest of the command line may hold secrets. */
+static const char *describe_ending(struct arena *arena, const struct command_line *line, int status,
+                                   bool canceled)
+{
+    const char *command = arena_printf(arena, "`%s%s%s`", text_repaired(arena, line->program),
+                                       line->subcommand ? " " : "", text_or(line->subcommand, ""));
+    if (canceled)
+        return arena_printf(arena, "%s was canceled", command);
+    if (WIFSIGNALED(status))
+        return arena_printf(arena, "%s was killed by signal %d", command, WTERMSIG(status));
+    return arena_printf(arena, "%s failed with status %d", command, WEXITSTATUS(status));
+}
+
+static void judge_success(struct arena *arena, bool applies, const struct transcript *told,
+                          struct tf_event *event)
+{
+    event->kind = applies ? KIND_RUN_APPLIED : KIND_RUN_PLAN_SAVED;
+    if (applies ? told->has_applied : told->has_planned)
+        memcpy(event->counts, applies ? told->applied : told->planned, sizeof told->applied);
+    if (!applies)
+        event->title = arena_printf(arena, "Plan finished in %s", tf_event_place(arena, event));
+}
+
+bool judge_command(struct arena *arena, const struct command_line *line,
+                   const struct command_ending *ending, struct terraform_output *output,
+                   struct tf_event *event)
+{
+    bool succeeded = has_succeeded(line, ending->status);
+    const char *errors = terraform_output_finish(output, !succeeded);
+    const struct transcript *told = &output->transcript;
+    bool began_applying = told->began_applying || told->has_applied || line->has_saved_plan;
+    bool applies = line->applies || (!line->subcommand && began_applying);
+    if (line->only_asks_for_help || (!applies && ci_is_review()) ||
+        (!applies && succeeded && !text_equal(line->subcommand, "plan")))
+        return false;
+
+    event->phase = applies && (succeeded || began_applying) ? "apply" : "plan";
+    pairs_set(arena, &event->labels, LABEL_TARGETED,
+              line->is_targeted || told->notes.partial ? "true" : NULL);
+    pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, line->is_refresh_only ? "true" : NULL);
+    if (succeeded) {
+        /* It keeps the time of its start: a job that failed on its lock meanwhile is still to do.
+         */
+        judge_success(arena, applies, told, event);
+    } else {
+        bool canceled = was_canceled(ending, told);
+        event->kind = canceled ? KIND_RUN_CANCELED : KIND_RUN_FAILED;
+        event->time = clock_now();
+        event->message = describe_ending(arena, line, ending->status, canceled);
+        pairs_set(arena, &event->labels, LABEL_ERROR, canceled ? NULL : errors);
+    }
+    event->severity = kind_severity(event->kind);
+    return true;
+}
