@@ -12,6 +12,7 @@
 #define REFUSALS "refusals" /* the reasons of those refused for good */
 
 /* Servers lock an account that keeps failing to log in, so the next mail does not try at once. */
+#define REST_OVER_QUOTA (5 * MINUTE)
 #define REST_AFTER_LOGIN MINUTE
 
 enum tls {
@@ -148,6 +149,12 @@ static bool login_failed(const struct mail_reply *reply)
     return reply->login_failed || is_about_login(reply->code);
 }
 
+/* Gmail's answer once the sender's daily quota is used up. It passes within a day. */
+static bool is_over_quota(const char *reason)
+{
+    return strstr(reason, "550 5.4.5 ") || strstr(reason, "550-5.4.5 ");
+}
+
 /* RFC 5321, 4.5.3.1.10: a 552 to RCPT may mean "too many recipients", and counts as a 452. */
 static bool is_final(int code, bool to_recipient)
 {
@@ -200,7 +207,7 @@ static const char *settle(struct attempt *attempt, const struct mail_reply *repl
                             login_advice(attempt->destination->settings, reason), reason);
     if (refusal)
         reason = arena_printf(arena, "%s was refused: %s", address, reason);
-    if (!is_final(code, refusal != NULL))
+    if (!is_final(code, refusal != NULL) || is_over_quota(reason))
         return reason;
     state_add(attempt->progress, SETTLED, address);
     state_add(attempt->progress, REFUSALS,
@@ -230,6 +237,9 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
         outcome.pause = outcome_pause(attempt, REST_AFTER_LOGIN);
         /* A 4xx says that the server could not check the login just now. */
         outcome.refused = inbound.mail->code / 100 != 4;
+    } else if (verdict == VERDICT_RETRY && is_over_quota(reasons.items[0])) {
+        outcome.pause = outcome_pause(attempt, REST_OVER_QUOTA);
+        outcome.refused = true;
     }
     /* No recipient has the mail, so a retry of the dead delivery is for all of them again. */
     if (verdict == VERDICT_REJECTED)

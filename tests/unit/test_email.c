@@ -98,6 +98,17 @@ static void replies_give_verdicts_and_no_password(void **state)
     }
 }
 
+static void a_used_up_quota_keeps_the_mail_and_calls_the_fallback(void **state)
+{
+    struct outcome outcome =
+        reply(*state,
+              (struct mail_reply){.code = 550, .text = "5.4.5 Daily user sending limit exceeded"});
+    assert_int_equal(outcome.verdict, VERDICT_RETRY);
+    assert_true(outcome.refused && outcome.pause > 0);
+    outcome = reply(*state, (struct mail_reply){.code = 550, .text = "5.7.1 10.5.4.5 is blocked"});
+    assert_int_equal(outcome.verdict, VERDICT_REJECTED);
+}
+
 static void a_deferred_recipient_is_retried_alone(void **state)
 {
     struct mail_refusal refusals[] = {{"b@example.com", 552, "too many recipients"},
@@ -120,6 +131,7 @@ int main(void)
         MAIL_TEST(event_text_forges_no_header_and_no_html),
         MAIL_TEST(a_problem_is_one_thread),
         MAIL_TEST(replies_give_verdicts_and_no_password),
+        MAIL_TEST(a_used_up_quota_keeps_the_mail_and_calls_the_fallback),
         MAIL_TEST(a_deferred_recipient_is_retried_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
