@@ -11,6 +11,7 @@
 
 #include "sqlite_database.h"
 #include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define APPLICATION_ID 0x7466626c /* "tfbl" */
 #define FORMAT_VERSION 1
@@ -163,6 +164,17 @@ static bool check_file(struct database *db, bool *empty, struct error *error)
     return check_pages(db, error);
 }
 
+/* Where SQLite cannot switch to WAL it reports no error, and only names the mode that it keeps. */
+static void check_journal(struct database *db)
+{
+    sqlite3_stmt *row = sql_plain(&db->sql, "PRAGMA journal_mode");
+    while (sql_next(&db->sql, row))
+        if (!text_equal(sql_text(row, 0), "wal"))
+            log_warning("the store has no write-ahead log, so readers and commits wait for each "
+                        "other",
+                        "path", db->path, "journal_mode", sql_text(row, 0));
+}
+
 static void prepare_to_write(struct database *db, bool empty)
 {
     struct buffer script = {0};
@@ -176,6 +188,7 @@ static void prepare_to_write(struct database *db, bool empty)
                       APPLICATION_ID, FORMAT_VERSION, schema);
     sql_script(&db->sql, script.data);
     buffer_free(&script);
+    check_journal(db);
     sqlite3_db_config(db->sql.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     database_set_limits(db, db->limits);
 }
