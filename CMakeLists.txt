@@ -37,6 +37,11 @@ find_package(Threads REQUIRED)
 pkg_check_modules(RULES_DEPS REQUIRED IMPORTED_TARGET libcjson libpcre2-8 yaml-0.1 libcrypto libcurl)
 pkg_check_modules(GATEWAY_DEPS REQUIRED IMPORTED_TARGET
                   libevent libevent_openssl hiredis libssl sqlite3)
+# wslay has no pkg-config file.
+find_library(WSLAY_LIBRARY wslay)
+if(NOT WSLAY_LIBRARY)
+  message(FATAL_ERROR "wslay was not found; Debian and Ubuntu have it as libwslay-dev")
+endif()
 
 # The decisions. This library does no I/O: of libcurl it uses only what reads and writes URLs.
 file(GLOB_RECURSE RULES_SOURCES CONFIGURE_DEPENDS rules/*.c)
@@ -48,7 +53,8 @@ target_link_libraries(tfbell_rules PUBLIC PkgConfig::RULES_DEPS)
 file(GLOB_RECURSE GATEWAY_SOURCES CONFIGURE_DEPENDS gateway/*.c)
 list(FILTER GATEWAY_SOURCES EXCLUDE REGEX "/gateway/main\\.c$")
 add_library(tfbell_gateway STATIC ${GATEWAY_SOURCES})
-target_link_libraries(tfbell_gateway PUBLIC tfbell_rules PkgConfig::GATEWAY_DEPS Threads::Threads)
+target_link_libraries(tfbell_gateway PUBLIC tfbell_rules PkgConfig::GATEWAY_DEPS ${WSLAY_LIBRARY}
+                      Threads::Threads)
 
 # Lua scripts and the status page are compiled in: gateway/a/b.lua becomes `embedded_b_lua`,
 # a NUL-terminated string.

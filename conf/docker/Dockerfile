@@ -11,7 +11,7 @@ FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
         gcc libc6-dev cmake ninja-build pkg-config patchelf ca-certificates tzdata \
         libevent-dev libcurl4-openssl-dev libcjson-dev libpcre2-dev libhiredis-dev \
-        libssl-dev libsqlite3-dev libyaml-dev
+        libssl-dev libsqlite3-dev libyaml-dev libwslay-dev
 COPY . /src
 RUN cmake -S /src -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release && \
     cmake --build /build --target tfbell

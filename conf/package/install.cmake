@@ -7,7 +7,7 @@ set(share "${CMAKE_INSTALL_DATADIR}")
 
 install(TARGETS tfbell)
 install(FILES conf/tfbell.yaml DESTINATION "${share}/tfbell")
-install(DIRECTORY conf/examples conf/prometheus conf/samples DESTINATION "${share}/tfbell")
+install(DIRECTORY conf/examples conf/prometheus conf/samples conf/slack DESTINATION "${share}/tfbell")
 install(DIRECTORY conf/hooks DESTINATION "${share}/tfbell" FILE_PERMISSIONS
         OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(FILES README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")

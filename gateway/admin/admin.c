@@ -28,9 +28,10 @@ struct admin *admin_new(struct pipeline *pipeline, struct http_client *client, s
     return admin;
 }
 
-void admin_observe(struct admin *admin, const struct tfc *tfc)
+void admin_observe(struct admin *admin, const struct tfc *tfc, const struct slack *slack)
 {
     admin->tfc = tfc;
+    admin->slack = slack;
 }
 
 void admin_configure(struct admin *admin, const char *reload_fault)

@@ -256,8 +256,10 @@ void checkup_take(struct admin *admin, bool count_problems, checkup_done *done, 
     };
     for (size_t i = 0; i < config->destinations.count; i++) {
         const struct destination *destination = &config->destinations.items[i];
-        *ARRAY_ADD(arena, &examiner->checkup.backlogs) =
-            (struct queue_totals){.name = destination->name, .destination = destination};
+        struct queue_totals *backlog = ARRAY_ADD(arena, &examiner->checkup.backlogs);
+        *backlog = (struct queue_totals){.name = destination->name, .destination = destination};
+        if (admin->slack)
+            backlog->buttons = slack_health(admin->slack, arena, destination);
         strings_add(arena, &examiner->trouble_keys, decide_trouble_key(arena, destination->name));
     }
     for (size_t i = 0; i < config->sources.count; i++)

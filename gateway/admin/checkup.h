@@ -2,6 +2,7 @@
 #pragma once
 
 #include "state.h"
+#include "tfbell/gateway/slack.h"
 
 /* One destination's queues, in the main store and the spool together. */
 struct queue_totals {
@@ -9,6 +10,7 @@ struct queue_totals {
     const struct destination *destination; /* NULL if it has left the rule file */
     int64_t pending, dead, oldest_age;
     const char *failed_at, *failure; /* its last attempt, unless that worked */
+    struct slack_health buttons;
 };
 
 struct source_health {

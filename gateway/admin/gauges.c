@@ -68,6 +68,11 @@ static void write_queues(struct buffer *out, const struct checkup *checkup)
                     "0 if the last attempt to send there failed.");
     for (size_t i = 0; i < count; i++)
         set(gauge, first[i].name, !first[i].failure);
+    gauge = declare(out, "tfbell_slack_connected", "destination",
+                    "Whether clicks on its buttons can reach this replica.");
+    for (size_t i = 0; i < count; i++)
+        if (first[i].buttons.has_buttons)
+            set(gauge, first[i].name, first[i].buttons.connected);
 }
 
 static void write_problems(struct buffer *out, const struct tally *tally)

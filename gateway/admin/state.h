@@ -26,8 +26,9 @@ struct activity {
 
 struct admin {
     struct pipeline *pipeline;
-    const struct tfc *tfc; /* may be NULL */
-    bool stopped;          /* the pipeline is closing, and must not be touched */
+    const struct tfc *tfc;     /* may be NULL */
+    const struct slack *slack; /* likewise */
+    bool stopped;              /* the pipeline is closing, and must not be touched */
     struct http_server *listener;
     char *address; /* as the rule file had it at the start */
     struct heartbeat *heartbeat;

@@ -60,6 +60,12 @@ static void write_backlog(struct buffer *out, const struct queue_totals *backlog
     } else {
         json_put_string(out, "trouble", NULL);
     }
+    if (backlog->buttons.has_buttons) {
+        json_open(out, "buttons", '{');
+        json_put_bool(out, "connected", backlog->buttons.connected);
+        json_put_string(out, "error", backlog->buttons.trouble);
+        json_close(out, '}');
+    }
     json_close(out, '}');
 }
 

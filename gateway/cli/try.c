@@ -10,6 +10,7 @@
 #include "tfbell/gateway/sender.h"
 
 struct try_session {
+    const char *external_url;
     struct event_base *base;
     struct sender *sender;
     size_t running;
@@ -53,6 +54,7 @@ static void start(struct arena *arena, struct try_session *session, struct trial
 {
     trial->session = session;
     trial->notice = test_notice(arena, destination->name);
+    trial->notice.external_url = session->external_url;
     trial->attempt = (struct attempt){
         .arena = arena,
         .destination = destination,
@@ -92,6 +94,7 @@ static int try_all(const struct invocation *invocation, const struct config *con
 {
     struct try_session session = {.base = event_base_new()};
     CHECK(session.base);
+    session.external_url = config->ruleset.external_url;
     session.sender = sender_new(session.base);
 
     int status;

@@ -108,6 +108,8 @@ const struct option_spec config_options[] = {
     {OPTION("max_storage", SIZE, struct config, limits.bytes), .preset = "1GiB", .min = 1 << 20,
      .help = "The most that is stored; history is trimmed to fit."},
     ADMIN_ROW,
+    {OPTION("external_url", URL, struct config, ruleset.external_url), .flags = OPTION_MAY_BE_OFF,
+     .help = "Where people reach the status page; messages then link to it."},
     {FLAT_SECTION("heartbeat", heartbeat_options), .flags = OPTION_MAY_BE_OFF,
      .help = "Ping a dead man's switch for as long as all is well."},
     {READ_ELSEWHERE("sources"), .help = "What sends events, by name."},
@@ -175,6 +177,14 @@ static void check_admin(struct option_reader *reader, const struct node *node,
         config->admin.listen = NULL; /* only its preset */
 }
 
+static void check_external_url(struct option_reader *reader, const struct node *root,
+                               const char *url)
+{
+    if (url && !option_is_placeholder(url) && strpbrk(url, "?#@"))
+        diagnose(reader->diagnostics, config_position(root, "external_url"),
+                 "\"external_url\" goes into every message, and takes no login, ? or #");
+}
+
 static void check_listener(struct option_reader *reader, const struct node *root,
                            const struct config *config, bool serving)
 {
@@ -205,6 +215,7 @@ static void read_settings(struct option_reader *reader, const struct node *root,
     config_complete_retry(reader, node_get(root, "retry"), &config->retry, default_retry);
     check_listener(reader, root, config, purpose == CONFIG_TO_SERVE);
     check_redis(reader, node_get(root, "redis"), config);
+    check_external_url(reader, root, config->ruleset.external_url);
     check_admin(reader, node_get(root, "admin"), config);
     if (!config->heartbeat.stuck_after)
         config->heartbeat.stuck_after =

@@ -82,6 +82,21 @@ static void add_list(struct buffer *out, const struct outline_list *list)
     add_element(out, "div", MUTED "padding:6px 0;border-top:" RULE, list->more);
 }
 
+static void add_buttons(struct buffer *out, const struct pairs *links)
+{
+    if (links->count == 0)
+        return;
+    buffer_add(out, "<p style=\"margin:12px 0 0\">");
+    for (size_t i = 0; i < links->count; i++) {
+        add_link(out, links->items[i].value,
+                 "display:inline-block;margin:4px 4px 0 0;padding:9px 16px;background:#24292f;"
+                 "color:#ffffff;border-radius:6px;font-weight:600;text-decoration:none",
+                 links->items[i].name);
+        buffer_add_char(out, '\n');
+    }
+    buffer_add(out, "</p>\n");
+}
+
 static void add_content(struct buffer *out, const struct outline *outline)
 {
     buffer_printf(out,
@@ -94,14 +109,7 @@ static void add_content(struct buffer *out, const struct outline *outline)
                     "margin:12px 0 0;padding:8px 12px;background:#eef3f8;border-radius:6px",
                     outline->notes.items[i]);
     add_element(out, "p", "margin:12px 0 0", outline->text);
-    if (outline->url) {
-        buffer_add(out, "<p style=\"margin:16px 0 0\">");
-        add_link(out, outline->url,
-                 "display:inline-block;padding:9px 16px;background:#24292f;color:#ffffff;"
-                 "border-radius:6px;font-weight:600;text-decoration:none",
-                 outline->link);
-        buffer_add(out, "</p>\n");
-    }
+    add_buttons(out, &outline->links);
     add_facts(out, &outline->facts);
     add_element(out, "pre",
                 MONO "margin:16px 0 0;padding:12px;line-height:19px;background:#f6f8fa;"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "outline_lists.h"
+#include "request.h"
 #include "tfbell/base/timestamp.h"
 
 #define MAX_TITLE 400
@@ -168,6 +169,9 @@ static void add_notes(struct arena *arena, struct outline *outline, const struct
         add_note(
             arena, outline,
             arena_printf(arena, "… and %zu more resolved", notice->closes.count - MAX_ENDINGS));
+    const char *advice = paragraph(arena, notice->note, NOTICE_MAX_NOTE);
+    if (advice)
+        strings_add(arena, &outline->notes, advice);
 }
 
 static void add_fact(struct arena *arena, struct outline *outline, const char *name,
@@ -278,6 +282,29 @@ static const char *link_name(const struct tf_event *event)
     return strstr(event->url, "/workspaces/") ? "Open the workspace" : "Open the details";
 }
 
+const char *outline_status_url(struct arena *arena, const struct notice *notice)
+{
+    if (!notice->external_url)
+        return NULL;
+    const char *problem = text_or(notice->opens, notice->about);
+    if (!problem && notice->closes.count > 0)
+        problem = notice->closes.items[0].key;
+    struct buffer out = {0};
+    buffer_add(&out, request_url(arena, notice->external_url, problem ? "#problem=" : ""));
+    text_add_percent_encoded(&out, text_or(problem, ""));
+    return buffer_finish(&out, arena);
+}
+
+static void add_links(struct arena *arena, struct outline *outline, const struct notice *notice)
+{
+    const struct tf_event *event = &notice->event;
+    outline->has_own_link = event->url != NULL;
+    if (event->url)
+        pairs_set(arena, &outline->links, link_name(event), text_one_line(arena, event->url));
+    pairs_set(arena, &outline->links, "Runbook", notice->runbook);
+    pairs_set(arena, &outline->links, "Status page", outline_status_url(arena, notice));
+}
+
 struct outline outline_of(struct arena *arena, const struct notice *notice, int64_t now,
                           struct room room)
 {
@@ -289,10 +316,7 @@ struct outline outline_of(struct arena *arena, const struct notice *notice, int6
     struct buffer title = {0};
     outline_add_title(&title, notice, now, NULL, NULL);
     outline.title = line(arena, buffer_finish(&title, arena), MAX_TITLE);
-    if (event->url) {
-        outline.url = text_one_line(arena, event->url);
-        outline.link = link_name(event);
-    }
+    add_links(arena, &outline, notice);
 
     if (notice->text) {
         outline.text = paragraph(arena, template_text(arena, notice->text, event), room.text);

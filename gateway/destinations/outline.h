@@ -30,14 +30,15 @@ struct outline {
     enum tone tone;
     const char *status; /* how bad, in a word: the severity, or "resolved" */
     const char *title;
-    struct strings notes; /* why this message comes: a test, a fallback copy, a problem's end */
+    struct strings notes; /* why this message comes, such as a problem's end; the rule's `note` */
     const char *text;     /* the rule's, or else the sender's; it may have several lines */
     struct pairs facts;
     const char *excerpt; /* of an error, to be shown as code */
     ARRAY(struct outline_list) lists;
     const char *total; /* of a digest, summary or storm that is not listed in full */
-    const char *url;
-    const char *link; /* what to call the URL */
+    struct pairs
+        links; /* what to call each, and its URL: the event's, the runbook, the status page */
+    bool has_own_link; /* the first is the event's */
     const char *footer;
 };
 
@@ -60,6 +61,9 @@ void outline_add_title(struct buffer *out, const struct notice *notice, int64_t 
 /* "Resolved after 2h", or "Presumed cleared after 2h". */
 const char *outline_ending(struct arena *arena, const struct notice *notice,
                            const struct closed_problem *closed);
+
+/* Where the status page shows the notice's problem, or its front. NULL without `external_url`. */
+const char *outline_status_url(struct arena *arena, const struct notice *notice);
 
 const char *tone_color(enum tone tone); /* "#RRGGBB" */
 

@@ -44,7 +44,13 @@ static void end_part(struct buffer *out, const char *indent)
 void outline_write(struct buffer *out, const struct outline *outline, const char *indent)
 {
     buffer_printf(out, "%s [%s]\n", outline->title, outline->status);
-    write_lines(out, indent, "", outline->url);
+    for (size_t i = 0; i < outline->links.count; i++) {
+        const struct pair *link = &outline->links.items[i];
+        if (i == 0 && outline->has_own_link)
+            write_lines(out, indent, "", link->value);
+        else
+            buffer_printf(out, "%s%s: %s\n", indent, link->name, link->value);
+    }
     end_part(out, indent);
     for (size_t i = 0; i < outline->notes.count; i++)
         write_lines(out, indent, "", outline->notes.items[i]);

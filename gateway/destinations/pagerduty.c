@@ -192,6 +192,20 @@ static void put_details(struct arena *arena, struct buffer *out, const struct ou
     json_close(out, '}');
 }
 
+static void put_links(struct buffer *out, const struct pairs *links)
+{
+    if (links->count == 0)
+        return;
+    json_open(out, "links", '[');
+    for (size_t i = 0; i < links->count; i++) {
+        json_open(out, NULL, '{');
+        json_put_string(out, "href", links->items[i].value);
+        json_put_string(out, "text", links->items[i].name);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
 static void put_payload(const struct attempt *attempt, struct buffer *out, enum action action)
 {
     struct arena *arena = attempt->arena;
@@ -216,14 +230,7 @@ static void put_payload(const struct attempt *attempt, struct buffer *out, enum 
 
     if (action == ACTION_TRIGGER)
         json_put_string(out, "client", "tfbell");
-    if (outline.url) {
-        json_open(out, "links", '[');
-        json_open(out, NULL, '{');
-        json_put_string(out, "href", outline.url);
-        json_put_string(out, "text", outline.link);
-        json_close(out, '}');
-        json_close(out, ']');
-    }
+    put_links(out, &outline.links);
 }
 
 static struct outbound render(struct attempt *attempt)

@@ -2,10 +2,13 @@
 #include "outcome.h"
 #include "request.h"
 #include "slack_bot.h"
+#include "slack_buttons.h"
 #include "slack_message.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define ID_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 enum flavor {
     FLAVOR_SLACK,
@@ -16,9 +19,31 @@ struct slack_settings {
     const char *url;
     enum flavor flavor;
     struct slack_bot bot;
+    struct strings may_act;
 };
 
 static const char *const flavor_names[] = {"slack", "mattermost", NULL};
+
+/* Only an id will do, since people can change their names. */
+static bool read_may_act(struct option_reader *reader, const struct node *node, void *field)
+{
+    bool ok = node_length(node) > 0 ||
+              diagnose(reader->diagnostics, node->at,
+                       "\"may_act\" is empty; leave it out to let the whole channel act");
+    for (size_t i = 0; i < node_length(node); i++) {
+        const char *id = option_read_text(reader, node_item(node, i), "may_act");
+        if (!id)
+            ok = false;
+        else if (option_is_placeholder(id) ||
+                 ((*id == 'U' || *id == 'W') && !id[strspn(id, ID_CHARACTERS)]))
+            strings_add(reader->arena, field, arena_strdup(reader->arena, id));
+        else
+            ok = diagnose(reader->diagnostics, node_item(node, i)->at,
+                          "\"may_act\" takes the ids of users, such as U012AB3CD, and no names or "
+                          "groups; a Slack profile has \"Copy member ID\"");
+    }
+    return ok;
+}
 
 static const struct option_spec options[] = {
     {OPTION("url", URL, struct slack_settings, url), .flags = OPTION_SECRET,
@@ -31,8 +56,31 @@ static const struct option_spec options[] = {
      .help = "The id or name of the channel that the bot posts in."},
     {OPTION("api_url", URL, struct slack_settings, bot.api_url), .preset = "https://slack.com/api",
      .help = "The base of Slack's Web API."},
+    {OPTION("app_token", STRING, struct slack_settings, bot.app_token),
+     .flags = OPTION_SECRET | OPTION_MAY_BE_OFF,
+     .help = "An app-level token with the scope connections:write, for buttons."},
+    {OPTION("may_act", CUSTOM, struct slack_settings, may_act), .read = read_may_act,
+     .schema = "{\"type\":[\"string\",\"array\"],\"minItems\":1,\"items\":{\"type\":\"string\"}}",
+     .help = "The ids of the users who may press the buttons; by default, whoever sees them."},
     {0},
 };
+
+static void validate_buttons(struct diagnostics *faults, const struct node *map,
+                             const struct slack_settings *settings)
+{
+    const struct node *given = node_get(map, "app_token");
+    const char *token = settings->bot.app_token;
+    if (settings->may_act.count > 0 && !given)
+        diagnose(faults, node_get(map, "may_act")->at,
+                 "\"may_act\" is about buttons, which need \"app_token\"");
+    else if (token && settings->flavor == FLAVOR_MATTERMOST)
+        diagnose(faults, given->at, "Mattermost has no Socket Mode, and takes no \"app_token\"");
+    else if (token && strpbrk(token, "\r\n"))
+        diagnose(faults, given->at, "\"app_token\" has a line break in it");
+    else if (text_starts_with(token, "xox"))
+        diagnose(faults, given->at,
+                 "\"app_token\" has a bot's or a user's token; an app-level one starts with xapp-");
+}
 
 static void validate(struct option_reader *reader, const struct node *map,
                      struct destination *destination)
@@ -60,6 +108,7 @@ static void validate(struct option_reader *reader, const struct node *map,
         diagnose_warning(faults, token->at,
                          "\"token\" is a rotating one, which expires in 12 hours, and tfbell does "
                          "not renew it; use an app without token rotation");
+    validate_buttons(faults, map, settings);
 }
 
 /* Slack counts posts by channel, and a webhook stands for one. */
@@ -82,6 +131,14 @@ static bool is_bot(const struct destination *destination)
 {
     const struct slack_settings *settings = destination->settings;
     return settings->bot.token != NULL;
+}
+
+struct slack_app slack_app_of(const struct destination *destination)
+{
+    const struct slack_settings *settings = destination->settings;
+    if (destination->type->options != options)
+        return (struct slack_app){0};
+    return (struct slack_app){settings->bot.app_token, settings->bot.api_url, settings->may_act};
 }
 
 static bool pings_by_id(const struct destination *destination)
@@ -107,7 +164,7 @@ static struct outbound render(struct attempt *attempt)
     struct buffer body = {0};
     json_open(&body, NULL, '{');
     slack_put_message(attempt->arena, &body, attempt->notice, attempt->now, layout_of(attempt),
-                      true);
+                      true, settings->bot.app_token ? slack_buttons_block(attempt) : NULL);
     json_close(&body, '}');
     return request_json(attempt->arena, settings->url, &body);
 }

@@ -8,6 +8,7 @@
 
 #include "outcome.h"
 #include "request.h"
+#include "slack_buttons.h"
 #include "slack_message.h"
 #include "slack_threads.h"
 
@@ -258,11 +259,16 @@ struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot
     if (step.action == ACTION_REPLY && is_first_word && must_notify(attempt->notice))
         json_put_bool(&body, "reply_broadcast", true);
     json_put_string(&body, "parse", "none");
+    bool is_plain = has_done(attempt, PLAIN);
+    bool has_buttons = bot->app_token && !is_plain && step.action != ACTION_MARK;
+    const char *buttons = has_buttons ? slack_buttons_block(attempt) : NULL;
+    if (bot->app_token && is_edit(step) && !buttons)
+        json_put_raw(&body, "blocks", "[]"); /* takes away those that it had */
     if (step.action == ACTION_MARK)
         slack_put_ending(arena, &body, attempt->notice, step.closed);
     else
         slack_put_message(arena, &body, attempt->notice, attempt->now,
-                          has_done(attempt, PLAIN) ? SLACK_PLAIN : SLACK_BLOCKS, is_first_word);
+                          is_plain ? SLACK_PLAIN : SLACK_BLOCKS, is_first_word, buttons);
     json_close(&body, '}');
 
     const char *url =

@@ -7,6 +7,7 @@ struct slack_bot {
     const char *token;
     const char *channel;
     const char *api_url;
+    const char *app_token; /* NULL: no buttons */
 };
 
 struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot *bot);

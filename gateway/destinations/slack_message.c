@@ -219,9 +219,9 @@ static void add_opening(struct arena *arena, struct message *message, const stru
     struct buffer part = {0}, line = {0};
     buffer_printf(&part, "%s%c%s%s", dialect->bold, toupper(outline->status[0]),
                   outline->status + 1, dialect->bold);
-    if (outline->url) {
+    for (size_t i = 0; i < outline->links.count; i++) {
         buffer_add(&part, " · ");
-        add_link(&part, dialect, outline->url, outline->link);
+        add_link(&part, dialect, outline->links.items[i].value, outline->links.items[i].name);
     }
     for (size_t i = 0; i < outline->notes.count; i++) {
         dialect->text(&line, outline->notes.items[i]);
@@ -343,7 +343,7 @@ static void put_text(struct buffer *out, const char *key, struct buffer *text, s
 }
 
 void slack_put_message(struct arena *arena, struct buffer *out, const struct notice *notice,
-                       int64_t now, enum slack_layout layout, bool ping)
+                       int64_t now, enum slack_layout layout, bool ping, const char *buttons)
 {
     struct message message = compose(arena, notice, now, layout, ping);
     struct buffer text = {0};
@@ -351,6 +351,15 @@ void slack_put_message(struct arena *arena, struct buffer *out, const struct not
     if (layout == SLACK_PLAIN)
         buffer_printf(&text, "\n%s", body_of(arena, &message));
     put_text(out, "text", &text, MAX_TEXT);
+
+    /* Buttons stay out of the attachment, which Slack folds if it is long. Blocks at this level
+     * hide `text`, so they repeat it. */
+    if (buttons && layout == SLACK_BLOCKS) {
+        json_open(out, "blocks", '[');
+        put_sections(out, &(struct strings){.items = &message.title, .count = 1});
+        json_put_raw(out, NULL, buttons);
+        json_close(out, ']');
+    }
 
     /* `attachments` is sent even if empty: an edit keeps the attachments that it does not replace.
      */

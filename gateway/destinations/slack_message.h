@@ -10,9 +10,9 @@ enum slack_layout {
 };
 
 /* These add members to the JSON object that is open in `out`. With `ping`, the message has the
- * rule's mentions. */
+ * rule's mentions. `buttons` is a block as JSON, or NULL. */
 void slack_put_message(struct arena *arena, struct buffer *out, const struct notice *notice,
-                       int64_t now, enum slack_layout layout, bool ping);
+                       int64_t now, enum slack_layout layout, bool ping, const char *buttons);
 /* Only a new first line for the message that opened the problem, whose details stay. */
 void slack_put_ending(struct arena *arena, struct buffer *out, const struct notice *notice,
                       const struct closed_problem *closed);

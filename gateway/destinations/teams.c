@@ -129,9 +129,10 @@ static void put_card(struct arena *arena, struct buffer *out, const struct outli
     json_put_string(out, "version", "1.2");
     json_put_raw(out, "msteams", "{\"width\":\"full\"}");
     put_body(arena, out, outline);
-    if (outline->url) {
+    if (outline->links.count > 0) {
         json_open(out, "actions", '[');
-        put_open_url(out, NULL, outline->link, outline->url);
+        for (size_t i = 0; i < outline->links.count; i++)
+            put_open_url(out, NULL, outline->links.items[i].name, outline->links.items[i].value);
         json_close(out, ']');
     }
     json_close(out, '}');

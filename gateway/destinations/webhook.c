@@ -99,6 +99,9 @@ static void put_body(struct arena *arena, struct buffer *out, const struct notic
             put_members(out, "members", notice);
     }
 
+    json_put_optional(out, "runbook", notice->runbook);
+    json_put_optional(out, "note", notice->note);
+    json_put_optional(out, "status_url", outline_status_url(arena, notice));
     if (notice->test)
         json_put_bool(out, "test", true);
     if (notice->form == NOTICE_REMINDER)

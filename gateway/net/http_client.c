@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <sys/queue.h>
 
+#include "http_line.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/descriptors.h"
 #include "transfer.h"
@@ -154,6 +155,14 @@ static void free_exchange(struct exchange *exchange)
     free(exchange);
 }
 
+static void end_call(struct exchange *exchange)
+{
+    curl_slist_free_all(exchange->headers);
+    exchange->headers = NULL;
+    buffer_free(&exchange->body);
+    arena_free(exchange->arena);
+}
+
 /* Reports on an exchange that is on no list, and keeps it for another call. */
 static void finish(struct exchange *exchange)
 {
@@ -164,10 +173,7 @@ static void finish(struct exchange *exchange)
     reply->retry_after = parse_retry_after(pairs_get(&reply->headers, "retry-after"));
     exchange->done(reply, exchange->context);
 
-    curl_slist_free_all(exchange->headers);
-    exchange->headers = NULL;
-    buffer_free(&exchange->body);
-    arena_free(exchange->arena);
+    end_call(exchange);
     if (client->spare_count < MAX_SPARE_EXCHANGES) {
         TAILQ_INSERT_HEAD(&client->spare, exchange, link);
         client->spare_count++;
@@ -197,6 +203,25 @@ static void on_body_overdue(evutil_socket_t fd, short what, void *context)
     finish(exchange);
 }
 
+/* A line stays in the multi handle, or libcurl would close its connection. */
+static void hand_over(struct exchange *line)
+{
+    TAILQ_REMOVE(&line->client->running, line, link);
+    line->done(&(struct http_reply){.body = "", .line = line}, line->context);
+}
+
+CURL *http_line_handle(const struct exchange *line)
+{
+    return line->easy;
+}
+
+void http_line_close(struct exchange *line)
+{
+    curl_multi_remove_handle(line->client->multi, line->easy);
+    end_call(line);
+    free_exchange(line);
+}
+
 static void finish_completed(struct http_client *client)
 {
     int left;
@@ -205,6 +230,10 @@ static void finish_completed(struct http_client *client)
         char *owner;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
         struct exchange *exchange = (void *)owner;
+        if (result == CURLE_OK && exchange->call.connect_only) {
+            hand_over(exchange);
+            continue;
+        }
         if (result == CURLE_OK || exchange->reply.truncated)
             exchange->reply.status = status_of(exchange);
         stop_running(client, exchange);
@@ -312,6 +341,8 @@ static void set_request(const struct exchange *exchange)
     bool secure = strncasecmp(call->url, "https:", strlen("https:")) == 0;
     const char *proxy = secure ? client->https_proxy : client->http_proxy;
     curl_easy_setopt(easy, CURLOPT_PROXY, call->direct ? "" : proxy);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)call->connect_only);
+    curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, (long)call->connect_only);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, transfer_bound_timeout(call->timeout));
 }
 

@@ -13,6 +13,7 @@
 #include "tfbell/gateway/hooks.h"
 #include "tfbell/gateway/metrics.h"
 #include "tfbell/gateway/pipeline.h"
+#include "tfbell/gateway/slack.h"
 #include "tfbell/gateway/systemd.h"
 #include "tfbell/gateway/tfc.h"
 #include "watch.h"
@@ -34,6 +35,7 @@ struct server {
     struct http_client *client;
     struct tfc *tfc;
     struct enricher *enricher;
+    struct slack *slack;
     struct hooks *hooks;
     struct http_server *listener;
     struct admin *admin;
@@ -74,6 +76,7 @@ static bool adopt(struct server *server, struct config *config, struct error *er
         return false;
 
     tfc_configure(server->tfc, config);
+    slack_configure(server->slack, config);
 
     warn_unless(text_equal(first->listen, config->listen), "listen");
     warn_unless(!first->tls.cert == !config->tls.cert, "tls");
@@ -187,6 +190,7 @@ static void on_signal(evutil_socket_t number, short events, void *context)
         http_server_drain(server->listener);
     admin_drain(server->admin);
     tfc_stop(server->tfc);
+    slack_stop(server->slack);
     enricher_drain(server->enricher);
     pipeline_drain(server->pipeline);
     clock_arm(server->tick, 0);
@@ -203,6 +207,8 @@ static bool start(struct server *server, struct error *error)
     tfc_configure(server->tfc, config);
     server->enricher =
         enricher_new(server->tfc, pipeline_db(server->pipeline), pipeline_spool(server->pipeline));
+    server->slack = slack_new(server->pipeline, server->client);
+    slack_configure(server->slack, config);
     server->hooks = hooks_new(pipeline_intake(server->pipeline), server->client);
 
     if (config->listen) {
@@ -216,7 +222,7 @@ static bool start(struct server *server, struct error *error)
     }
     if (!(server->admin = admin_new(server->pipeline, server->client, error)))
         return false;
-    admin_observe(server->admin, server->tfc);
+    admin_observe(server->admin, server->tfc, server->slack);
     metrics_add(METRIC_SPOOLED, NULL, NULL, 0);
     metrics_add(METRIC_RELOADS, "ok", NULL, 0);
     metrics_add(METRIC_RELOADS, "failed", NULL, 0);
@@ -230,6 +236,7 @@ static void take_apart(struct server *server)
 {
     admin_stop(server->admin);
     tfc_free(server->tfc);
+    slack_free(server->slack);
     http_client_abort(server->client);
     if (server->pipeline)
         pipeline_close(server->pipeline);

@@ -198,6 +198,23 @@ static bool read_text(struct option_reader *reader, const struct node *node, voi
     return (*(const char **)field = read_template(reader, node, "text")) != NULL;
 }
 
+static bool read_note(struct option_reader *reader, const struct node *node, void *field)
+{
+    return (*(const char **)field = read_template(reader, node, "note")) != NULL;
+}
+
+static bool read_runbook(struct option_reader *reader, const struct node *node, void *field)
+{
+    const char *url = text_one_line(reader->arena, read_template(reader, node, "runbook"));
+
+    *(const char **)field = url;
+    if (url && !text_starts_with(url, "https://") && !text_starts_with(url, "http://") &&
+        !text_starts_with(url, "{{"))
+        return diagnose(reader->diagnostics, node->at,
+                        "\"runbook\" is a link, and starts with https://; words go in \"note\"");
+    return url != NULL;
+}
+
 static bool consists_of(const char *text, const char *characters)
 {
     return *text && text[strspn(text, characters)] == '\0';
@@ -364,6 +381,10 @@ const struct option_spec rule_options[] = {
      .help = "Replaces the default title; may hold placeholders."},
     {OPTION("text", CUSTOM, struct rule, text), .read = read_text, .schema = TEXT_SCHEMA,
      .help = "Replaces the default text; may hold placeholders."},
+    {OPTION("runbook", CUSTOM, struct rule, runbook), .read = read_runbook, .schema = TEXT_SCHEMA,
+     .help = "A link to what to do, added to the message; may hold placeholders."},
+    {OPTION("note", CUSTOM, struct rule, note), .read = read_note, .schema = TEXT_SCHEMA,
+     .help = "Words on what to do, added to the message; may hold placeholders."},
     {OPTION("mention", CUSTOM, struct rule, mentions), .read = read_mention, .schema = TEXTS_SCHEMA,
      .help = "Whom Slack should ping: here, channel, or user and group ids."},
     {OPTION("after", DURATION, struct rule, after), .min = 1,
@@ -485,7 +506,7 @@ static void check_kinds(struct option_reader *reader, const struct node *node,
 static bool check_effect(struct option_reader *reader, const struct node *node,
                          const struct rule *rule)
 {
-    static const char *const for_messages[] = {"title", "text", "mention"};
+    static const char *const for_messages[] = {"title", "text", "runbook", "note", "mention"};
 
     if (rule->to.count > 0)
         return true;

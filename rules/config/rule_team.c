@@ -56,7 +56,8 @@ void teams_check_conditions(struct option_reader *reader, const struct teams *te
 
 bool rule_check_teams(struct option_reader *reader, const struct node *rule)
 {
-    static const char *const filled[] = {"to", "title", "text", "set", "mention", "storm"};
+    static const char *const filled[] = {"to",   "title", "text",    "runbook",
+                                         "note", "set",   "mention", "storm"};
     const struct rule_scope *scope = reader->scope;
     teams_check_conditions(reader, &scope->ruleset->teams, node_get(rule, "match"));
     teams_check_conditions(reader, &scope->ruleset->teams, node_get(rule, "unless"));
@@ -68,7 +69,8 @@ bool rule_check_teams(struct option_reader *reader, const struct node *rule)
             may |= text_equal(rule->keys[i]->text, filled[j]);
         if (!may)
             ok = diagnose(reader->diagnostics, rule->values[i]->at,
-                          "\"%s\" cannot use {{team...}}; in a rule, only to, title, text, set and "
+                          "\"%s\" cannot use {{team...}}; in a rule, only to, title, text, "
+                          "runbook, note, set and "
                           "mention can",
                           rule->keys[i]->text);
     }

@@ -5,6 +5,7 @@
 
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
+#include "tfbell/rules/template.h"
 
 struct notice *outbox_find(const struct decision *decision, const char *destination)
 {
@@ -36,6 +37,39 @@ static void add_disposition(struct ledger *ledger, struct decision *decision,
     *ARRAY_ADD(ledger->arena, &decision->dispositions) = disposition;
 }
 
+/* Leaves a URL's own punctuation alone, and encodes what could end it in a message. */
+static void add_as_url(struct buffer *out, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        buffer_printf(out, *at <= ' ' || *at >= 0x7F || strchr("\"<>", *at) ? "%%%02X" : "%c", *at);
+}
+
+/* A value is one part of the URL, unless the template starts with it: then it is the URL. */
+static const char *fill_runbook(struct arena *arena, const char *template,
+                                const struct tf_event *event)
+{
+    struct buffer out = {0};
+    template_fill(&out, template, event,
+                  text_starts_with(template, "{{") ? add_as_url : text_add_percent_encoded,
+                  add_as_url);
+    const char *url = buffer_finish(&out, arena);
+    bool is_link = text_starts_with(url, "https://") || text_starts_with(url, "http://");
+    return is_link && strlen(url) <= NOTICE_MAX_RUNBOOK ? url : NULL;
+}
+
+void outbox_advise(const struct ledger *ledger, struct notice *notice, const struct rule *rule)
+{
+    struct arena *arena = ledger->arena;
+    const struct tf_event *event = &notice->event;
+    const struct team *team = teams_find(&ledger->ruleset->teams, event->team);
+    if (rule->runbook && !notice->runbook)
+        notice->runbook = fill_runbook(arena, team_fill_text(arena, team, rule->runbook), event);
+    if (rule->note && !notice->note) {
+        const char *note = template_text(arena, team_fill_text(arena, team, rule->note), event);
+        notice->note = text_or(text_shorten(arena, note, NOTICE_MAX_NOTE), NULL);
+    }
+}
+
 struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
                             const char *destination, const char *rule)
 {
@@ -47,6 +81,7 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
     notice->id = notice_id(ledger, decision, destination);
     notice->rule = rule;
     notice->event = *decision_event_for(decision, ruleset_rule(ledger->ruleset, rule));
+    notice->external_url = ledger->ruleset->external_url;
     notice->queued = ledger->now;
     add_disposition(ledger, decision,
                     (struct disposition){.destination = destination,
@@ -62,6 +97,7 @@ void outbox_word(const struct ledger *ledger, struct notice *notice, const struc
     const struct team *team = teams_find(&ledger->ruleset->teams, notice->event.team);
     notice->title = text_or(notice->title, text_or(team_fill_text(arena, team, rule->title), NULL));
     notice->text = text_or(notice->text, text_or(team_fill_text(arena, team, rule->text), NULL));
+    outbox_advise(ledger, notice, rule);
     notice->always |= rule->always;
     /* A late event mentions nobody, since its problem is over. */
     if (tf_event_has_flag(&notice->event, LABEL_LATE))
@@ -79,6 +115,7 @@ void outbox_open(struct ledger *ledger, struct notice *notice, const char *desti
     const struct told *told = problem_told(problem, destination);
     notice->opens = problem->key;
     notice->open_since = problem->since;
+    notice->revision = problem->revision;
     notice->update = told && told->directly;
     problem_tell(ledger, problem, destination, NULL);
 }

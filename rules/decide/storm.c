@@ -109,6 +109,9 @@ static struct notice *tell(struct ledger *ledger, struct subject *subject, enum 
         notice->event.organization = list->members.items[0].organization;
         notice->event.url = list->members.items[0].url;
     }
+    const struct rule *rule = ruleset_rule(ledger->ruleset, list->rule);
+    if (rule)
+        outbox_advise(ledger, notice, rule);
     outbox_open(ledger, notice, destination, problem);
     storm_list_show(ledger->arena, list, notice, MEMBER_NEW);
     list->reported = list->total;

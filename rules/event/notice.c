@@ -69,10 +69,15 @@ const char *notice_encode(struct arena *arena, const struct notice *notice)
     json_put_optional(&out, "title", notice->title);
     json_put_optional(&out, "text", notice->text);
     put_list(&out, "mentions", &notice->mentions);
+    json_put_optional(&out, "runbook", notice->runbook);
+    json_put_optional(&out, "note", notice->note);
+    json_put_optional(&out, "external_url", notice->external_url);
     json_put_optional(&out, "opens", notice->opens);
     json_put_optional(&out, "about", notice->about);
     if (notice->opens || notice->about)
         json_put_int(&out, "since", notice->open_since);
+    if (notice->revision)
+        json_put_int(&out, "revision", notice->revision);
     put_flag(&out, "acknowledges", notice->acknowledges);
     put_flag(&out, "update", notice->update);
     if (notice->closes.count)
@@ -133,10 +138,14 @@ bool notice_decode(struct arena *arena, const char *text, struct notice *notice,
         .title = json_string(json, "title"),
         .text = json_string(json, "text"),
         .mentions = json_strings(arena, json, "mentions"),
+        .runbook = json_string(json, "runbook"),
+        .note = json_string(json, "note"),
+        .external_url = json_string(json, "external_url"),
         .opens = json_string(json, "opens"),
         .about = json_string(json, "about"),
         .acknowledges = json_bool(json, "acknowledges", false),
         .open_since = json_int(json, "since", 0),
+        .revision = json_int(json, "revision", 0),
         .update = json_bool(json, "update", false),
         .appeared = json_strings(arena, json, "appeared"),
         .fixed = json_strings(arena, json, "fixed"),
@@ -179,6 +188,9 @@ struct notice notice_summarize(struct arena *arena, const struct notice *notices
         .form = NOTICE_SUMMARY,
         .event = tf_event_of(KIND_OTHER),
         .total = (int64_t)count,
+        .runbook = notices[0].runbook,
+        .note = notices[0].note,
+        .external_url = notices[count - 1].external_url,
     };
     summary.event.id = summary.id;
     summary.event.title = arena_printf(arena, "%zu notifications at once", count);
@@ -190,6 +202,10 @@ struct notice notice_summarize(struct arena *arena, const struct notice *notices
             summary.event.severity = notice->event.severity;
         if (notice->event.time > summary.event.time)
             summary.event.time = notice->event.time;
+        if (!text_equal(notice->runbook, summary.runbook))
+            summary.runbook = NULL;
+        if (!text_equal(notice->note, summary.note))
+            summary.note = NULL;
         for (size_t j = 0; j < notice->mentions.count; j++)
             strings_add_once(arena, &summary.mentions, notice->mentions.items[j]);
     }

@@ -42,6 +42,8 @@ static void open_again(struct ledger *ledger, const struct subject *subject,
     struct notice *notice = outbox_queue(ledger, decision, destination, rule ? rule->name : NULL);
     notice->title = rule ? rule->title : NULL;
     notice->text = rule ? rule->text : NULL;
+    if (rule)
+        outbox_advise(ledger, notice, rule);
     outbox_open(ledger, notice, destination, problem);
 }
 

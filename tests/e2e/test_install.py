@@ -72,7 +72,7 @@ def test_it_depends_on_what_it_links_and_reads(package):
     assert output_of(package.program, "--version") == f"{field('Package')} {field('Version')}\n"
     depends = [entry.split()[0] for entry in field("Depends").split(",")]
     for start in ("ca-certificates", "tzdata", "libc6", "libcjson", "libcurl", "libevent-openssl",
-                  "libhiredis", "libpcre2", "libsqlite3", "libssl", "libyaml"):
+                  "libhiredis", "libpcre2", "libsqlite3", "libssl", "libwslay", "libyaml"):
         assert any(name.startswith(start) for name in depends), start
 
 

@@ -13,7 +13,8 @@ from harness import BINARY, ROOT
 # Bottom first. A file may use its own folder and those before it.
 LAYERS = ["rules/base/", "rules/", "gateway/base/", "gateway/net/", "gateway/store/",
           "gateway/destinations/", "gateway/sources/", "gateway/config/", "gateway/db/",
-          "gateway/spool/", "gateway/pipeline/", "gateway/tfc/", "gateway/admin/", "gateway/"]
+          "gateway/spool/", "gateway/pipeline/", "gateway/tfc/", "gateway/slack/",
+          "gateway/admin/", "gateway/"]
 IMPURE = {"open", "fopen", "read", "write", "socket", "time", "clock_gettime", "gettimeofday",
           "getenv", "localtime_r", "random", "rand", "printf", "puts",
           "curl_easy_init"}

@@ -80,13 +80,14 @@ function drawHealth({ type, trouble, pending, dead: given }, storeIsUp) {
 }
 
 function drawDestination(destination, storeIsUp) {
-  const { name, type, pending, trouble, oldest_age_seconds: age } = destination;
+  const { name, type, pending, trouble, buttons, oldest_age_seconds: age } = destination;
   const summary = [
     h('span.what',
       h('span', h('span.title', name), ' ', h('span.dim', type ?? 'not in the rule file')),
       pending + destination.dead > 0 && h('span.meta',
         pending > 0 && h('span', `${pending} queued, the oldest for ${span(age)}`),
         destination.dead > 0 && h('span', `${destination.dead} dead`)),
+      buttons && h('span.meta', `buttons ${buttons.connected ? '' : 'not '}connected`),
       trouble && h('span.reason.failed', `${trouble.reason}, `, ago(trouble.time))),
     drawHealth(destination, storeIsUp),
   ];

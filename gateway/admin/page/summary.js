@@ -14,6 +14,8 @@ function faultsOf(status) {
     ...destinations.filter(({ trouble, pending }) => trouble && pending > 0)
       .map(({ name, trouble, pending }) =>
         `${name} is failing, with ${count(pending, 'message')} waiting: ${trouble.reason}`),
+    ...destinations.filter(({ buttons }) => buttons?.error)
+      .map(({ name, buttons }) => `The buttons of ${name} are not connected: ${buttons.error}`),
     dead > 0 && `${count(dead, 'message')} could not be delivered.`,
     ...sources.filter(({ trouble }) => trouble).map(({ name, trouble }) => `${name}: ${trouble}`),
     ruleFile.error && `The rule file does not load, so the old rules stay: ${ruleFile.error.trim()}`,

@@ -4,13 +4,14 @@
 #include "tfbell/gateway/pipeline.h"
 
 struct admin;
+struct slack;
 struct tfc;
 
 /* `client` carries the heartbeat. NULL if the listener cannot be opened. */
 struct admin *admin_new(struct pipeline *pipeline, struct http_client *client, struct error *error);
 
-/* Takes API tokens and pollers into account too. `tfc` must last while the loop runs. */
-void admin_observe(struct admin *admin, const struct tfc *tfc);
+/* Takes API tokens, pollers and Slack into account too. Both must last while the loop runs. */
+void admin_observe(struct admin *admin, const struct tfc *tfc, const struct slack *slack);
 
 /* Call after each reload, with why it failed, or NULL once the pipeline has the new rules. */
 void admin_configure(struct admin *admin, const char *reload_fault);

@@ -6,6 +6,7 @@
 #include "tfbell/base/text.h"
 
 struct event_base;
+struct exchange;
 struct http_client;
 
 struct http_call {
@@ -20,6 +21,7 @@ struct http_call {
     /* Once the request has gone, a 2xx counts even if its body breaks off or takes over a second.
      */
     bool status_suffices;
+    bool connect_only; /* make no request, and give a `line`: see gateway/net/http_line.h */
 
     /* If set, a 2xx body goes here piece by piece, with no limit, and not into the reply.
      * Returning false ends the call, with `truncated` set. */
@@ -33,7 +35,8 @@ struct http_reply {
     const char *body;     /* raw, with a NUL after it; never NULL */
     size_t body_length;
     bool truncated;
-    int64_t retry_after; /* in milliseconds, from Retry-After; 0 if none */
+    int64_t retry_after;   /* in milliseconds, from Retry-After; 0 if none */
+    struct exchange *line; /* of a call with `connect_only`, if that has worked */
 };
 
 /* Runs exactly once, never from within http_client_call. The reply lasts only during it. */

@@ -1,8 +1,11 @@
 /* A notice is one message waiting for one destination: the event, and what the rules added. It is
- * what a destination's queue holds, so it names no URL and no key. */
+ * what a destination's queue holds, so it has no destination's URL or key. */
 #pragma once
 
 #include "tfbell/rules/event.h"
+
+#define NOTICE_MAX_NOTE 1000
+#define NOTICE_MAX_RUNBOOK 2000
 
 enum notice_form {
     NOTICE_EVENT,    /* about `event` */
@@ -45,11 +48,16 @@ struct notice {
     const char *text;
     struct strings mentions;
 
+    /* What to do next; each may be NULL. Those from the rules are filled in already. */
+    const char *runbook, *note;
+    const char *external_url;
+
     /* The problem that this notice opens or keeps open at the destination. A pager triggers under
      * this key. It is NULL for an event that is no problem, is late, or is only sent to close. */
     const char *opens;
     int64_t open_since;
-    bool update; /* the destination has heard of that problem before */
+    int64_t revision; /* of that problem; 0 if release 0.1.0 queued the notice */
+    bool update;      /* the destination has heard of that problem before */
     ARRAY(struct closed_problem) closes;
 
     /* On word of what somebody has said: the key of the problem, which `open_since` is then of. */
@@ -85,5 +93,6 @@ const char *notice_encode(struct arena *arena, const struct notice *notice);
 bool notice_decode(struct arena *arena, const char *text, struct notice *notice,
                    struct error *error);
 
-/* One NOTICE_SUMMARY that stands for all of `notices`, with their mentions. */
+/* One NOTICE_SUMMARY that stands for all of `notices`, with their mentions, and the runbook and
+ * note if they all have the same. */
 struct notice notice_summarize(struct arena *arena, const struct notice *notices, size_t count);

@@ -49,6 +49,7 @@ struct rule {
     struct pairs set;  /* label to template */
     struct strings to; /* templates; those without placeholders name a target */
     const char *title, *text;
+    const char *runbook, *note;
     struct strings mentions;       /* "here", "channel", a Slack id, or "@name" for Mattermost */
     struct strings *team_mentions; /* if they use `{{team...}}`: by the team's place in `teams` */
 
@@ -80,6 +81,7 @@ struct ruleset {
     struct vocabulary vocabulary;
     int64_t dedup_window;
     int64_t dedup_repeat;
+    const char *external_url;    /* of the status page, or NULL */
     struct ruleset_index *index; /* of names */
 };
 

@@ -30,6 +30,7 @@ from .program import BINARY, RELEASE_BINARY, ROOT, assert_no_sanitizer_report, e
 from .proxy import Tinyproxy
 from .redis import Redis, Store
 from .slack import Mattermost, SlackApi, SlackWebhook
+from .slack_app import SlackApp
 from .smtp import Mail, Smtp, TokenServer
 from .standin import DROP, HANG, Malformed, Reply, Request, StandIn, require
 from .teams import Teams
@@ -43,6 +44,6 @@ __all__ = [
     "Malformed", "Mattermost", "PATIENCE", "PagerDuty", "Port", "RELEASE_BINARY", "ROOT", "Redis",
     "Reply", "Request", "Response", "SECRET", "SlackApi", "SlackWebhook", "Smtp", "StandIn",
     "Store", "Teams", "TfcApi", "Tinyproxy", "TokenServer", "WebhookReceiver",
-    "assert_no_sanitizer_report", "environment", "eventually", "fetch", "require", "run", "tfc",
-    "webhook_headers",
+    "SlackApp", "assert_no_sanitizer_report", "environment", "eventually", "fetch", "require",
+    "run", "tfc", "webhook_headers",
 ]

@@ -25,6 +25,16 @@ def _check_text(text, limit, where, types=("mrkdwn", "plain_text")):
     require(text["type"] == "mrkdwn" or "verbatim" not in text, f"{where}: verbatim plain_text")
 
 
+def _check_buttons(buttons):
+    require(len({button["action_id"] for button in buttons}) == len(buttons), "a shared action_id")
+    for button in buttons:
+        _check_text(button["text"], 75, "a button's label", ["plain_text"])
+        require(len(button["action_id"]) <= 255 and len(button["value"]) <= 2000, "a long button")
+        for name, limit in {"title": 100, "text": 300, "confirm": 30, "deny": 30}.items():
+            if "confirm" in button:
+                _check_text(button["confirm"].get(name), limit, f"a dialog's {name}")
+
+
 def _check_blocks(blocks):
     require(len(blocks) <= 50, "over 50 blocks")
     for block in blocks:
@@ -46,6 +56,7 @@ def _check_blocks(blocks):
                     _check_text(element, 3000, "a context's element")
         elif kind == "actions":
             require(1 <= len(block["elements"]) <= 25, "actions need 1 to 25 elements")
+            _check_buttons(block["elements"])
         else:
             require(kind in ("divider", "image", "rich_text"), f"a block of type {kind}")
 
