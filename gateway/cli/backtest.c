@@ -125,15 +125,20 @@ static int run_backtest(const struct invocation *invocation)
         return EXIT_FAILED;
 
     log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
-    struct history_reading reading = {.backtest = backtest_new(&config->ruleset, since),
+    struct shelf *shelf = store_open_shelf();
+    struct history_reading reading = {.backtest = backtest_new(&config->ruleset, since, shelf),
                                       .until = now};
     int status = EXIT_FAILED;
     if (read_history(invocation, config, &reading)) {
         struct backtest_result result = backtest_finish(reading.backtest, now);
-        (command_flag(invocation, "json") ? backtest_print_json : backtest_print_markdown)(&result,
-                                                                                           since);
-        status = fail_on && result.lost_pages.count > 0 ? EXIT_LOST_PAGES : EXIT_DONE;
+        if (!shelf->trouble)
+            (command_flag(invocation, "json") ? backtest_print_json
+                                              : backtest_print_markdown)(&result, since);
+        status = fail_on && result.found[BACKTEST_LOST_PAGES] ? EXIT_LOST_PAGES : EXIT_DONE;
     }
+    if (shelf->trouble)
+        status =
+            command_fail(invocation, "a long history needs room in $TMPDIR: %s", shelf->trouble);
     backtest_free(reading.backtest);
     config_release(config);
     return status;

@@ -84,6 +84,9 @@ struct decision *answer_enter(struct ledger *ledger, enum kind kind, const struc
     struct tf_event event = lifecycle_ending(ledger, kind, about);
     event.actor = said->by;
     event.message = said->note;
+    if (said->end > said->start)
+        pairs_set(arena, &event.labels, LABEL_UNTIL,
+                  arena_strdup(arena, timestamp_format(said->end).text));
     event.title =
         arena_printf(arena, "%s: %s", lead, text_or(about->title, tf_event_headline(arena, about)));
     const char *subject = lifecycle_subject_key(arena, about);

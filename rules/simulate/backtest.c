@@ -6,8 +6,15 @@
 #include <string.h>
 
 #include "tfbell/base/table.h"
+#include "tfbell/rules/answer.h"
 #include "tfbell/rules/history.h"
 #include "tfbell/rules/simulation.h"
+
+/* On the shelf, beside the simulation's records. */
+#define DIFFERENCES "backtest/difference/"
+#define MISSES "backtest/miss/"       /* by event id */
+#define PROBLEMS "backtest/problem/"  /* those whose events were replayed */
+#define FINDINGS "backtest/found/%d/" /* of each list, by time */
 
 enum side {
     BEFORE = -1,
@@ -23,11 +30,10 @@ enum item {
 
 /* How many more of one item the new rules would have sent. */
 struct difference {
-    struct backtest_destination *destination;
+    const char *destination;
     enum item item;
     int64_t count;
     bool was_line;
-    char *event; /* of a page, as JSON */
 };
 
 struct backtest {
@@ -36,9 +42,8 @@ struct backtest {
     int64_t since;
     struct simulation *simulation;
     struct backtest_result result;
-    struct table destinations, differences;
-    struct table misses;   /* by event id */
-    struct table problems; /* the keys of those whose events were replayed */
+    struct table destinations;
+    struct shelf *shelf;
 };
 
 static struct backtest_destination *destination_named(struct backtest *backtest, const char *name)
@@ -80,33 +85,42 @@ static struct tf_event outline_of(const struct tf_event *event)
     return outline;
 }
 
-static void free_difference(void *difference)
+static const cJSON *recall(struct backtest *backtest, struct arena *arena, const char *key)
 {
-    free(((struct difference *)difference)->event);
-    free(difference);
+    return json_parse_stored(arena, backtest->shelf->get(backtest->shelf, arena, key));
+}
+
+/* Ends the object in `out`, with the outline of `event` if there is one, and puts it away. */
+static void keep(struct backtest *backtest, const char *key, struct buffer *out,
+                 const struct tf_event *event)
+{
+    if (event) {
+        struct tf_event outline = outline_of(event);
+        tf_event_write_brief(out, "event", &outline);
+    }
+    json_close(out, '}');
+    backtest->shelf->put(backtest->shelf, key, buffer_text(out));
+    buffer_free(out);
 }
 
 /* Adds `change`, whose count is its side, to the difference under `key`. */
 static void add_difference(struct backtest *backtest, struct arena *arena, const char *key,
                            struct difference change, const struct tf_event *event)
 {
-    key = arena_printf(arena, "%d %s", (int)change.item, key);
-    struct difference *difference = table_get(&backtest->differences, key);
-    if (!difference) {
-        difference = xmalloc(sizeof *difference);
-        *difference = (struct difference){.destination = change.destination, .item = change.item};
-        table_put(&backtest->differences, key, difference);
+    key = arena_printf(arena, DIFFERENCES "%d %s", (int)change.item, key);
+    const cJSON *known = recall(backtest, arena, key);
+    int64_t count = json_int(known, "count", 0) + change.count;
+    if (count == 0) {
+        backtest->shelf->put(backtest->shelf, key, NULL);
+        return;
     }
-    difference->was_line |= change.was_line;
-    difference->count += change.count;
-    if (difference->count == 0) {
-        free_difference(table_remove(&backtest->differences, key));
-    } else if (change.item == ITEM_PAGE && difference->count < 0 && !difference->event) {
-        struct buffer json = {0};
-        struct tf_event outline = outline_of(event);
-        tf_event_write_brief(&json, NULL, &outline);
-        difference->event = json.data;
-    }
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_put_string(&out, "to", change.destination);
+    json_put_int(&out, "item", change.item);
+    json_put_int(&out, "count", count);
+    json_put_bool(&out, "was_line", change.was_line || json_bool(known, "was_line", false));
+    keep(backtest, key, &out, change.item == ITEM_PAGE && count < 0 ? event : NULL);
 }
 
 static void count_delivery(struct backtest *backtest, struct arena *arena, enum side side,
@@ -119,7 +133,7 @@ static void count_delivery(struct backtest *backtest, struct arena *arena, enum 
         return;
     struct backtest_destination *destination =
         destination_named(backtest, json_string(delivery, "destination"));
-    struct difference change = {destination, ITEM_WORD, side, is_line && side == BEFORE, NULL};
+    struct difference change = {destination->name, ITEM_WORD, side, is_line && side == BEFORE};
     add_difference(backtest, arena, key, change, event);
     if (is_line)
         return;
@@ -137,33 +151,11 @@ static void count_delivery(struct backtest *backtest, struct arena *arena, enum 
 static bool reaches_somebody(const char *handling)
 {
     static const enum handling reaching[] = {HANDLING_QUEUED, HANDLING_DIGEST, HANDLING_STORM,
-                                             HANDLING_REPEAT};
+                                             HANDLING_REPEAT, HANDLING_ACKNOWLEDGED};
     for (size_t i = 0; i < COUNT_OF(reaching); i++)
         if (text_equal(handling, handling_names[reaching[i]]))
             return true;
     return false;
-}
-
-static void add_miss(struct backtest *backtest, const struct tf_event *event)
-{
-    struct tf_event brief = outline_of(event);
-    struct backtest_miss *miss = ARENA_NEW(backtest->arena, struct backtest_miss);
-    miss->event = tf_event_copy(backtest->arena, &brief);
-    table_put(&backtest->misses, event->id, miss);
-}
-
-/* The simulation counts an event before the history does, so a miss under the new rules is known by
- * then. */
-static void note_reach(struct backtest *backtest, enum side side, bool arrived, bool reached,
-                       const struct tf_event *event)
-{
-    struct backtest_miss *miss = table_get(&backtest->misses, event->id);
-    if (side == BEFORE && miss)
-        miss->reached_before |= reached;
-    else if (side == AFTER && reached)
-        table_remove(&backtest->misses, event->id);
-    else if (side == AFTER && arrived && event->problem)
-        add_miss(backtest, event);
 }
 
 static bool read_event(struct arena *arena, const cJSON *json, struct tf_event *event)
@@ -171,6 +163,23 @@ static bool read_event(struct arena *arena, const cJSON *json, struct tf_event *
     struct error ignored;
     *event = tf_event_of(KIND_OTHER);
     return tf_event_read(arena, json, event, &ignored) && event->id && event->source;
+}
+
+/* The simulation counts an event before the history does, so a miss under the new rules is known by
+ * then. */
+static void note_reach(struct backtest *backtest, struct arena *arena, enum side side, bool arrived,
+                       bool reached, const struct tf_event *event)
+{
+    const char *key = arena_printf(arena, MISSES "%s", event->id);
+    if (side == AFTER && reached) {
+        backtest->shelf->put(backtest->shelf, key, NULL);
+    } else if (side == AFTER ? arrived && event->problem
+                             : reached && recall(backtest, arena, key)) {
+        struct buffer out = {0};
+        json_open(&out, NULL, '{');
+        json_put_bool(&out, "reached_before", side == BEFORE);
+        keep(backtest, key, &out, event);
+    }
 }
 
 static void count_entry(struct backtest *backtest, struct arena *arena, enum side side,
@@ -187,8 +196,8 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
         return;
 
     /* The replay cannot remind of a problem that opened before the history begins. */
-    if (history_is_occasion(entry, OCCASION_TIMER) && event.problem &&
-        !table_get(&backtest->problems, event.problem) && side == BEFORE)
+    if (history_is_occasion(entry, OCCASION_TIMER) && event.problem && side == BEFORE &&
+        !recall(backtest, arena, arena_printf(arena, PROBLEMS "%s", event.problem)))
         return;
 
     bool reached = false, silenced = false;
@@ -204,7 +213,7 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
                            delivery, &event);
     }
     bool arrived = history_is_occasion(entry, OCCASION_EVENT);
-    note_reach(backtest, side, arrived, reached, &event);
+    note_reach(backtest, arena, side, arrived, reached, &event);
     backtest->result.events += side == BEFORE && arrived;
     backtest->result.silenced += side == BEFORE && arrived && silenced;
 }
@@ -212,20 +221,23 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
 static void observe(const struct decision *decision, int64_t now, void *context)
 {
     struct backtest *backtest = context;
-    if (decision->event.problem)
-        table_put(&backtest->problems, decision->event.problem, backtest);
-    if (now < backtest->since)
-        return;
     struct arena *arena = arena_new();
-    count_entry(backtest, arena, AFTER, json_parse_stored(arena, history_entry(arena, decision)));
+    if (decision->event.problem)
+        backtest->shelf->put(backtest->shelf,
+                             arena_printf(arena, PROBLEMS "%s", decision->event.problem), "{}");
+    if (now >= backtest->since)
+        count_entry(backtest, arena, AFTER,
+                    json_parse_stored(arena, history_entry(arena, decision)));
     arena_free(arena);
 }
 
-struct backtest *backtest_new(const struct ruleset *ruleset, int64_t since)
+struct backtest *backtest_new(const struct ruleset *ruleset, int64_t since, struct shelf *shelf)
 {
     struct backtest *backtest = xmalloc(sizeof *backtest);
-    *backtest = (struct backtest){.arena = arena_new(), .ruleset = ruleset, .since = since};
+    *backtest =
+        (struct backtest){.arena = arena_new(), .ruleset = ruleset, .since = since, .shelf = shelf};
     backtest->simulation = simulation_new(ruleset, 0, false, observe, backtest);
+    simulation_keep_on(backtest->simulation, shelf);
     for (size_t i = 0; i < ruleset->targets.count; i++)
         destination_named(backtest, ruleset->targets.items[i].name);
     return backtest;
@@ -235,11 +247,33 @@ void backtest_free(struct backtest *backtest)
 {
     simulation_free(backtest->simulation);
     table_clear(&backtest->destinations, NULL);
-    table_clear(&backtest->differences, free_difference);
-    table_clear(&backtest->problems, NULL);
-    table_clear(&backtest->misses, NULL);
     arena_free(backtest->arena);
     free(backtest);
+}
+
+/* People say in the replay what they said then, so that the same rules give the same figures. */
+static void answer_again(struct ledger *ledger, void *entry)
+{
+    static answer_action *const actions[KIND_COUNT] = {
+        [KIND_PROBLEM_ACKNOWLEDGED] = answer_acknowledge,
+        [KIND_PROBLEM_UNACKNOWLEDGED] = answer_unacknowledge,
+        [KIND_PROBLEM_ACCEPTED] = answer_accept,
+        [KIND_PROBLEM_UNACCEPTED] = answer_unaccept,
+    };
+    struct tf_event said;
+    if (!read_event(ledger->arena, json_get(entry, "event"), &said) || !said.problem ||
+        !actions[said.kind])
+        return;
+    int64_t end = ledger->now;
+    timestamp_parse(text_or(pairs_get(&said.labels, LABEL_UNTIL), ""), &end);
+    struct answer answer = {.problem = said.problem,
+                            .actor = said.actor,
+                            .note = said.message,
+                            .span = end - ledger->now};
+    for (size_t i = 0; i < said.resources.count; i++)
+        strings_add(ledger->arena, &answer.addresses, said.resources.items[i].address);
+    struct error ignored;
+    actions[said.kind](ledger, &answer, &ignored);
 }
 
 void backtest_add(struct backtest *backtest, int64_t time, const char *entry)
@@ -251,30 +285,49 @@ void backtest_add(struct backtest *backtest, int64_t time, const char *entry)
     if ((arrival.again || history_is_occasion(json, OCCASION_EVENT)) &&
         read_event(arena, original ? original : json_get(json, "event"), &arrival.event))
         simulation_replay(backtest->simulation, &arrival);
+    if (history_is_occasion(json, OCCASION_ANSWER))
+        simulation_run(backtest->simulation, answer_again, (void *)json);
     if (time >= backtest->since)
         count_entry(backtest, arena, BEFORE, json);
     arena_free(arena);
 }
 
-static void settle_difference(const char *key, void *value, void *context)
+/* `item` is a difference or a miss, and has an event. */
+static void add_finding(struct backtest *backtest, struct arena *arena, enum backtest_list list,
+                        struct pair item)
 {
-    (void)key;
+    const cJSON *json = json_parse_stored(arena, item.value);
+    struct tf_event event;
+    read_event(arena, json_get(json, "event"), &event);
+    backtest->shelf->put(backtest->shelf,
+                         arena_printf(arena, FINDINGS "%s %s %s", (int)list,
+                                      timestamp_format_fixed(event.time).text, event.id, item.name),
+                         item.value);
+    backtest->result.found[list]++;
+}
+
+static void settle_difference(struct arena *arena, struct pair difference, void *context)
+{
     struct backtest *backtest = context;
-    const struct difference *difference = value;
-    struct backtest_destination *destination = difference->destination;
-    int64_t lost = difference->count < 0 ? -difference->count : 0;
-    if (difference->item == ITEM_MESSAGE) {
-        destination->gained += difference->count + lost;
+    const cJSON *json = json_parse_stored(arena, difference.value);
+    struct backtest_destination *destination = destination_named(backtest, json_string(json, "to"));
+    int64_t item = json_int(json, "item", 0), count = json_int(json, "count", 0);
+    int64_t lost = count < 0 ? -count : 0;
+    if (item == ITEM_MESSAGE) {
+        destination->gained += count + lost;
         destination->lost += lost;
-    } else if (difference->item == ITEM_WORD) {
-        destination->lost_lines += lost && difference->was_line;
+    } else if (item == ITEM_WORD) {
+        destination->lost_lines += lost && json_bool(json, "was_line", false);
     } else if (lost) {
-        struct backtest_lost_page *page = ARRAY_ADD(backtest->arena, &backtest->result.lost_pages);
-        page->destination = destination->name;
-        read_event(backtest->arena, json_parse_stored(backtest->arena, difference->event),
-                   &page->event);
+        add_finding(backtest, arena, BACKTEST_LOST_PAGES, difference);
         destination->lost_pages += lost;
     }
+}
+
+static void settle_miss(struct arena *arena, struct pair miss, void *backtest)
+{
+    bool is_new = json_bool(json_parse_stored(arena, miss.value), "reached_before", false);
+    add_finding(backtest, arena, is_new ? BACKTEST_NEW_MISSES : BACKTEST_OLD_MISSES, miss);
 }
 
 static void list_destination(const char *name, void *value, void *context)
@@ -287,54 +340,46 @@ static void list_destination(const char *name, void *value, void *context)
     backtest->result.pages_after += destination->pages_after;
 }
 
-static void list_miss(const char *id, void *miss, void *context)
-{
-    (void)id;
-    struct backtest *backtest = context;
-    *ARRAY_ADD(backtest->arena, &backtest->result.misses) = *(struct backtest_miss *)miss;
-}
-
 static int compare_destinations(const void *a, const void *b)
 {
     return strcmp(((const struct backtest_destination *)a)->name,
                   ((const struct backtest_destination *)b)->name);
 }
 
-static int compare_events(const struct tf_event *a, const struct tf_event *b)
-{
-    return a->time != b->time ? (a->time < b->time ? -1 : 1) : strcmp(a->id, b->id);
-}
-
-static int compare_lost_pages(const void *left, const void *right)
-{
-    const struct backtest_lost_page *a = left, *b = right;
-    int order = compare_events(&a->event, &b->event);
-    return order ? order : strcmp(a->destination, b->destination);
-}
-
-static int compare_misses(const void *left, const void *right)
-{
-    const struct backtest_miss *a = left, *b = right;
-    if (a->reached_before != b->reached_before)
-        return a->reached_before ? -1 : 1;
-    return compare_events(&a->event, &b->event);
-}
-
 struct backtest_result backtest_finish(struct backtest *backtest, int64_t now)
 {
     struct backtest_result *result = &backtest->result;
     simulation_advance(backtest->simulation, now);
-    table_each(&backtest->differences, settle_difference, backtest);
+    shelf_each(backtest->shelf, DIFFERENCES, settle_difference, backtest);
     table_each(&backtest->destinations, list_destination, backtest);
-    table_each(&backtest->misses, list_miss, backtest);
+    shelf_each(backtest->shelf, MISSES, settle_miss, backtest);
     if (result->destinations.count > 1)
         qsort(result->destinations.items, result->destinations.count,
               sizeof *result->destinations.items, compare_destinations);
-    if (result->lost_pages.count > 1)
-        qsort(result->lost_pages.items, result->lost_pages.count, sizeof *result->lost_pages.items,
-              compare_lost_pages);
-    if (result->misses.count > 1)
-        qsort(result->misses.items, result->misses.count, sizeof *result->misses.items,
-              compare_misses);
+    result->shelf = backtest->shelf;
     return *result;
+}
+
+struct finding_walk {
+    enum backtest_list list;
+    backtest_visitor *visit;
+    int64_t place;
+};
+
+static void visit_finding(struct arena *arena, struct pair item, void *context)
+{
+    struct finding_walk *walk = context;
+    const cJSON *json = json_parse_stored(arena, item.value);
+    struct backtest_finding finding = {.list = walk->list, .destination = json_string(json, "to")};
+    read_event(arena, json_get(json, "event"), &finding.event);
+    walk->visit(&finding, walk->place++);
+}
+
+void backtest_each(const struct backtest_result *result, enum backtest_list list,
+                   backtest_visitor *visit)
+{
+    struct arena *arena = arena_new();
+    shelf_each(result->shelf, arena_printf(arena, FINDINGS, (int)list), visit_finding,
+               &(struct finding_walk){list, visit, 0});
+    arena_free(arena);
 }

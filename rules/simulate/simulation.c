@@ -1,18 +1,15 @@
-/* Records in a hash table, wake-ups in a heap, and the same `decide` as the server's. */
+/* Records on a shelf, wake-ups in a heap, and the same `decide` as the server's. */
 #include "tfbell/rules/simulation.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tfbell/base/table.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/problem.h"
 #include "tfbell/rules/silence.h"
 
-struct record {
-    int64_t expires;
-    char value[];
-};
+#define CLAIM_PREFIX "claim/"
 
 struct alarm {
     int64_t time;
@@ -27,7 +24,7 @@ struct simulation {
     simulation_observer *observer;
     void *context;
 
-    struct table records, claims;
+    struct shelf *records; /* each value starts with when it expires, and a space */
     struct silence_cache *silences;
     struct alarm *alarms; /* a heap, the earliest first */
     size_t alarm_count;
@@ -45,6 +42,7 @@ struct simulation *simulation_new(const struct ruleset *ruleset, int64_t now, bo
         .explain = explain,
         .observer = observer,
         .context = context,
+        .records = shelf_in_memory(),
         .silences = silence_cache_new(),
     };
     return simulation;
@@ -52,8 +50,7 @@ struct simulation *simulation_new(const struct ruleset *ruleset, int64_t now, bo
 
 void simulation_free(struct simulation *simulation)
 {
-    table_clear(&simulation->records, free);
-    table_clear(&simulation->claims, free);
+    simulation->records->close(simulation->records);
     silence_cache_free(simulation->silences);
     for (size_t i = 0; i < simulation->alarm_count; i++)
         free(simulation->alarms[i].body);
@@ -61,54 +58,37 @@ void simulation_free(struct simulation *simulation)
     free(simulation);
 }
 
-static const char *get(const struct table *table, const char *key, int64_t now)
+void simulation_keep_on(struct simulation *simulation, struct shelf *shelf)
 {
-    const struct record *record = table_get(table, key);
-    return record && record->expires > now ? record->value : NULL;
+    simulation->records->close(simulation->records);
+    simulation->records = shelf;
 }
 
-static void put(struct table *table, const struct ledger_write *write, int64_t now)
+/* NULL if there is none, or it has expired. */
+static const char *value_of(const char *record, int64_t now)
 {
-    if (!write->value) {
-        free(table_remove(table, write->key));
-        return;
-    }
-    size_t size = strlen(write->value) + 1;
-    struct record *record = xmalloc(sizeof *record + size);
-    record->expires = write->lifetime ? now + write->lifetime : NEVER;
-    memcpy(record->value, write->value, size);
-    free(table_put(table, write->key, record));
+    char *space;
+    return record && strtoll(record, &space, 10) > now ? space + 1 : NULL;
 }
 
-struct key_search {
-    struct arena *arena;
-    const char *prefix, *after;
-    int64_t now;
-    struct strings keys;
-};
-
-static void collect_key(const char *key, void *value, void *context)
+static const char *get(struct arena *arena, const struct simulation *simulation, const char *key)
 {
-    struct key_search *search = context;
-    const struct record *record = value;
-    if (text_starts_with(key, search->prefix) && record->expires > search->now &&
-        (!search->after || strcmp(key, search->after) > 0))
-        strings_add(search->arena, &search->keys, arena_strdup(search->arena, key));
+    return value_of(simulation->records->get(simulation->records, arena, key), simulation->now);
 }
 
-static struct strings keys_under(struct arena *arena, const struct simulation *simulation,
-                                 const char *prefix, const char *after)
+static void put(struct simulation *simulation, const struct ledger_write *write)
 {
-    struct key_search search = {arena, prefix, after, simulation->now, {0}};
-    table_each(&simulation->records, collect_key, &search);
-    strings_sort(&search.keys);
-    return search.keys;
+    int64_t expires = write->lifetime ? simulation->now + write->lifetime : NEVER;
+    simulation->records->put(
+        simulation->records, write->key,
+        write->value ? arena_printf(simulation->arena, "%" PRId64 " %s", expires, write->value)
+                     : NULL);
 }
 
 static bool read_record(void *context, const char *key, const char **value)
 {
     const struct simulation *simulation = context;
-    *value = get(&simulation->records, key, simulation->now);
+    *value = get(simulation->arena, simulation, key);
     return true;
 }
 
@@ -116,10 +96,17 @@ static bool list_records(void *context, const char *prefix, const char *after, s
                          struct pairs *records)
 {
     const struct simulation *simulation = context;
-    struct strings keys = keys_under(simulation->arena, simulation, prefix, after);
-    for (size_t i = 0; i < keys.count && i < limit; i++)
-        *ARRAY_ADD(simulation->arena, records) =
-            (struct pair){keys.items[i], get(&simulation->records, keys.items[i], simulation->now)};
+    for (size_t wanted = limit; wanted > 0;) {
+        struct pairs page = simulation->records->list(simulation->records, simulation->arena,
+                                                      prefix, after, wanted);
+        for (size_t i = 0; i < page.count; i++) {
+            const char *value = value_of(page.items[i].value, simulation->now);
+            after = page.items[i].name;
+            if (value)
+                *ARRAY_ADD(simulation->arena, records) = (struct pair){after, value};
+        }
+        wanted = page.count < wanted ? 0 : limit - records->count;
+    }
     return true;
 }
 
@@ -171,7 +158,7 @@ void simulation_run(struct simulation *simulation, void (*function)(struct ledge
     for (size_t i = 0; i < ledger.decisions.count && simulation->observer; i++)
         simulation->observer(ledger.decisions.items[i], simulation->now, simulation->context);
     for (size_t i = 0; i < ledger.writes.count; i++)
-        put(&simulation->records, &ledger.writes.items[i], simulation->now);
+        put(simulation, &ledger.writes.items[i]);
     for (size_t i = 0; i < ledger.wakeups.count; i++)
         set_alarm(simulation, &ledger.wakeups.items[i]);
     arena_free(ledger.arena);
@@ -204,15 +191,15 @@ struct simulated_arrival {
 static void arrive(struct ledger *ledger, void *context)
 {
     struct simulated_arrival *submission = context;
-    struct table *claims = &submission->simulation->claims;
     struct claim claim = decide_claim(ledger, submission->arrival);
-    submission->is_new = !claim.key || !get(claims, claim.key, ledger->now);
+    const char *key = claim.key ? arena_printf(ledger->arena, CLAIM_PREFIX "%s", claim.key) : NULL;
+    submission->is_new = !key || !ledger_get(ledger, key);
     if (!submission->is_new) {
         ledger->writes.count = ledger->wakeups.count = 0;
         return;
     }
-    if (claim.key)
-        put(claims, &(struct ledger_write){claim.key, "", claim.lifetime}, ledger->now);
+    if (key)
+        ledger_put(ledger, key, "", claim.lifetime);
     decide_event(ledger, submission->arrival);
 }
 
@@ -250,11 +237,12 @@ void simulation_replay(struct simulation *simulation, const struct arrival *arri
 
 struct strings simulation_problems(struct arena *arena, const struct simulation *simulation)
 {
-    struct strings index = keys_under(arena, simulation, PROBLEM_INDEX, NULL), keys = {0};
+    struct pairs index =
+        simulation->records->list(simulation->records, arena, PROBLEM_INDEX, NULL, INT32_MAX);
+    struct strings keys = {0};
     for (size_t i = 0; i < index.count; i++) {
-        const char *key = index.items[i] + strlen(PROBLEM_INDEX);
-        const char *record = get(&simulation->records,
-                                 arena_printf(arena, SUBJECT_PREFIX "%s", key), simulation->now);
+        const char *key = index.items[i].name + strlen(PROBLEM_INDEX);
+        const char *record = get(arena, simulation, subject_record_key(arena, key));
         const struct subject *subject = subject_decode(arena, key, record);
         for (size_t j = 0; j < subject->problems.count; j++)
             strings_add(arena, &keys, subject->problems.items[j].key);

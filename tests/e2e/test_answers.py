@@ -35,6 +35,11 @@ def settle(admin):
     eventually(lambda: not admin.items("deliveries"), "the queues to empty")
 
 
+def assert_backtest_agrees(admin):
+    rows = admin.gateway.command("backtest", "--json").json["destinations"]
+    assert [(row["gained"], row["lost"]) for row in rows if row["before"]] == [(0, 0)] * 3
+
+
 def test_what_is_held_and_for_how_long(tfbell):
     assert "13 tests passed" in tfbell("check", "-c", ROOT / "tests/e2e/answers.yaml").stdout
 
@@ -62,6 +67,7 @@ def test_an_acknowledgement_is_shown_holds_across_a_restart_and_can_be_undone(
 
     admin.command("ack", "--undo", RUN)
     pagerduty.wait(3)
+    assert_backtest_agrees(admin)
     assert pagerduty.actions[2] == "trigger" and not admin.items("acks")
 
 
@@ -93,6 +99,7 @@ def test_accepted_drift_is_never_called_cleared_and_comes_back_with_its_reason(
     assert "a moment" in again and "since 2024-03-04" in again and "aws_instance.b" not in again
     admin.command("accept", "--undo", DRIFT)
     slack_api.wait_for("ticket 12")
+    assert_backtest_agrees(admin)
     assert len(admin.items("problems")[0]["resources"]) == 2 and not admin.items("acceptances")
 
 

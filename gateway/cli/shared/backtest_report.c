@@ -21,6 +21,19 @@ static void put_event(struct buffer *out, const struct tf_event *event)
     json_put_time(out, "time", event->time);
 }
 
+static void print_finding_json(const struct backtest_finding *finding, int64_t place)
+{
+    struct buffer out = {0};
+    json_open(&out, NULL, '{');
+    json_put_optional(&out, "destination", finding->destination);
+    put_event(&out, &finding->event);
+    if (finding->list != BACKTEST_LOST_PAGES)
+        json_put_bool(&out, "reached_before", finding->list == BACKTEST_NEW_MISSES);
+    json_close(&out, '}');
+    printf("%s%s", place ? "," : "", buffer_text(&out));
+    buffer_free(&out);
+}
+
 void backtest_print_json(const struct backtest_result *result, int64_t since)
 {
     struct buffer out = {0};
@@ -44,25 +57,17 @@ void backtest_print_json(const struct backtest_result *result, int64_t since)
         json_close(&out, '}');
     }
     json_close(&out, ']');
-    json_open(&out, "lost_pages", '[');
-    for (size_t i = 0; i < result->lost_pages.count; i++) {
-        json_open(&out, NULL, '{');
-        json_put_string(&out, "destination", result->lost_pages.items[i].destination);
-        put_event(&out, &result->lost_pages.items[i].event);
-        json_close(&out, '}');
-    }
-    json_close(&out, ']');
-    json_open(&out, "unreached", '[');
-    for (size_t i = 0; i < result->misses.count; i++) {
-        json_open(&out, NULL, '{');
-        put_event(&out, &result->misses.items[i].event);
-        json_put_bool(&out, "reached_before", result->misses.items[i].reached_before);
-        json_close(&out, '}');
-    }
-    json_close(&out, ']');
-    json_close(&out, '}');
-    puts(buffer_text(&out));
+
+    /* These lists may be long, so they go out as they are read. */
+    printf("%s,\"lost_pages\":[", buffer_text(&out));
     buffer_free(&out);
+    backtest_each(result, BACKTEST_LOST_PAGES, print_finding_json);
+    printf("],\"unreached\":[");
+    backtest_each(result, BACKTEST_NEW_MISSES, print_finding_json);
+    if (result->found[BACKTEST_NEW_MISSES] && result->found[BACKTEST_OLD_MISSES])
+        putchar(',');
+    backtest_each(result, BACKTEST_OLD_MISSES, print_finding_json);
+    puts("]}");
 }
 
 static const char *plural(int64_t count)
@@ -79,48 +84,30 @@ static void print_code(const char *text)
     putchar('`');
 }
 
-static void print_event(const struct tf_event *event)
+static void print_finding(const struct backtest_finding *finding, int64_t place)
 {
+    const struct tf_event *event = &finding->event;
+    if (place >= LISTED)
+        return;
     printf("- %s ", timestamp_format(event->time - event->time % SECOND).text);
     print_code(text_or(event->title, text_or(event->problem, event->id)));
+    printf("%s%s\n", finding->destination ? " to " : "", text_or(finding->destination, ""));
 }
 
-static void print_rest(size_t count)
+static void print_list(const struct backtest_result *result, enum backtest_list list,
+                       const char *heading)
 {
-    if (count > LISTED)
-        printf("- and %zu more, which --json lists\n", count - LISTED);
-}
-
-static void print_lost_pages(const struct backtest_result *result)
-{
-    if (result->lost_pages.count > 0)
-        puts("\nThese pages would not have been sent:\n");
-    for (size_t i = 0; i < result->lost_pages.count && i < LISTED; i++) {
-        print_event(&result->lost_pages.items[i].event);
-        printf(" to %s\n", result->lost_pages.items[i].destination);
-    }
-    print_rest(result->lost_pages.count);
-}
-
-static void print_misses(const struct backtest_result *result, bool reached_before,
-                         const char *heading)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < result->misses.count; i++) {
-        const struct backtest_miss *miss = &result->misses.items[i];
-        if (miss->reached_before != reached_before || count++ >= LISTED)
-            continue;
-        if (count == 1)
-            printf("\n%s\n\n", heading);
-        print_event(&miss->event);
-        putchar('\n');
-    }
-    print_rest(count);
+    if (result->found[list] > 0)
+        printf("\n%s\n\n", heading);
+    backtest_each(result, list, print_finding);
+    if (result->found[list] > LISTED)
+        printf("- and %" PRId64 " more, which --json lists\n", result->found[list] - LISTED);
 }
 
 static void print_losses(const struct backtest_result *result)
 {
-    int64_t losers = 0, messages = 0, pages = 0, lines = 0, unreached = 0;
+    int64_t losers = 0, messages = 0, pages = 0, lines = 0;
+    int64_t unreached = result->found[BACKTEST_NEW_MISSES];
     for (size_t i = 0; i < result->destinations.count; i++) {
         const struct backtest_destination *row = &result->destinations.items[i];
         losers += row->lost || row->lost_pages || row->lost_lines;
@@ -128,8 +115,6 @@ static void print_losses(const struct backtest_result *result)
         pages += row->lost_pages;
         lines += row->lost_lines;
     }
-    for (size_t i = 0; i < result->misses.count; i++)
-        unreached += result->misses.items[i].reached_before;
 
     if (losers == 0 && unreached == 0)
         printf(" Nobody would have lost a page or a message.");
@@ -178,9 +163,9 @@ void backtest_print_markdown(const struct backtest_result *result, int64_t since
                result->pages_before);
     print_losses(result);
     print_changed_rows(result);
-    print_lost_pages(result);
-    print_misses(result, true, "These would have reached nobody:");
-    print_misses(result, false, "These reached nobody, and still would not:");
+    print_list(result, BACKTEST_LOST_PAGES, "These pages would not have been sent:");
+    print_list(result, BACKTEST_NEW_MISSES, "These would have reached nobody:");
+    print_list(result, BACKTEST_OLD_MISSES, "These reached nobody, and still would not:");
     if (result->silenced)
         printf("\nSilences held back %" PRId64
                " event%s. The replay has no silences, so it counts their messages as gained.\n",

@@ -9,7 +9,7 @@
 
 #include "tfbell/base/error.h"
 #include "tfbell/base/hash.h"
-#include "tfbell/base/text.h"
+#include "tfbell/base/shelf.h"
 
 struct event_base;
 struct store;
@@ -220,6 +220,9 @@ void store_close(struct store *store);
  * `read_only` works beside a running gateway, and can only read. */
 struct store *store_open_sqlite(struct event_base *base, const char *data_dir, bool read_only,
                                 bool *busy, struct error *error);
+
+/* No store, but a shelf in a temporary file under $TMPDIR. It blocks, so it is for commands. */
+struct shelf *store_open_shelf(void);
 
 struct redis_settings {
     const char *url; /* redis:// or rediss://; secret */

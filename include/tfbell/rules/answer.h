@@ -9,6 +9,8 @@
 #define ANSWER_USUAL_ACTOR "an operator"
 #define ANSWER_USUAL_ACK DAY
 
+#define LABEL_UNTIL "until" /* on an answer in the history: when it ends */
+
 /* ---- Acting. */
 
 struct answer {

@@ -2,6 +2,7 @@
  * every message to be sent at once. */
 #pragma once
 
+#include "tfbell/base/shelf.h"
 #include "tfbell/rules/decide.h"
 
 struct simulation;
@@ -13,6 +14,8 @@ typedef void simulation_observer(const struct decision *decision, int64_t now, v
 struct simulation *simulation_new(const struct ruleset *ruleset, int64_t now, bool explain,
                                   simulation_observer *observer, void *context);
 void simulation_free(struct simulation *simulation);
+/* Before anything else: keeps its records on that shelf, and not in memory. It closes the shelf. */
+void simulation_keep_on(struct simulation *simulation, struct shelf *shelf);
 
 /* Turns the clock forward, stopping at each wake-up on the way. */
 void simulation_advance(struct simulation *simulation, int64_t time);
