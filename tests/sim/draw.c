@@ -151,6 +151,31 @@ static void draw_resolve(struct author *author)
     add(author, step);
 }
 
+/* The oracle follows no acceptance across a rename, nor one that runs out in an outage. */
+static void draw_answer(struct author *author, enum action action)
+{
+    struct dice *dice = &author->dice;
+    struct step step = author->scenario->steps[between(dice, 0, author->scenario->count - 1)];
+    enum happening kind = step.post.kind;
+    bool fits = action == ACCEPT ? kind == DRIFTED && !(author->renamed & BIT(step.post.workspace))
+                                 : kind == DRIFTED || kind == FAILED || kind == NEEDS_ATTENTION ||
+                                       kind == CHECK_FAILED;
+    if (step.action != POST || !fits)
+        return;
+    step.action = action;
+    step.minute += a_while(dice);
+    step.until = step.minute + TICK * ONE_OF(dice, 3, 10, 20, 45);
+    if (action == ACCEPT && has(dice, WITH_OUTAGES))
+        step.until += HOURS(100);
+    if (one_in(dice, 2) && step.post.resources & (step.post.resources - 1))
+        step.post.resources &= step.post.resources - 1;
+    add(author, step);
+    step.action = action == ACCEPT ? UNACCEPT : UNACKNOWLEDGE;
+    step.minute += a_while(dice);
+    if (one_in(dice, 3))
+        add(author, step);
+}
+
 static void draw_bad_spell(struct author *author)
 {
     struct dice *dice = &author->dice;
@@ -217,5 +242,9 @@ void draw_scenario(uint64_t seed, struct scenario *scenario)
         draw_bad_spell(&author);
     for (int left = how_many(dice, WITH_OUTAGES, 2); left > 0; left--)
         draw_outage(&author);
+    for (int left = ONE_OF(dice, 0, 0, 1, 3); left > 0; left--)
+        draw_answer(&author, ACKNOWLEDGE);
+    if (one_in(dice, 2))
+        draw_answer(&author, ACCEPT);
     scenario->end = scenario->steps[scenario->count - 1].minute + HOURS(one_in(dice, 4) ? 26 : 4);
 }

@@ -33,7 +33,19 @@ FAULTS = {
         "if (told) { told->revision = 0;",
         "if (told) {"),
     "a page stays open when its drift has gone": (
-        "if (part.told.count > 0)",
+        "if (part.told.count == 0)",
+        "if (true)"),
+    "an acknowledgement holds nothing": (
+        "is_acknowledged, is_silenced,",
+        "is_silenced,"),
+    "an acknowledgement holds a higher severity": (
+        "event->severity <= ack->severity && !has_new_drift(",
+        "!has_new_drift("),
+    "what was acknowledged is never sent": (
+        "HANDLING_ACKNOWLEDGED, said->end,",
+        "HANDLING_ACKNOWLEDGED, NEVER,"),
+    "accepted drift never comes back": (
+        "if (is_back)",
         "if (false)"),
     "equal bodies are duplicates whatever came between": (
         "event->anonymous && subject->anonymous_count > 1",

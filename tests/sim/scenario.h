@@ -141,6 +141,10 @@ enum action {
     RELOAD,
     RESOLVE,
     RESOLVE_STORM,
+    ACKNOWLEDGE,
+    UNACKNOWLEDGE,
+    ACCEPT, /* the resources of its post */
+    UNACCEPT,
     SET_HEALTH,
     RETRY_DEAD,
     REDIS_DOWN,
@@ -150,7 +154,7 @@ enum action {
 struct step {
     int minute;
     enum action action;
-    struct post post; /* RESOLVE names the problem that this would open */
+    struct post post; /* other actions name the problem that this would open */
     int replica;
     int index; /* of the silence, the rule file or the destination */
     struct conditions silenced;

@@ -76,7 +76,7 @@ static bool is_out_of_hours(const struct oracle *oracle, const struct debt *debt
 static bool is_free(const struct oracle *oracle, const struct debt *debt)
 {
     return is_due(oracle, debt) && !is_held(oracle, debt) && !is_hushed(oracle, debt) &&
-           !is_out_of_hours(oracle, debt);
+           !is_out_of_hours(oracle, debt) && !answers_hold(oracle, debt, true);
 }
 
 /* ---- Paying. */
@@ -118,7 +118,8 @@ static void fire_timer(struct oracle *oracle, const struct debt *fired, struct r
         if (debt->rule != paid.rule || debt->to != paid.to || debt->kind == NEWS ||
             !is_about(debt, paid.cause))
             continue;
-        was_certain |= !debt->optional && is_free(oracle, debt);
+        was_certain |=
+            !debt->optional && is_free(oracle, debt) && !answers_hold(oracle, debt, false);
         if (surely)
             debt->rule = NULL;
         else
@@ -220,7 +221,9 @@ void debts_check(struct oracle *oracle)
         bool hushed = is_hushed(oracle, debt);
         debt->silenced |= hushed;
         debt->until_silence_ends |= hushed;
-        debt->only_silenced |= hushed && !is_out_of_hours(oracle, debt) &&
+        debt->only_silenced &= !answers_hold(oracle, debt, false);
+        debt->only_silenced |= hushed && !answers_hold(oracle, debt, false) &&
+                               !is_out_of_hours(oracle, debt) &&
                                (debt->origin == oracle->posted || !is_held(oracle, debt));
         /* What is no problem has no later chance. */
         if (hushed && !problem && !debt->adrift &&
@@ -236,6 +239,7 @@ void debts_check(struct oracle *oracle)
             is_silenced_at(oracle, debt->cause, !window_open(oracle, oracle->now)))
             continue;
         if (!debt->optional && can_be_paid(oracle, debt) && is_free(oracle, debt) &&
+            !answers_hold(oracle, debt, false) &&
             !(debt->kind != NEWS && storms_hold(problem, debt->rule)))
             broken(oracle, ON_TIME, "r%d owes %s its %s about #%d by now", debt->rule->name,
                    destination_words[debt->to], kinds[debt->kind],

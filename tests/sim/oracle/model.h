@@ -47,6 +47,21 @@ struct storm {
     int counted[DESTINATIONS], count_by[DESTINATIONS];
 };
 
+struct acknowledgement {
+    int until;
+    unsigned resources;
+    struct knowledge { /* what its actor knew of */
+        unsigned rules;
+        enum level severity;
+    } surely, perhaps;
+};
+
+struct acceptance {
+    const struct step *step; /* NULL if nothing is accepted */
+    unsigned resources;
+    struct post drift; /* the latest, with nothing taken out */
+};
+
 /* From an opening to its close. The same key may open again, as another problem. */
 struct problem {
     struct word key;
@@ -63,6 +78,7 @@ struct problem {
     unsigned overtaken; /* destinations at which an older resolve has undone it */
     unsigned believed;  /* destinations whose last word says that it is open */
 
+    struct acknowledgement acknowledgement;
     struct storm storm;
     struct membership {
         struct problem *storm;
@@ -121,6 +137,7 @@ struct oracle {
     struct verdict verdict;
 
     const struct step *silences[MAX_SILENCES];
+    struct acceptance acceptance;
     bool outage, replaying;
     unsigned waiting;      /* destinations with a queue */
     struct report *posted; /* by the step in hand */
@@ -187,7 +204,19 @@ struct problem *problem_new(struct oracle *oracle, const char *key);
 /* The latest of that key, open or not; or NULL. */
 struct problem *problem_named(struct oracle *oracle, const char *key);
 void problems_post(struct oracle *oracle, int step);
+/* Drift that is no longer accepted becomes a report of that step, unless it has cleared. */
+void problems_report_again(struct oracle *oracle, int step, const struct post *drift);
 void problems_resolve(struct oracle *oracle, struct problem *problem);
+
+/* ---- answers.c: docs/answering.md. The actions are false if there is nothing to act on. */
+
+bool answers_acknowledge(struct oracle *oracle, const struct step *step);
+bool answers_accept(struct oracle *oracle, const struct step *step);
+bool answers_end_acceptance(struct oracle *oracle);
+/* Whether an acknowledgement holds the debt: `surely`, or else perhaps. */
+bool answers_hold(const struct oracle *oracle, const struct debt *debt, bool surely);
+/* Takes out the resources that are accepted. */
+void answers_filter(struct oracle *oracle, struct post *facts);
 
 /* ---- debts.c */
 
@@ -221,6 +250,7 @@ unsigned kinds_owed(const struct oracle *oracle, const struct rule_plan *rule, i
 /* `previous` was the latest event of its problem, if that was open. */
 void owe_for_report(struct oracle *oracle, struct report *report, const struct report *previous);
 void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phase);
+void owe_for_less_drift(struct oracle *oracle, struct report *report, unsigned resources);
 void owe_after_silence(struct oracle *oracle);
 void owe_after_reload(struct oracle *oracle, const struct rule_file *before);
 void owe_after_outage(struct oracle *oracle);

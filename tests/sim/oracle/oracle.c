@@ -65,6 +65,8 @@ void oracle_tick(struct oracle *oracle, int minute)
             debt->rule = NULL;
     debts_sweep(oracle);
     owe_after_silence(oracle);
+    if (oracle->acceptance.step && oracle->acceptance.step->until <= minute)
+        answers_end_acceptance(oracle);
 }
 
 static struct problem *first_open_storm(struct oracle *oracle)
@@ -116,6 +118,13 @@ static bool administer(struct oracle *oracle, const struct step *step)
         return true;
     case RESOLVE:
         return resolve(oracle, problem_named(oracle, spell_problem(&step->post).text));
+    case ACKNOWLEDGE:
+    case UNACKNOWLEDGE:
+        return answers_acknowledge(oracle, step);
+    case ACCEPT:
+        return answers_accept(oracle, step);
+    case UNACCEPT:
+        return answers_end_acceptance(oracle);
     case RESOLVE_STORM:
         oracle->resolved_storm = first_open_storm(oracle);
         return resolve(oracle, first_open_storm(oracle));

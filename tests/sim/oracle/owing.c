@@ -199,6 +199,25 @@ void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phas
     }
 }
 
+/* Accepting a part is no news. It ends what was owed for that part, and may let another rule in. */
+void owe_for_less_drift(struct oracle *oracle, struct report *report, unsigned resources)
+{
+    const struct report before = *report;
+    report->facts.resources = resources;
+    follow_report(oracle, report);
+    withdraw(oracle, report, &before);
+
+    const struct rule_plan *rule;
+    EACH_RULE (rule) {
+        EACH_DESTINATION (to, chosen_ever(oracle, rule, report)) {
+            if (!rule->after && !(report->problem->through[to] & BIT(rule->name)))
+                owe(oracle, NEWS, rule, to, report, oracle->now, true);
+            if (is_timed(rule) && !(chosen_ever(oracle, rule, &before) & BIT(to)))
+                owe(oracle, first_timer(rule), rule, to, report, report->news->arrived, true);
+        }
+    }
+}
+
 /* ---- The end of a silence. */
 
 static void offer(struct oracle *oracle, struct report *report, bool optional)

@@ -180,6 +180,16 @@ static void open_problem(struct oracle *oracle, struct report *report)
         previous->live = false;
 }
 
+void problems_report_again(struct oracle *oracle, int step, const struct post *drift)
+{
+    if (is_over(oracle, drift))
+        return;
+    struct report *report = oracle->posted = &oracle->reports[step];
+    *report =
+        (struct report){.facts = *drift, .arrived = oracle->now, .live = true, .news = report};
+    open_problem(oracle, report);
+}
+
 /* A spool knows neither what Redis has claimed, nor what another spool has taken. */
 static void note_spooling(struct oracle *oracle, const struct step *step, bool is_duplicate)
 {
@@ -212,10 +222,14 @@ void problems_post(struct oracle *oracle, int index)
     facts->resources &= ~oracle->settings->ignored_resources;
     if (facts->kind == DRIFTED && !facts->resources)
         facts->kind = DRIFT_CLEARED;
+    answers_filter(oracle, facts);
+    bool is_accepted = facts->kind == DRIFTED && !facts->resources;
+    if (is_accepted)
+        facts->kind = DRIFT_CLEARED;
     follow_run(oracle, facts);
 
     bool closed = close_what_is_over(oracle, facts);
-    if (!closed && (facts->kind == DRIFT_CLEARED || facts->kind == CHECK_PASSED))
+    if ((!closed || is_accepted) && (facts->kind == DRIFT_CLEARED || facts->kind == CHECK_PASSED))
         return;
     report->live = true;
     report->late = trouble_of(facts->kind) != NONE && is_over(oracle, facts);

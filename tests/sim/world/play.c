@@ -71,6 +71,25 @@ static void resolve(struct world *world, const char *key)
     commit(world, &world->shared, &ledger);
 }
 
+static void answer(struct world *world, const struct step *step)
+{
+    static answer_action *const actions[] = {[ACKNOWLEDGE] = answer_acknowledge,
+                                             [UNACKNOWLEDGE] = answer_unacknowledge,
+                                             [ACCEPT] = answer_accept,
+                                             [UNACCEPT] = answer_unaccept};
+    struct ledger ledger = begin(world, &world->shared);
+    struct answer said = {.problem = arena_strdup(ledger.arena, spell_problem(&step->post).text),
+                          .span = EPOCH + step->until * MINUTE - ledger.now};
+    for (int i = 0; i < RESOURCE_TYPES && step->action == ACCEPT; i++)
+        if (step->post.resources & BIT(i))
+            strings_add(ledger.arena, &said.addresses,
+                        arena_printf(ledger.arena, "%s.main", resource_words[i]));
+    struct error error;
+    if (actions[step->action](&ledger, &said, &error) >= ANSWER_ABSENT)
+        tell(world, "  that is refused: %s", error.text);
+    commit(world, &world->shared, &ledger);
+}
+
 static void take_step(struct world *world, int index)
 {
     const struct step *step = &world->scenario->steps[index];
@@ -93,6 +112,12 @@ static void take_step(struct world *world, int index)
         break;
     case RESOLVE_STORM:
         resolve(world, oracle_resolved_storm(world->oracle));
+        break;
+    case ACKNOWLEDGE:
+    case UNACKNOWLEDGE:
+    case ACCEPT:
+    case UNACCEPT:
+        answer(world, step);
         break;
     case SET_HEALTH:
         world->health[step->index] = step->health;

@@ -88,6 +88,20 @@ void tell_step(const struct world *world, int index)
     case RESOLVE_STORM:
         printf("%s is resolved by hand", oracle_resolved_storm(world->oracle));
         break;
+    case ACKNOWLEDGE:
+    case ACCEPT:
+        printf("%s is %s until %s", spell_problem(&step->post).text,
+               step->action == ACCEPT ? "accepted" : "acknowledged",
+               spell_minute(step->until).text);
+        for (int i = 0; i < RESOURCE_TYPES && step->action == ACCEPT; i++)
+            if (step->post.resources & BIT(i))
+                printf(" %s", resource_words[i]);
+        break;
+    case UNACKNOWLEDGE:
+    case UNACCEPT:
+        printf("%s is no longer %s", spell_problem(&step->post).text,
+               step->action == UNACCEPT ? "accepted" : "acknowledged");
+        break;
     case SET_HEALTH:
         printf("%s %s", destination_words[step->index], healths[step->health]);
         break;

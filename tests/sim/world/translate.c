@@ -138,6 +138,10 @@ static int step_of(const struct scenario *scenario, const struct tf_event *event
 {
     if (event->kind == KIND_PROBLEM_RESOLVED || !text_equal(event->source, "tfc") || !event->url)
         return NONE;
+    /* Drift that is announced again is a report of the step that had accepted it. */
+    for (int i = 0; pairs_get(&event->labels, LABEL_WAS_ACCEPTED) && i < scenario->count; i++)
+        if (scenario->steps[i].action == ACCEPT)
+            return i;
     int step = (int)strtol(event->url + strlen(STEP_URL), NULL, 10);
     const struct post *post = &scenario->steps[step].post;
     for (int i = 0; event->kind == KIND_RUN_FAILED && post->kind == APPLYING && i < scenario->count;
@@ -156,11 +160,11 @@ static void read_digest(const struct scenario *scenario, struct arena *arena,
     for (size_t i = 0; i < notice->members.count; i++) {
         const struct member *member = &notice->members.items[i];
         const struct tf_event *event = &member->event;
-        entries[i].state = member->state == MEMBER_NEW       ? NEW
-                           : member->state == MEMBER_CLEARED ? CLEARED
-                                                             : STILL_OPEN;
+        entries[i].state = member->state == MEMBER_NEW          ? NEW
+                           : member->state == MEMBER_STILL_OPEN ? STILL_OPEN
+                                                                : CLEARED;
         entries[i].step = step_of(scenario, event);
-        const char *key = member->state == MEMBER_CLEARED && event->resolves.count
+        const char *key = entries[i].state == CLEARED && event->resolves.count
                               ? event->resolves.items[0]
                               : text_or(event->problem, "");
         snprintf(entries[i].problem.text, sizeof entries[i].problem.text, "%s", key);

@@ -4,8 +4,8 @@
 
 #include "../play.h"
 #include "tfbell/base/timestamp.h"
+#include "tfbell/rules/answer.h"
 #include "tfbell/rules/outage.h"
-#include "tfbell/rules/silence.h"
 
 /* Monday 2024-01-01, from which a scenario counts its minutes. */
 #define EPOCH (INT64_C(1704067200) * SECOND)
