@@ -2,15 +2,17 @@
 
 import concurrent.futures
 import contextlib
+import http.client
 import time
 
 from harness import SECRET, tfc
 from harness.tfc_api import TfcApi
-from harness.web import encode, fetch
+from harness.web import encode
 
 from .contenders import started
 
 RUNS = 800
+SENDERS = 16
 PATIENCE = 120
 
 
@@ -23,15 +25,19 @@ def storm(name: str) -> dict[str, float]:
             "destinations": {"out": {"type": "stdout", "format": "json"}},
             "rules": [{"match": {"tag": "prod", "phase": "apply", "min_destroy": 2}, "to": "out"}],
         }) as contender:
-            def post(body: bytes) -> None:
-                signed = {"X-TFE-Notification-Signature": tfc.sign(body, SECRET)}
-                url = f"http://127.0.0.1:{contender.port}/hooks/tfc"
-                assert fetch("POST", url, body, signed).status == 200
+            def post(share: list[bytes]) -> None:
+                link = http.client.HTTPConnection("127.0.0.1", contender.port)
+                for body in share:
+                    link.request("POST", "/hooks/tfc", body,
+                                 {"X-TFE-Notification-Signature": tfc.sign(body, SECRET)})
+                    response = link.getresponse()
+                    assert response.status == 200 and response.read()
+                link.close()
 
             start = time.monotonic()
-            with concurrent.futures.ThreadPoolExecutor(8) as pool:
-                list(pool.map(post, bodies))
-            while (log := (contender.folder / "log").read_text()).count('"phase":"apply"') < RUNS:
+            with concurrent.futures.ThreadPoolExecutor(SENDERS) as pool:
+                list(pool.map(post, [bodies[first::SENDERS] for first in range(SENDERS)]))
+            while (log := (contender.folder / "log").read_text()).count(" to=out") < RUNS:
                 if time.monotonic() - start > PATIENCE:
                     raise SystemExit(f"not all were routed with their facts in {PATIENCE} s")
                 time.sleep(0.05)

@@ -56,7 +56,7 @@ struct enrich_task {
     struct stage_queue *queue;
     struct job *job;
     struct enrichment enrichment;
-    unsigned awaited; /* when the job began */
+    unsigned awaited; /* the parts that it lacked when the job began */
     bool gives_up;
 
     struct lookup lookup;

@@ -138,7 +138,8 @@ void diff_assessment_hidden(struct diff *diff, const char *workspace_id, const c
         note.health.result = id;
         note.health.hidden = true;
         note.health.baseline = false;
-        note.health.watched = note.health.watched ? diff->now : 0; /* it is not stale */
+        note.health.watched =
+            note.health.watched ? diff->now : 0; /* the wait for the next one starts anew */
         workspace_note_write(diff, &note);
     }
 }

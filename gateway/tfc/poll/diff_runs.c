@@ -60,7 +60,7 @@ static int64_t reached_present(const struct look *look, const char *status)
 
 static bool is_final(const char *status)
 {
-    /* Only a final status outranks a trigger. */
+    /* tfc_run_kind goes by the trigger unless the status is a final one. */
     return tfc_run_kind(status, "run:created", NULL) != KIND_RUN_CREATED;
 }
 
@@ -97,8 +97,7 @@ static void step(struct look *look, const char *status, const char *trigger, int
     event.message = tfc_string(look->run, "message");
     event.url = arena_printf(arena, "%s%s", text_or(event.url, ""),
                              tfc_path(arena, "/runs/%s", event.run_id));
-    const char *identity =
-        tfc_run_identity(arena, &event); /* as its webhook has, whatever follows */
+    const char *identity = tfc_run_identity(arena, &event); /* before a trial changes its kind */
     tfc_run_qualify(arena, look->run, &event);
     if (look->baseline)
         pairs_set(arena, &event.labels, LABEL_BASELINE, "true");

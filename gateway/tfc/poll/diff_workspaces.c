@@ -100,7 +100,7 @@ static void look_at_health(struct diff *diff, struct workspace_note *note,
     if (!assessed && health->watched)
         diff_health_turned_off(diff, note);
     else if (assessed && !health->watched)
-        health->watched = !known && id ? 1 : diff->now; /* 1: for as long as anyone knows */
+        health->watched = !known && id ? 1 : diff->now; /* 1: since its last result */
 
     /* A result from before assessments were turned off says nothing about today. */
     if (!known && !assessed)
