@@ -17,7 +17,7 @@
     }
 #define SILENCES(time, id, end) \
     DOES(time, SILENCE, .index = (id), .silenced = {.workspaces = 1}, .until = (end))
-#define OF(hour, minute) .second = AT(hour, minute) * 60
+#define OF(hour, minute) .second = (AT(hour, minute) * 60)
 
 enum {
     IAM = 1,

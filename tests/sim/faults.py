@@ -63,8 +63,8 @@ FAULTS = {
         "event->time - MAX_CLOCK_LEAD > now",
         "event->time > now"),
     "a member that retries keeps a storm taking members": (
-        "if (!joining.was_member) enlist(s, subject);",
-        "if (!joining.was_member) enlist(s, subject); subject->storm.joined = s->ledger->now;"),
+        re.compile(r"(static void enlist\([^{]*\{)"),
+        r"\1 joining->storm->storm.joined = joining->settling->ledger->now;"),
     "a mild storm hides a severe failure": (
         "bool is_worse = event->severity > list.severity;",
         "bool is_worse = list.total == 0;"),

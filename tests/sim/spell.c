@@ -1,7 +1,9 @@
 /* A scenario's names and rule files as text, for the gateway to read and for people. */
 #include "scenario.h"
 
-const char *const destination_words[] = {"chat", "team-a", "team-b", "pager", "backup-pager"};
+const char *const destination_words[] = {
+    "chat",  "team-a",       "team-b",
+    "pager", "backup-pager", [DESTINATIONS] = "\"team-{{labels.owner}}\""};
 const char *const happening_words[] = {
     "run.planning",   "run.needs_attention", "run.applying", "run.applied",  "run.failed",
     "drift.detected", "drift.cleared",       "check.failed", "check.passed", "workspace.deleted"};
@@ -123,14 +125,10 @@ static void put_match(struct map *map, const struct rule_plan *rule)
 
 static void spell_rule(FILE *out, const struct rule_plan *rule)
 {
-    const char *to[DESTINATIONS + 1] = {[DESTINATIONS] = "\"team-{{labels.owner}}\""};
-    for (int i = 0; i < DESTINATIONS; i++)
-        to[i] = destination_words[i];
-
     struct map map = {out, ", "};
     fprintf(out, "  - {name: r%d", rule->name);
     put_match(&map, rule);
-    put_list(&map, "to", rule->to | (rule->to_team ? BIT(DESTINATIONS) : 0), to);
+    put_list(&map, "to", rule->to | (rule->to_team ? BIT(DESTINATIONS) : 0), destination_words);
     put(&map, "severity", level_words[rule->severity]);
     if (rule->set_owner)
         fprintf(out, ", set: {owner: %s}", owner_words[rule->set_owner]);

@@ -253,6 +253,8 @@ void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phas
 void owe_for_less_drift(struct oracle *oracle, struct report *report, unsigned resources);
 void owe_after_silence(struct oracle *oracle);
 void owe_after_reload(struct oracle *oracle, const struct rule_file *before);
+/* Timers that ran for an earlier failure may go on for the problem's latest. */
+void owe_after_late_success(struct oracle *oracle, const struct problem *problem);
 void owe_after_outage(struct oracle *oracle);
 
 /* ---- messages.c */

@@ -89,8 +89,9 @@ static bool ends(const struct oracle *oracle, const struct post *facts, const st
 {
     if (opening->kind == NEEDS_ATTENTION && facts->run == opening->run)
         return is_over(oracle, opening);
-    return facts->workspace == opening->workspace && facts->second > opening->second &&
-           troubles_ended(oracle, facts) & BIT(trouble_of(opening->kind));
+    int trouble = trouble_of(opening->kind);
+    return trouble != NONE && facts->workspace == opening->workspace &&
+           facts->second > opening->second && troubles_ended(oracle, facts) & BIT(trouble);
 }
 
 /* Whether it closed a problem of the same name. Those of a former name end by an event of their
@@ -112,6 +113,8 @@ static bool close_what_is_over(struct oracle *oracle, const struct post *facts)
         } else {
             report->problem->may_withdraw |= report->problem->announced | report->problem->digested;
             debts_forget(oracle, report);
+            if (report->problem->open && oracle->file != oracle->scenario->files)
+                owe_after_late_success(oracle, report->problem);
         }
     }
     return closed;

@@ -147,3 +147,11 @@ void owe_after_reload(struct oracle *oracle, const struct rule_file *before)
         if (problem->open && problem->latest)
             forget_rules(oracle, problem);
 }
+
+void owe_after_late_success(struct oracle *oracle, const struct problem *problem)
+{
+    const struct rule_plan *rule;
+    EACH_RULE (rule)
+        if (is_timed(rule))
+            start_timers(oracle, problem->latest, false, rule);
+}
