@@ -60,18 +60,16 @@ static struct drift_target target_of(const struct folder_batch *batch,
 {
     struct drift_target target = batch->plan->target;
     target.directory = task->directory;
-    /* A unit still needs Terragrunt, which is to run that program. */
-    const char *program = target.binary ? basename(target.binary) : NULL;
-    if ((text_equal(program, "terraform") || text_equal(program, "tofu")) &&
-        directory_has_terragrunt(batch->arena, task->directory)) {
-        bool is_relative = *target.binary != '/' && program != target.binary;
-        setenv("TG_TF_PATH",
-               is_relative
-                   ? arena_printf(batch->arena, "%s/%s", get_current_dir_name(), target.binary)
-                   : target.binary,
-               1);
-        target.binary = NULL;
-    }
+    const char *program = basename(text_or(target.binary, ""));
+    if (!target.binary || !(text_equal(program, "terraform") || text_equal(program, "tofu")) ||
+        !directory_has_terragrunt(batch->arena, task->directory))
+        return target;
+
+    /* A unit still needs Terragrunt, which is to run that program from a folder of its own. */
+    if (*target.binary != '/' && program != target.binary)
+        target.binary = arena_printf(batch->arena, "%s/%s", get_current_dir_name(), target.binary);
+    setenv("TG_TF_PATH", target.binary, 1);
+    target.binary = NULL;
     return target;
 }
 

@@ -298,7 +298,7 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
         return done.decision;
     if ((done.decision->advice = folder_advice(ledger->arena, subject, &arrival->event)))
         remark(ledger, done.decision, done.decision->advice);
-    stale_note(ledger, key, &done.decision->event, done.effect.arrived);
+    stale_note(ledger, key, &arrival->event, done.effect.arrived);
     if (done.effect.renumbers)
         reroute_latest(ledger, subject, done.effect.problem, arrival);
     if (done.effect.shows_phase)

@@ -210,8 +210,19 @@ const char *resource_outside_words(struct arena *arena, const struct resource *r
     static const char words[] = "changed outside Terraform";
     if (!resource->outside || resource->outside_attributes.count == 0)
         return resource->outside ? words : NULL;
-    return arena_printf(arena, "%s %s", strings_join(arena, &resource->outside_attributes, ", "),
-                        words);
+
+    const struct strings *outside = &resource->outside_attributes;
+    struct strings rest = {0};
+    for (size_t i = 0; i < resource->attributes.count; i++)
+        if (!strings_contain(outside, resource->attributes.items[i]))
+            strings_add(arena, &rest, resource->attributes.items[i]);
+    const char *these = strings_join(arena, outside, ", "),
+               *others = strings_join(arena, &rest, ", ");
+    if (rest.count == 0)
+        return words;
+    return strlen(these) <= strlen("all but ") + strlen(others)
+               ? arena_printf(arena, "%s %s", these, words)
+               : arena_printf(arena, "all but %s %s", others, words);
 }
 
 bool tf_event_has_flag(const struct tf_event *event, const char *label)

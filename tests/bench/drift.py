@@ -45,17 +45,19 @@ def main(rounds: int) -> None:
                            check=True, **place)
             code.write_text(CODE % ("edited" if number < DRIFTED else "applied"))
 
-        def seconds(command: list, status: int) -> float:
-            start = time.monotonic()
+        def seconds(command: list, status: int) -> tuple[float, float]:
+            """On the clock, and of CPU."""
+            start, used = time.monotonic(), sum(os.times()[2:4])
             assert subprocess.run(command, **place).returncode == status
-            return time.monotonic() - start
+            return time.monotonic() - start, sum(os.times()[2:4]) - used
 
-        print("| Shell loop, s | tfbell, s | Ratio | Load |\n|--:|--:|--:|--:|")
+        print("| Shell loop, s (CPU) | tfbell, s (CPU) | Ratio | Load |\n|--:|--:|--:|--:|")
         ratios = []
         for _ in range(rounds):
             loop, ours = seconds(["sh", "-c", LOOP], 0), seconds(DRIFT, 2)
-            ratios.append(ours / loop)
-            print(f"| {loop:.1f} | {ours:.1f} | {ratios[-1]:.2f} | {os.getloadavg()[0]:.1f} |")
+            ratios.append(ours[0] / loop[0])
+            print(f"| {loop[0]:.1f} ({loop[1]:.1f}) | {ours[0]:.1f} ({ours[1]:.1f}) "
+                  f"| {ratios[-1]:.2f} | {os.getloadavg()[0]:.1f} |", flush=True)
 
         peak = 0.0
         with subprocess.Popen(DRIFT, **place) as process:
@@ -66,4 +68,4 @@ def main(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    main(rounds=5)
+    main(rounds=3)

@@ -12,6 +12,7 @@ import yaml
 
 from harness import BINARY, PATIENCE, ROOT, SECRET, environment, fetch, tfc
 from harness.kubernetes import TOOLS, ApiServer, tool
+from harness.terraform import real_tools, write_files
 from harness.tfc_api import TOKEN
 
 pytestmark = pytest.mark.external
@@ -402,6 +403,35 @@ def test_opentofu_installs_the_chart_and_changes_its_rules_in_place(cluster, tmp
         assert one(objects, "StatefulSet")["metadata"]["generation"] == 1
     assert one(objects, "Ingress")["spec"]["tls"] == [
         {"hosts": ["tfbell.example.com"], "secretName": "tls"}]
+
+
+def test_drift_names_each_object_of_a_release_that_was_edited(cluster, tfbell, tmp_path):
+    maps = {name: {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name},
+                   "data": {"k": "v"}} for name in ("first", "second", "third")}
+    write_files(tmp_path / "site", {
+        "chart/Chart.yaml": {"apiVersion": "v2", "name": "cart", "version": "1.0.0"},
+        **{f"chart/templates/{name}.yaml": each for name, each in maps.items()},
+        "main.tf": f"""
+            variable "manifest" {{ default = true }}
+            provider "helm" {{
+              kubernetes  = {{ config_path = "{cluster.kubeconfig}" }}
+              experiments = {{ manifest = var.manifest }}
+            }}
+            resource "helm_release" "cart" {{
+              name  = "cart"
+              chart = "./chart"
+            }}"""})
+    env = real_tools(tmp_path)
+    for step in ["init"], ["apply", "-auto-approve", "-var=manifest=false"]:
+        tool("terraform", *step, cwd=tmp_path / "site", env=env)
+    assert "experiment" in tfbell("drift", "site", env={**env, "TF_VAR_manifest": "false"}).stdout
+    tool("terraform", "apply", "-auto-approve", cwd=tmp_path / "site", env=env)
+    assert tfbell("drift", "site", env=env).stdout == "No drift in site\n"
+
+    for name, listed in ("first", ["first"]), ("second", ["first", "second"]):
+        cluster.kubectl("patch", "configmap", name, "--patch", '{"data": {"k": "edited"}}')
+        report = tfbell("drift", "site", env=env, expect=2).stdout
+        assert re.findall(r"resources\[[^]]*/(\w+)\]", report) == listed
 
 
 def test_each_workspace_is_subscribed_to_the_documented_triggers(tmp_path):

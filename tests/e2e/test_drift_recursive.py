@@ -54,6 +54,12 @@ def test_root_modules_and_units_are_found_and_shared_modules_are_not(check):
         "grunt/included", "grunt/vpc", "prod/app", "prod/db", "prod/dns", "prod/edge"]
 
 
+def test_a_unit_is_planned_by_terragrunt_with_the_binary_that_was_given(check, tmp_path):
+    check({"unit/terragrunt.hcl": ""}, "--binary", "bin/terraform")
+    given = (tmp_path / "live/unit/environment").read_text()
+    assert f"TG_TF_PATH={tmp_path}/bin/terraform" in given
+
+
 def test_a_folder_with_nothing_to_check_is_no_all_clear(check):
     assert "only shared modules" in check({"modules/a/main.tf": ""}, expect=1).stderr
 
