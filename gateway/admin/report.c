@@ -1,5 +1,6 @@
 /* The report: the history and then the open problems are read a page at a time, between which the
- * store does its other work. */
+ * store does its other work. A report keeps a little of every run and problem, so they are made one
+ * after the other. */
 #include "tfbell/rules/report.h"
 
 #include "routes.h"
@@ -8,19 +9,29 @@
 
 #define PAGE 200
 #define USUAL_SPAN (7 * DAY)
-/* Each keeps a little of every run and problem in the history. */
-#define MAX_AT_ONCE 2
 
 struct report_reading {
     struct call *call;
     struct report *report;
-    int64_t until; /* a busy gateway adds to the history faster than this would end */
+    int64_t until;               /* a busy gateway adds to the history faster than this would end */
+    struct report_reading *next; /* the one that waits behind it */
 };
+
+static void read_entries(struct report_reading *reading, int64_t cursor);
 
 static void end_reading(struct report_reading *reading)
 {
-    reading->call->admin->reports--;
+    struct admin *admin = reading->call->admin;
     report_free(reading->report);
+    admin->reports = reading->next;
+    while (admin->stopped && admin->reports) {
+        struct report_reading *waiting = admin->reports;
+        admin->reports = waiting->next;
+        report_free(waiting->report);
+        call_refuse(waiting->call, 503, "the gateway is stopping");
+    }
+    if (admin->reports)
+        read_entries(admin->reports, 0);
 }
 
 static bool failed(struct report_reading *reading, const struct store_reply *reply)
@@ -102,13 +113,15 @@ void report_show(struct call *call)
     struct error error;
     if (!read_plan(call, &plan, &error)) {
         call_refuse(call, 400, "%s", error.text);
-    } else if (call->admin->reports >= MAX_AT_ONCE) {
-        call_refuse(call, 503, "%d other reports are being made; try again soon", MAX_AT_ONCE);
     } else {
         config_release_with(call->arena, config_retain(config));
         struct report_reading *reading = ARENA_NEW(call->arena, struct report_reading);
-        *reading = (struct report_reading){call, report_new(plan), now};
-        call->admin->reports++;
-        read_entries(reading, 0);
+        *reading = (struct report_reading){call, report_new(plan), now, NULL};
+        struct report_reading **place = &call->admin->reports;
+        while (*place)
+            place = &(*place)->next;
+        *place = reading;
+        if (call->admin->reports == reading)
+            read_entries(reading, 0);
     }
 }

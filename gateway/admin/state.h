@@ -38,7 +38,7 @@ struct admin {
     struct table off_duty; /* by source: when this replica was last seen not to be its poller */
     struct tally tally;
     struct activity activity;
-    int reports; /* under way */
+    struct report_reading *reports; /* the one that is being made, or NULL; see report.c */
 };
 
 /* NULL for the spool of a gateway without Redis. */

@@ -2,7 +2,11 @@
 #include "gateway/cli/shared/columns.h"
 #include "gateway/cli/shared/remote.h"
 
-static const struct flag flags[] = {FLAGS_REMOTE, FLAG_LIMIT(REMOTE_LIMIT), {0}};
+static const struct flag flags[] = {
+    FLAGS_REMOTE,
+    {"drift", 0, NULL, "list the drifted resources instead, and since when"},
+    FLAG_LIMIT(REMOTE_LIMIT),
+    {0}};
 
 static const char *who_was_told(struct arena *arena, const cJSON *problem)
 {
@@ -44,13 +48,28 @@ static void show_row(struct columns *table, const cJSON *problem)
                 what_is_awaited(arena, problem), json_string(problem, "title"));
 }
 
+static const char *const drift_heading[] = {"KEY", "RESOURCE", "DRIFTED", "ATTRIBUTES", NULL};
+
+static void show_resources(struct columns *table, const cJSON *problem)
+{
+    const cJSON *resources = json_array(problem, "resources"), *resource;
+    cJSON_ArrayForEach (resource, resources) {
+        struct strings attributes = json_strings(table->arena, resource, "attributes");
+        COLUMNS_ADD(table, json_string(problem, "key"), json_string(resource, "address"),
+                    columns_span(table->arena, json_string(resource, "since")),
+                    text_or(strings_join(table->arena, &attributes, ","), NULL));
+    }
+}
+
 static int run(const struct invocation *invocation)
 {
-    return remote_list(invocation, &(struct remote_list){.path = "/problems",
-                                                         .usual_limit = REMOTE_LIMIT,
-                                                         .when_empty = "No problem is open.",
-                                                         .heading = heading,
-                                                         .show = show_row});
+    bool of_drift = command_flag(invocation, "drift");
+    return remote_list(invocation,
+                       &(struct remote_list){.path = "/problems",
+                                             .usual_limit = REMOTE_LIMIT,
+                                             .when_empty = "No problem is open.",
+                                             .heading = of_drift ? drift_heading : heading,
+                                             .show = of_drift ? show_resources : show_row});
 }
 
 const struct command command_problems = {

@@ -75,6 +75,21 @@ static void take_stock(struct ledger *ledger, struct problem *problem, struct ac
         strings_add(ledger->arena, &ack->addresses, problem->event.resources.items[i].address);
 }
 
+/* A wake-up before `end` would find these held, unless a replica of release 0.1.0 took it. The one
+ * that is on its way becomes stale. */
+static void put_off_timers(const struct ledger *ledger, struct subject *subject,
+                           struct problem *problem, int64_t end)
+{
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        struct obligation *obligation = problem->owed.items[i];
+        const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
+        if (rule && !rule->always && obligation->held == HANDLING_QUEUED && obligation->until < end)
+            obligation->until = end;
+    }
+    settle_schedule(problem);
+    subject->wake = 0;
+}
+
 /* What waits for the end of an acknowledgement must learn that the end has moved. */
 static void save(struct ledger *ledger, struct subject *subject, bool end_has_moved)
 {
@@ -106,7 +121,8 @@ enum answer_result answer_acknowledge(struct ledger *ledger, const struct answer
     take_stock(ledger, problem, &ack);
     *(earlier ? earlier : ARRAY_ADD(arena, &answers->acknowledgements)) = ack;
     save(ledger, subject, earlier != NULL);
-    settle_schedule(problem);
+    if (!storm_is_own(problem))
+        put_off_timers(ledger, subject, problem, ack.said.end);
     subject_save(ledger, subject, 0);
 
     const char *lead = arena_printf(arena, "Acknowledged %s", statement_words(arena, &ack.said));

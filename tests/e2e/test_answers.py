@@ -79,6 +79,7 @@ def test_accepted_drift_is_never_called_cleared_and_comes_back_with_its_reason(
     drift(admin, "aws_instance.a", "aws_instance.b")
     [problem] = admin.items("problems")
     assert [item["since"] for item in problem["resources"]] == [began, problem["event"]["time"]]
+    assert "aws_instance.b" in admin.command("problems", "--drift").stdout
 
     for _ in range(2):
         admin.command("accept", DRIFT, "--for", "30d", "--reason", "ticket 12", "--by", "ada")

@@ -1,6 +1,7 @@
 """The weekly report, open problems by team, and tables on a narrow terminal."""
 
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,6 +47,8 @@ def test_the_report_adds_up_each_team(admin):
     assert [group["name"] for group in admin.get("report", team="Data", by="workspace")["groups"]] \
         == ["acme/db-a"]
     assert sum(group["runs"] for group in admin.get("report", since="0s")["groups"]) == 0
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: admin.get("report")["groups"][0]["runs"], range(4))) == [6] * 4
     assert "project" in admin.command("report", "--by", "colour", expect=1).stderr
     [row] = [line for line in admin.command("report").stdout.splitlines() if "| `web`" in line]
     assert [cell.strip() for cell in row.split("|")[2:5]] == ["6", "4", "4"]

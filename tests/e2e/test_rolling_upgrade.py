@@ -154,3 +154,17 @@ def test_both_fill_one_digest(start, webhook):
     pair.settle()
     rest = [("b", "run.failed"), ("c", "run.failed")]
     assert listed() == [[("a", "run.failed"), *rest], [("a", "run.applied"), *rest]]
+
+
+def test_an_acknowledgement_outlasts_what_the_old_one_writes(gateway, redis, webhook):
+    rules = [*failures(), {"name": "escalate", "after": "1h", "to": "out"}]
+    pair = Pair(gateway, redis, (OLD_BINARY, BINARY), {"out": webhook.destination()}, rules)
+    old, new = pair.bells
+    old.post(tfc.run("errored"))
+    ack = Admin(new).call("POST", "problems/tfc:acme:prod-db:run/ack", {"for": "4h"})
+    old.post(tfc.run("planning"))
+    [problem] = Admin(old).items("problems")
+    assert problem["waiting"]["until"] == ack["end"]
+    new.post(tfc.run("errored"))
+    pair.settle()
+    assert webhook.kinds == ["run.failed"] and len(Admin(new).items("acks")) == 1
