@@ -14,6 +14,7 @@
 #include "rules/problem/lifecycle.h"
 #include "rules/problem/partial.h"
 #include "rules/problem/rename.h"
+#include "rules/problem/reports.h"
 #include "rules/problem/said.h"
 #include "stale.h"
 #include "storm.h"
@@ -167,8 +168,8 @@ static void limit_approvals(struct ledger *ledger, struct subject *subject)
 }
 
 /* The failure of the run that `applying` is of: as it came if that is still known, or made anew. */
-static struct tf_event find_failure(struct ledger *ledger, const struct problem *problem,
-                                    const struct tf_event *applying)
+static struct tf_event find_failure(struct ledger *ledger, const struct subject *subject,
+                                    const struct problem *problem, const struct tf_event *applying)
 {
     if (text_equal(problem->event.run_id, applying->run_id))
         return problem->event;
@@ -183,6 +184,9 @@ static struct tf_event find_failure(struct ledger *ledger, const struct problem 
     failure.status = "errored";
     failure.trigger = "run:errored";
     failure.title = failure.phase = NULL;
+    if (!track_is_over(subject, &failure))
+        failure.time = reports_next(&problem->reports, applying->time);
+    failure.reports = reports_until(&problem->reports, failure.time);
     tf_event_admit(ledger->arena, &failure, applying->source, applying->id, NEVER);
     failure.problem = problem->key;
     return failure;
@@ -197,7 +201,7 @@ static void reroute_failure(struct ledger *ledger, struct subject *subject,
         subject, lifecycle_problem_key(arena, subject->key, PROBLEM_RUN, &applying->event));
     if (!problem)
         return;
-    struct arrival failure = {.event = find_failure(ledger, problem, &applying->event),
+    struct arrival failure = {.event = find_failure(ledger, subject, problem, &applying->event),
                               .again = true,
                               .spooled = applying->spooled,
                               .opened = applying->opened,
@@ -219,8 +223,8 @@ static void reroute_failure(struct ledger *ledger, struct subject *subject,
 }
 
 /* An earlier report came late, and with it the problem's latest event may reach a `min_count`. */
-static void reroute_latest(struct ledger *ledger, struct subject *subject,
-                           const struct problem *problem, const struct arrival *earlier)
+static void reroute_latest(struct ledger *ledger, struct subject *subject, struct problem *problem,
+                           const struct arrival *earlier)
 {
     struct tf_event fewer = problem->event;
     if (fewer.reports == COUNT_UNKNOWN)
@@ -228,17 +232,20 @@ static void reroute_latest(struct ledger *ledger, struct subject *subject,
     fewer.reports--;
     struct routing before = route_at(ledger, &fewer, ledger->now, NULL);
     struct routing after = route_at(ledger, &problem->event, ledger->now, NULL);
-    bool has_new_choice = false;
+    bool differs = before.choices.count != after.choices.count;
     for (size_t i = 0; i < after.choices.count; i++)
-        has_new_choice |= !routing_choice(&before, after.choices.items[i].rule);
-    if (has_new_choice)
-        process(ledger, subject,
-                &(struct arrival){.event = problem->event,
-                                  .again = true,
-                                  .spooled = earlier->spooled,
-                                  .opened = earlier->opened,
-                                  .absorbed = earlier->absorbed},
-                OCCASION_REROUTE);
+        differs |= !routing_choice(&before, after.choices.items[i].rule);
+    if (!differs)
+        return;
+    /* Or rematch_before would take a rule that now matches for one that a reload has added. */
+    problem->event = fewer;
+    process(ledger, subject,
+            &(struct arrival){.event = fewer,
+                              .again = true,
+                              .spooled = earlier->spooled,
+                              .opened = earlier->opened,
+                              .absorbed = earlier->absorbed},
+            OCCASION_REROUTE);
 }
 
 /* Closes what the event would have closed, had its workspace kept its name. */

@@ -102,12 +102,21 @@ static bool joins_message(const struct settling *s, const struct debt *debt, str
     return cancel(out, HANDLING_SKIPPED, NULL, true);
 }
 
+static bool is_shut_by_name(const struct settling *s, const char *name)
+{
+    const struct rule *rule = ruleset_rule(s->ledger->ruleset, name);
+    return rule && is_shut(s, rule);
+}
+
 static bool has_handling(const struct settling *s, const char *destination, enum handling handling)
 {
     /* A digest's line for a problem that the event closes says nothing of the one it opens. */
     for (size_t i = s->effect.problem ? s->closings : 0; i < s->decision->dispositions.count; i++) {
         const struct disposition *disposition = &s->decision->dispositions.items[i];
-        if (disposition->handling == handling && strcmp(disposition->destination, destination) == 0)
+        /* What waits for a storm or a blocker may never come, so only a window's hold counts. */
+        if (disposition->handling == handling &&
+            strcmp(disposition->destination, destination) == 0 &&
+            (handling != HANDLING_HELD || is_shut_by_name(s, disposition->rule)))
             return true;
     }
     return false;
@@ -227,11 +236,20 @@ static bool is_off_hours(const struct settling *s, const struct debt *debt, stru
     return put_off(out, HANDLING_HELD, opens, until(s, opens));
 }
 
+/* What a workspace has open under a former name closes after the event has been decided. */
+static bool is_about_to_close(const struct settling *s, const struct problem *problem)
+{
+    return s->effect.event &&
+           strings_contain(&s->subject->formerly,
+                           problem_subject_key(s->ledger->arena, problem->key)) &&
+           track_closes(s->ledger, s->subject, problem, s->effect.event);
+}
+
 static bool is_blocked(const struct settling *s, const struct debt *debt, struct objection *out)
 {
     const struct tf_event *event = &s->decision->event;
     const struct problem *blocker = blockers_find(s->ledger, debt->rule, event);
-    if (!blocker)
+    if (!blocker || is_about_to_close(s, blocker))
         return false;
     const char *reason = arena_printf(s->ledger->arena, "%s is open", blocker->key);
     if (!s->effect.problem || s->effect.outdated)

@@ -98,10 +98,12 @@ static void add_passing_debt(struct owing *owing, const struct rule *rule,
     add_debt(owing, obligation, rule, target, true);
 }
 
-/* An event that is older than the problem's latest does not move `changed`. */
-static int64_t clock_start(const struct owing *owing)
+/* Neither an event that is older than the problem's latest moves `changed`, nor the repeat that
+ * reaches a `min_count`. */
+static int64_t clock_start(const struct owing *owing, const struct rule *rule)
 {
-    return owing->effect->superseded ? owing->effect->arrived : owing->problem->changed;
+    return owing->effect->superseded || match_counts(rule->match) ? owing->effect->arrived
+                                                                  : owing->problem->changed;
 }
 
 static void restart_clock(const struct owing *owing, struct obligation *obligation,
@@ -110,7 +112,7 @@ static void restart_clock(const struct owing *owing, struct obligation *obligati
     const struct told *told = problem_told(owing->problem, obligation->destination);
     /* A problem that changes is worth escalating again; one that is being reminded of will be. */
     if (!obligation->timed || (owing->effect->changed && obligation->fired && !rule->remind)) {
-        obligation->since = clock_start(owing);
+        obligation->since = clock_start(owing, rule);
         obligation->fired = 0;
     } else if (rule->after && told && told->revision == 0) {
         obligation->fired = 0; /* its message died */
@@ -126,7 +128,8 @@ static struct obligation *take_up(struct owing *owing, const struct rule *rule,
     struct obligation *obligation = problem_obligation(problem, rule->name, destination);
     *is_new = true;
     if (!obligation) {
-        obligation = obligation_new(owing->ledger->arena, rule, destination, clock_start(owing));
+        obligation =
+            obligation_new(owing->ledger->arena, rule, destination, clock_start(owing, rule));
         obligations_add(owing->ledger->arena, &problem->owed, obligation);
     } else if (owing->effect->superseded &&
                (!obligation->cause || obligation->cause->time > event->time)) {
@@ -168,8 +171,8 @@ static void owe_ahead(struct owing *owing, const struct routing *routing)
     FOR_EACH_RULE (rule, ledger->ruleset, owing->outlook.event->team) {
         if (!rule_is_timed(rule) || routing_choice(routing, rule))
             continue;
-        int64_t since = owing->effect->cause ? owing->effect->arrived : owing->problem->changed;
-        const struct choice *choice = owe_timed_choice(&owing->outlook, rule, since);
+        const struct choice *choice =
+            owe_timed_choice(&owing->outlook, rule, clock_start(owing, rule));
         for (size_t j = 0; choice && j < choice->targets.count; j++) {
             const char *destination = choice->targets.items[j].name;
             bool is_new;

@@ -197,9 +197,12 @@ void settle_told(const struct ledger *ledger, struct problem *problem, const cha
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];
         const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
-        if (!obligation->owes || !text_equal(obligation->destination, destination) ||
+        if (!(obligation->owes || obligation->waits_since) ||
+            !text_equal(obligation->destination, destination) ||
             !text_equal(cause->id, event->id) || cause->time != event->time)
             continue;
+        if (!obligation->owes)
+            obligation->fired = ledger->now; /* it was due, and waited only for a storm */
         obligation->owes = false;
         obligation->reached = true;
         obligation->waits_since = 0;

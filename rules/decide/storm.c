@@ -338,6 +338,13 @@ static bool belongs(const struct joining *joining, const struct debt *debt)
     return true;
 }
 
+/* News of a problem that has gone out singly is no further problem. */
+static bool went_singly(const struct problem *problem, const char *destination)
+{
+    const struct told *told = problem_told(problem, destination);
+    return told && told->directly;
+}
+
 /* Whether the wait goes on. It has no purpose once the storm is known where the member would go. */
 static bool keeps_waiting(struct joining *joining, const struct debt *debt)
 {
@@ -347,6 +354,11 @@ static bool keeps_waiting(struct joining *joining, const struct debt *debt)
     for (size_t i = 0; i < hearers.targets.count; i++)
         if (has_heard(joining->storm, hearers.targets.items[i].name))
             return false;
+    if (!joining->was_member || !text_equal(debt->obligation->storm, joining->storm->key))
+        outbox_withhold(joining->settling->ledger, joining->settling->decision,
+                        (struct disposition){debt->target->name, debt->rule->name, HANDLING_STORM,
+                                             "it is on the list of a storm that is yet to go",
+                                             NULL});
     joining->is_waiting = true;
     enlist(joining);
     join_lists(joining, &hearers);
@@ -359,12 +371,14 @@ int64_t storm_wait(const struct settling *s, const struct debt *debt)
     const struct problem *problem = s->effect.outdated ? NULL : s->effect.problem;
     const struct rule *rule = debt->rule;
     const char *destination = debt->target->name;
-    if (!rule->storm.wait || !problem || s->ledger->is_spool || problem_told(problem, destination))
+    if (!rule->storm.wait || !problem || s->ledger->is_spool || went_singly(problem, destination))
         return 0;
     /* A superseded event's debt is kept nowhere, and can only leave it to the later one's. */
     const struct obligation *kept = problem_obligation(problem, rule->name, destination);
     if (kept != debt->obligation)
         return kept ? kept->waits_since : 0;
+    if (debt->is_reminder && kept->owes && kept->waits_since)
+        return kept->waits_since; /* it must not overtake the news that waits */
     int64_t since = kept->waits_since ? kept->waits_since : s->effect.arrived;
     if (since + rule->storm.wait <= s->ledger->now)
         return 0;
@@ -411,10 +425,9 @@ static struct strings take(struct joining *joining, const struct debts *debts)
 
 struct strings storm_absorb(struct settling *s, const struct debts *debts)
 {
-    /* News of a problem that has gone out singly is no further problem. */
     struct debts untold = {0};
     for (size_t i = 0; i < debts->count; i++)
-        if (!problem_told(s->effect.problem, debts->items[i].target->name))
+        if (!went_singly(s->effect.problem, debts->items[i].target->name))
             *ARRAY_ADD(s->ledger->arena, &untold) = debts->items[i];
     struct strings absorbed = {0};
     if (untold.count == 0)

@@ -37,6 +37,13 @@ bool reports_have(const struct reports *reports, int64_t time)
     return listed_until(reports, time) > listed_until(reports, time - 1);
 }
 
+int64_t reports_next(const struct reports *reports, int64_t time)
+{
+    size_t at = listed_until(reports, time - 1);
+    bool is_known = at < reports->times.count && (at > 0 || reports->earlier == 0);
+    return is_known ? reports->times.items[at] : time;
+}
+
 void reports_forget_before(struct reports *reports, int64_t time)
 {
     size_t count = listed_until(reports, time - 1);

@@ -7,6 +7,9 @@
 void reports_add(struct arena *arena, struct reports *reports, int64_t time);
 bool reports_have(const struct reports *reports, int64_t time);
 
+/* When the first report at or after `time` happened; `time` itself if that is not known. */
+int64_t reports_next(const struct reports *reports, int64_t time);
+
 /* An end that arrived late shows that those before `time` were of an earlier problem. */
 void reports_forget_before(struct reports *reports, int64_t time);
 

@@ -36,7 +36,8 @@ static void read_owed(struct arena *arena, const cJSON *json, struct problem *pr
     cJSON_ArrayForEach (item, owed) {
         size_t cause = (size_t)json_int(item, "cause", -1);
         const char *held = json_string(item, "held");
-        enum severity severity = problem->severity;
+        bool reached = json_bool(item, "reached", true);
+        enum severity severity = reached ? problem->severity : SEVERITY_INFO;
         severity_from_name(json_string(item, "severity"), &severity);
         add_obligation(arena, problem,
                        (struct obligation){
@@ -44,7 +45,7 @@ static void read_owed(struct arena *arena, const cJSON *json, struct problem *pr
                            .destination = json_string(item, "to"),
                            .cause = cause < causes.count ? &causes.items[cause] : NULL,
                            .owes = json_bool(item, "owes", false),
-                           .reached = json_bool(item, "reached", true),
+                           .reached = reached,
                            .acknowledged = json_bool(item, "acknowledged", false),
                            .storm = json_string(item, "storm"),
                            .severity = severity,
@@ -276,7 +277,7 @@ static void write_obligation(struct buffer *out, const struct problem *problem,
     put_flag(out, "reached", obligation->reached, true);
     put_flag(out, "acknowledged", obligation->acknowledged, false);
     json_put_optional(out, "storm", obligation->storm);
-    if (obligation->severity != problem->severity)
+    if (obligation->reached && obligation->severity != problem->severity)
         json_put_string(out, "severity", severity_names[obligation->severity]);
     put_nonzero(out, "waits_since", obligation->waits_since);
     if (obligation->since != problem->changed)
@@ -392,7 +393,8 @@ static void write_storm(struct buffer *out, const struct storm *storm)
     for (size_t i = 0; i < storm->sent.count; i++)
         json_put_int(out, NULL, storm->sent.items[i].time);
     json_close(out, ']');
-    write_counted(out, storm);
+    if (storm->sent.count > 0 && storm->sent.items[storm->sent.count - 1].problem)
+        write_counted(out, storm);
     json_open(out, "members", '[');
     for (size_t i = 0; i < storm->members.count; i++)
         tf_event_write_brief(out, NULL, &storm->members.items[i]);
