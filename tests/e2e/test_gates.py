@@ -286,7 +286,7 @@ def test_a_storm_that_waited_is_one_page_that_leads_with_its_causes(gateway, pag
     send(bell, "run.failed", "a", error="Error: Invalid count argument")
     for name in "bcdef":
         send(bell, "run.failed", name, error=f'Error: role "{name}-7" has expired')
-    eventually(lambda: sum(bool(problem["storms"]) for problem in Admin(bell).items("problems")) == 6)
+    eventually(lambda: sum(bool(item["storms"]) for item in Admin(bell).items("problems")) == 6)
     bell.reload(rules("1ms"))
     pagerduty.wait(1)
     assert "5 of 6: Error: role … has expired\n1 of 6: Error: Invalid count argument\n" in "".join(

@@ -168,3 +168,37 @@ def test_an_acknowledgement_outlasts_what_the_old_one_writes(gateway, redis, web
     new.post(tfc.run("errored"))
     pair.settle()
     assert webhook.kinds == ["run.failed"] and len(Admin(new).items("acks")) == 1
+
+
+def test_keys_that_0_1_0_lacks_err_toward_sending_where_it_has_written(gateway, redis, webhook):
+    def file(*rules):
+        return {"admin": ADMIN, "destinations": {"out": webhook.destination()}, "rules": rules}
+
+    def failures_of(workspace):
+        return heard(webhook).count((workspace, "run.failed"))
+
+    [plain] = failures()
+    old = gateway(file(plain), redis=redis, binary=OLD_BINARY)
+    new = gateway(file({**plain, "once": True, "unless_open": {"match": {"drift": True}}},
+                       {"match": {"kind": "assessment.failed", "min_count": 3}, "to": "out"}),
+                  redis=redis)
+    for bell in old, new:
+        bell.wait_for_log("redis reachable")
+
+    new.post(tfc.run("errored", "once"))
+    old.post(tfc.run("planning", "once"))
+    new.post(tfc.run("errored", "once"))
+    new.post(tfc.run("errored", "once"))
+
+    for bell in new, old, new:
+        bell.post(tfc.assessment_failure("counted"))
+
+    new.post(tfc.drift("blocker"))
+    new.post(tfc.run("errored", "held"))
+    old.post(tfc.run("planning", "held"))
+    old.post(tfc.run("applied", "blocker"))
+    new.reload()
+    eventually(lambda: failures_of("held") == 1)
+    eventually(lambda: ("counted", "assessment.failed") in heard(webhook))
+    eventually(lambda: not Admin(new).items("deliveries"), "the queues to empty")
+    assert failures_of("once") == 2

@@ -52,6 +52,8 @@ static void draw_match(struct dice *dice, struct rule_plan *rule)
         rule->match.owner = between(dice, OWNER_A, OWNER_B);
     if (has(dice, WITH_WINDOWS) && one_in(dice, 2))
         (one_in(dice, 2) ? &rule->match : &rule->unless)->window = true;
+    if (has(dice, WITH_COUNTS) && one_in(dice, 2))
+        rule->match.min_count = ONE_OF(dice, 2, 2, 3);
 }
 
 static void draw_to(struct dice *dice, struct rule_plan *rule)
@@ -64,6 +66,18 @@ static void draw_to(struct dice *dice, struct rule_plan *rule)
         rule->to = BIT(CHAT);
 }
 
+static void draw_storm(struct dice *dice, struct rule_plan *rule)
+{
+    rule->storm_shared = has(dice, WITH_SHARED_STORMS) && !one_in(dice, 4);
+    rule->storm_count = rule->storm_shared ? 2 : ONE_OF(dice, 1, 1, 2);
+    rule->storm_within = rule->storm_shared ? 30 : ONE_OF(dice, 10, 30);
+    rule->storm_by_owner = !rule->storm_shared && has(dice, WITH_TEAMS) && one_in(dice, 3);
+    if (has(dice, WITH_STORM_WAITS) && !one_in(dice, 4))
+        rule->storm_wait = ONE_OF(dice, 4, 8);
+    if (one_in(dice, 4))
+        rule->storm_to = BIT(ONE_OF(dice, CHAT, BACKUP_PAGER, BACKUP_PAGER));
+}
+
 static void draw_timing(struct dice *dice, struct rule_plan *rule)
 {
     *rule = (struct rule_plan){.name = rule->name,
@@ -73,6 +87,11 @@ static void draw_timing(struct dice *dice, struct rule_plan *rule)
                                .always = rule->always,
                                .to = rule->to,
                                .to_team = rule->to_team};
+    rule->once = has(dice, WITH_ONCE) && !rule->always && one_in(dice, 2);
+    if (has(dice, WITH_BLOCKERS) && !rule->always && one_in(dice, 2)) {
+        rule->unless_open = draw_conditions(dice);
+        rule->same_owner = has(dice, WITH_TEAMS) && one_in(dice, 2);
+    }
     if (has(dice, WITH_DIGESTS) && rule->to < BIT(PAGER) && one_in(dice, 2)) {
         if (one_in(dice, 3))
             rule->digest_at = between(dice, 9, 13);
@@ -84,12 +103,10 @@ static void draw_timing(struct dice *dice, struct rule_plan *rule)
         rule->after = ONE_OF(dice, 8, 20, 60, 120);
     if (has(dice, WITH_REMIND) && one_in(dice, 2))
         rule->remind = ONE_OF(dice, 100, HOURS(4), HOURS(24));
+    rule->during = has(dice, WITH_DURING) && (rule->after || rule->remind) && !one_in(dice, 3);
     rule->hold = has(dice, WITH_HOLDS) && one_in(dice, 2);
-    if (has(dice, WITH_STORMS) && !rule->always && !one_in(dice, 3)) {
-        rule->storm_count = ONE_OF(dice, 1, 1, 2);
-        rule->storm_within = ONE_OF(dice, 10, 30);
-        rule->storm_by_owner = has(dice, WITH_TEAMS) && one_in(dice, 3);
-    }
+    if (has(dice, WITH_STORMS) && !rule->always && !one_in(dice, 3))
+        draw_storm(dice, rule);
 }
 
 static struct rule_plan draw_rule(struct dice *dice)

@@ -80,6 +80,21 @@ FAULTS = {
     "the last word after an outage is left wrong": (
         "if (said->astray && said->awaited == 0)",
         "if (false)"),
+    "`after` counts the hours outside its `during`": (
+        "return during ? window_add(during, since, rule->after)",
+        "return false ? window_add(during, since, rule->after)"),
+    "a report that comes late does not reach `min_count`": (
+        "if (done.effect.renumbers)",
+        "if (false)"),
+    "`once` hides a more severe failure": (
+        "->severity <= obligation->severity &&",
+        "->severity <= SEVERITY_CRITICAL &&"),
+    "a blocker's end wakes nobody": (
+        "blockers_remove(ledger, &s.effect.closed.items[i]);",
+        ";"),
+    "a problem waits for a storm in a spool": (
+        "!problem || s->ledger->is_spool ||",
+        "!problem ||"),
     "a spool knows no silences": (
         re.compile(r"(outage_copied_prefixes\[\] = \{\s*)SILENCES_KEY,"),
         r"\1"),

@@ -22,6 +22,8 @@
 #define MAX_RELOADS 3
 #define MAX_SILENCES 3
 #define REPLICAS 2
+#define MAX_NAMES 16
+#define SHARED_STORM 99 /* its name, as if it were a rule's */
 
 enum destination {
     CHAT,
@@ -94,6 +96,7 @@ struct conditions {
     enum phase phase;
     enum level severity, min_severity;
     enum owner owner;
+    int min_count;
     bool window;
 };
 
@@ -104,11 +107,14 @@ struct rule_plan {
     bool to_team; /* team-{{labels.owner}} */
     enum level severity;
     enum owner set_owner;
-    bool stop, otherwise, always, worded, hold;
+    bool stop, otherwise, always, worded, hold, during, once;
+    struct conditions unless_open;
+    bool same_owner;
     int after, remind;
     int digest_every, digest_at; /* minutes, or an hour of the day */
-    int storm_count, storm_within;
-    bool storm_by_owner;
+    int storm_count, storm_within, storm_wait;
+    unsigned storm_to;
+    bool storm_by_owner, storm_shared;
 };
 
 struct rule_file {

@@ -64,9 +64,13 @@ static void simplify_rules(struct shrinking *s)
     static const struct {
         size_t offset, size;
     } parts[] = {
-        {0, 0},         PART(or_match), PART(unless),    PART(match),       PART(match.window),
-        PART(severity), PART(stop),     PART(otherwise), PART(always),      PART(worded),
-        PART(hold),     PART(after),    PART(remind),    PART(storm_count),
+        {0, 0},           PART(or_match),     PART(unless),
+        PART(match),      PART(match.window), PART(severity),
+        PART(stop),       PART(otherwise),    PART(always),
+        PART(worded),     PART(hold),         PART(after),
+        PART(remind),     PART(storm_count),  PART(during),
+        PART(once),       PART(unless_open),  PART(match.min_count),
+        PART(storm_wait), PART(storm_to),     PART(storm_shared),
     };
     for (int name = 1; name <= MAX_RULES + MAX_RELOADS; name++)
         for (int i = 0; i < LENGTH(parts); i++)

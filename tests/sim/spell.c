@@ -44,7 +44,7 @@ struct word spell_minute(int minute)
 bool conditions_given(const struct conditions *c)
 {
     return c->kinds || c->workspaces || c->resources || c->phase || c->severity ||
-           c->min_severity || c->owner || c->window;
+           c->min_severity || c->owner || c->min_count || c->window;
 }
 
 /* One map in YAML's flow style. */
@@ -102,6 +102,10 @@ void spell_conditions(FILE *out, const struct conditions *conditions)
     put(&map, "min_severity", level_words[conditions->min_severity]);
     put(&map, "labels.owner", owner_words[conditions->owner]);
     put(&map, "window", conditions->window ? "office" : NULL);
+    if (conditions->min_count) {
+        put_key(&map, "min_count");
+        fprintf(out, "%d", conditions->min_count);
+    }
     fputc('}', out);
 }
 
@@ -123,6 +127,18 @@ static void put_match(struct map *map, const struct rule_plan *rule)
     }
 }
 
+static void spell_storm(FILE *out, const struct rule_plan *rule)
+{
+    struct map map = {out, ", "};
+    fprintf(out, ", storm: {count: %d, within: %dm", rule->storm_count, rule->storm_within);
+    put(&map, "by", rule->storm_by_owner ? "[labels.owner]" : NULL);
+    put_minutes(&map, "wait", rule->storm_wait);
+    put_list(&map, "to", rule->storm_to, destination_words);
+    if (rule->storm_shared)
+        fprintf(out, ", name: s%d", SHARED_STORM);
+    fputc('}', out);
+}
+
 static void spell_rule(FILE *out, const struct rule_plan *rule)
 {
     struct map map = {out, ", "};
@@ -139,13 +155,19 @@ static void spell_rule(FILE *out, const struct rule_plan *rule)
         fputs(", title: \"{{title}}!\", text: Look, mention: here", out);
     put_minutes(&map, "after", rule->after);
     put_minutes(&map, "remind", rule->remind);
+    put(&map, "during", rule->during && (rule->after || rule->remind) ? "office" : NULL);
+    put(&map, "once", rule->once ? "true" : NULL);
+    if (conditions_given(&rule->unless_open)) {
+        put(&map, "unless_open", rule->same_owner ? "{same: labels.owner, match: " : "{match: ");
+        spell_conditions(out, &rule->unless_open);
+        fputc('}', out);
+    }
     put(&map, "hold_until", rule->hold ? "office" : NULL);
     put_minutes(&map, "digest", rule->digest_every);
     if (rule->digest_at)
         fprintf(out, ", digest: {at: \"%02d:00\"}", rule->digest_at);
     if (rule->storm_count)
-        fprintf(out, ", storm: {count: %d, within: %dm%s}", rule->storm_count, rule->storm_within,
-                rule->storm_by_owner ? ", by: [labels.owner]" : "");
+        spell_storm(out, rule);
     fputs("}\n", out);
 }
 
@@ -154,7 +176,7 @@ void spell_rule_file(FILE *out, const struct rule_file *file, const struct setti
     bool needs_window = false;
     for (int i = 0; i < file->count; i++) {
         const struct rule_plan *rule = &file->rules[i];
-        needs_window |= rule->hold || rule->match.window || rule->unless.window;
+        needs_window |= rule->hold || rule->during || rule->match.window || rule->unless.window;
     }
     if (needs_window)
         fprintf(out, "windows: {office: {from: \"%02d:00\", to: \"%02d:00\"}}\n", file->opens,

@@ -42,24 +42,27 @@ void debts_forget(struct oracle *oracle, const struct report *report)
     debts_sweep(oracle);
 }
 
-static int due_time(const struct debt *debt)
+static int due_time(const struct oracle *oracle, const struct debt *debt)
 {
-    int wait = debt->kind == ESCALATION ? debt->rule->after
-               : debt->kind == REMINDER ? debt->rule->remind
-                                        : 0;
-    return debt->since + wait;
+    if (debt->kind == ESCALATION)
+        return first_due(oracle, debt->rule, debt->since);
+    int due = debt->since + (debt->kind == REMINDER ? debt->rule->remind : 0);
+    while (debt->kind == REMINDER && debt->rule->during && !window_open(oracle, due))
+        due += TICK;
+    return due;
 }
 
 static bool is_due(const struct oracle *oracle, const struct debt *debt)
 {
-    return debt->kind != ESCALATED && due_time(debt) <= oracle->now;
+    return debt->kind != ESCALATED && due_time(oracle, debt) <= oracle->now;
 }
 
 /* ---- The gates. A new one is a function here, and a line in is_free. */
 
 static bool is_held(const struct oracle *oracle, const struct debt *debt)
 {
-    return debt->rule->hold && !window_open(oracle, oracle->now);
+    return (debt->rule->hold || (debt->rule->during && debt->kind != NEWS)) &&
+           !window_open(oracle, oracle->now);
 }
 
 static bool is_hushed(const struct oracle *oracle, const struct debt *debt)
@@ -76,7 +79,7 @@ static bool is_out_of_hours(const struct oracle *oracle, const struct debt *debt
 static bool is_free(const struct oracle *oracle, const struct debt *debt)
 {
     return is_due(oracle, debt) && !is_held(oracle, debt) && !is_hushed(oracle, debt) &&
-           !is_out_of_hours(oracle, debt) && !answers_hold(oracle, debt, true);
+           !is_out_of_hours(oracle, debt) && !answers_hold(oracle, debt, true) && !gates_forbid(oracle, debt);
 }
 
 /* ---- Paying. */
@@ -104,6 +107,8 @@ static struct debt sequel(const struct oracle *oracle, const struct debt *paid, 
     next.since = oracle->now;
     next.optional = optional;
     next.silenced = next.only_silenced = next.lapses = false;
+    next.waits_until = 0;
+    next.counted = NULL;
     return next;
 }
 
@@ -156,7 +161,8 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
                                               (own && (debt->derived || debt->origin == report)));
         bool in_doubt = reach == PERHAPS || debt->cause->news != report->news ||
                         (message->instead_of != NONE && debt->cause != report) ||
-                        (!own && reach == RULES_THAT_WAIT && (!free || oracle->replaying));
+                        (!own && reach == RULES_THAT_WAIT &&
+                         (!free || oracle->replaying || debt->rule->storm_wait));
         if (is_news && in_doubt)
             debt->optional = true;
         else if (is_news)
@@ -167,7 +173,7 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
             fire_timer(oracle, debt, report,
                        own && !(is_first && (debt->optional ||
                                              report->facts.second < debt->cause->facts.second ||
-                                             due_time(debt) == oracle->now)));
+                                             due_time(oracle, debt) == oracle->now)));
     }
     debts_sweep(oracle);
     return owed;
@@ -210,6 +216,14 @@ static bool can_be_paid(const struct oracle *oracle, const struct debt *debt)
             !is_confused(oracle, debt->cause));
 }
 
+void debts_begin_waits(struct oracle *oracle, const struct problem *except)
+{
+    struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count)
+        if (debt->cause->problem != except && is_free(oracle, debt))
+            storms_awaited(oracle, debt);
+}
+
 void debts_check(struct oracle *oracle)
 {
     static const char *const kinds[] = {"message", "escalation", "reminder"};
@@ -235,11 +249,14 @@ void debts_check(struct oracle *oracle)
             is_good_enough(oracle, debt) || debt->cause->doubtful)
             debt->optional = true;
         /* The window has changed its severity, but the silence that held it still stands. */
-        if (debt->until_silence_ends &&
-            is_silenced_at(oracle, debt->cause, !window_open(oracle, oracle->now)))
-            continue;
-        if (!debt->optional && can_be_paid(oracle, debt) && is_free(oracle, debt) &&
-            !answers_hold(oracle, debt, false) &&
+        bool is_excused = debt->until_silence_ends &&
+                          is_silenced_at(oracle, debt->cause, !window_open(oracle, oracle->now));
+        is_excused |= gates_excuse(oracle, debt) || answers_hold(oracle, debt, false);
+        bool is_clear = can_be_paid(oracle, debt) && is_free(oracle, debt);
+        bool waits = is_clear && storms_awaited(oracle, debt);
+        if (!is_clear || is_excused)
+            debt->waits_until = 0;
+        if (!debt->optional && is_clear && !is_excused && !waits &&
             !(debt->kind != NEWS && storms_hold(problem, debt->rule)))
             broken(oracle, ON_TIME, "r%d owes %s its %s about #%d by now", debt->rule->name,
                    destination_words[debt->to], kinds[debt->kind],

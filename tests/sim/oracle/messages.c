@@ -12,6 +12,12 @@ void hear(struct oracle *oracle, struct report *report, const struct message *me
         return;
     problem->withdrawn &= ~BIT(message->to);
     problem->may_withdraw &= ~BIT(message->to);
+    if (problem->worst[message->to] < message->severity)
+        problem->worst[message->to] = message->severity;
+    enum level *said = &problem->said[message->rule == NONE ? 0 : message->rule][message->to];
+    if (message->form == SINGLE && message->instead_of == NONE && report == problem->latest &&
+        *said < message->severity)
+        *said = message->severity;
     if (message->rule != NONE)
         problem->through[message->to] |= BIT(message->rule);
 }
@@ -36,6 +42,8 @@ static void check_resolve(struct oracle *oracle, const struct message *message, 
         if (problem->open) {
             problem->told[to] = 0;
             problem->through[to] = 0;
+            for (int name = 0; name < MAX_NAMES; name++)
+                problem->said[name][to] = NO_LEVEL;
             problem->latest->news->heard[to].in_doubt = true;
         }
     }
@@ -270,8 +278,11 @@ static void check_last_word(struct oracle *oracle, struct problem *problem, int 
         broken(oracle, LAST_WORD, "%s last heard that %s is open, but that is over",
                destination_words[to], problem->key.text);
 
+    /* A spool may have told it by a rule that, with all the reports known, does not apply. */
+    bool was_mistold =
+        is_confused(oracle, problem->latest) && !(chosen_by_any(oracle, problem->latest) & BIT(to));
     if (problem == latest && is_open && problem->told[to] && !(problem->may_withdraw & BIT(to)) &&
-        !believes(oracle, to, problem->key.text))
+        !was_mistold && !believes(oracle, to, problem->key.text))
         broken(oracle, LAST_WORD, "%s is open, but that is not what %s last heard",
                problem->key.text, destination_words[to]);
 }

@@ -30,6 +30,8 @@ struct report {
     bool loose;              /* what one rule owed for it may pass to any other */
     bool outdated;           /* its problem is open, but a later report is its state */
     struct problem *problem; /* NULL if it opens none */
+    struct problem *counted; /* likewise, but also if it is outdated */
+    int number;              /* among the reports of that problem, by their times */
     bool live;               /* it can be the cause of a message */
     struct report *news;     /* itself, or the report that it repeats */
     struct hearing heard[DESTINATIONS];
@@ -42,6 +44,7 @@ struct storm {
     int surely_joined;                 /* ... from a workspace that was new to it */
     unsigned workspaces;               /* of its members */
     enum level known[DESTINATIONS];    /* its severity, as each was told */
+    enum level spooled[DESTINATIONS];  /* ... by a spool */
     enum level absorbed[DESTINATIONS]; /* the worst that each did not get singly */
     unsigned may_page;                 /* pagers that have yet to hear of its latest outbreak */
     int counted[DESTINATIONS], count_by[DESTINATIONS];
@@ -66,13 +69,16 @@ struct acceptance {
 struct problem {
     struct word key;
     bool open;
-    struct report *latest;          /* NULL for a storm */
-    int told[DESTINATIONS];         /* messages that have not died */
-    unsigned through[DESTINATIONS]; /* the names of the rules that sent them */
-    unsigned announced;             /* destinations for which any was queued */
-    unsigned lost;                  /* ... for which one has died */
-    unsigned digested;              /* ... that have it in a digest */
-    unsigned lined;                 /* ... whose digest has yet to take its end */
+    int opened;                               /* the minute */
+    struct report *latest;                    /* NULL for a storm */
+    int told[DESTINATIONS];                   /* messages that have not died */
+    unsigned through[DESTINATIONS];           /* the names of the rules that sent them */
+    enum level worst[DESTINATIONS];           /* of all that each was sent */
+    enum level said[MAX_NAMES][DESTINATIONS]; /* ... by each rule, if surely */
+    unsigned announced;                       /* destinations for which any was queued */
+    unsigned lost;                            /* ... for which one has died */
+    unsigned digested;                        /* ... that have it in a digest */
+    unsigned lined;                           /* ... whose digest has yet to take its end */
     int digest_rule[DESTINATIONS];
     unsigned withdrawn, may_withdraw;
     unsigned overtaken; /* destinations at which an older resolve has undone it */
@@ -83,6 +89,7 @@ struct problem {
     struct membership {
         struct problem *storm;
         const struct report *cause;
+        int rule;
         unsigned absorbed; /* destinations */
     } memberships[MAX_RULES];
     int membership_count;
@@ -109,6 +116,10 @@ struct debt {
     bool derived;       /* from another rule's debt, and so maybe for another of the failures */
     bool adrift;        /* its event is no problem, and a reload has changed what held it */
     bool absorbed;      /* by a spool's copy of a storm, which the replay must bear out */
+    struct single *counted;
+    int waits_until;              /* for a storm to form; 0 if it has not begun to */
+    const struct report *blocker; /* that was last seen to hold it back */
+    int blocked;                  /* when */
 };
 
 /* What a digest has promised to say. */
@@ -198,6 +209,19 @@ bool is_silenced(const struct oracle *oracle, const struct report *report);
 /* A silence may ask for a severity that a rule gives only at some hours. */
 bool is_silenced_at(const struct oracle *oracle, const struct report *report, bool window_open);
 
+/* For a silence or an `unless_open`, which see the severity and owner that the rules give. */
+bool fits(const struct oracle *oracle, const struct conditions *conditions,
+          const struct report *report);
+
+/* ---- gates.c */
+
+/* When the rule's clock is first up. */
+int first_due(const struct oracle *oracle, const struct rule_plan *rule, int since);
+/* Whether `once` or `unless_open` forbids the debt's message now. */
+bool gates_forbid(const struct oracle *oracle, const struct debt *debt);
+/* Whether either may be why a debt that is otherwise free has not been paid. */
+bool gates_excuse(const struct oracle *oracle, struct debt *debt);
+
 /* ---- problems.c: docs/problems.md */
 
 struct problem *problem_new(struct oracle *oracle, const char *key);
@@ -233,6 +257,8 @@ enum reach {
 /* Whether the message's own rule owed it. */
 bool debts_pay(struct oracle *oracle, struct report *report, const struct message *message,
                enum reach reach);
+/* What fell due in this minute may have begun to wait for a storm, with nothing to show for it. */
+void debts_begin_waits(struct oracle *oracle, const struct problem *except);
 void debts_check(struct oracle *oracle);
 
 /* ---- owing.c and reloads.c */
@@ -251,6 +277,7 @@ unsigned kinds_owed(const struct oracle *oracle, const struct rule_plan *rule, i
 void owe_for_report(struct oracle *oracle, struct report *report, const struct report *previous);
 void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phase);
 void owe_for_less_drift(struct oracle *oracle, struct report *report, unsigned resources);
+void owe_for_number(struct oracle *oracle, struct report *report, int number);
 void owe_after_silence(struct oracle *oracle);
 void owe_after_reload(struct oracle *oracle, const struct rule_file *before);
 /* Timers that ran for an earlier failure may go on for the problem's latest. */
@@ -275,6 +302,8 @@ struct problem *storms_queued(struct oracle *oracle, const struct message *messa
 void storms_single(struct oracle *oracle, struct report *report, const struct message *message);
 /* Whether a storm may be holding back what the rule has to say of the problem. */
 bool storms_hold(const struct problem *problem, const struct rule_plan *rule);
+/* Whether the debt, which is free to go, may be waiting for a storm to form. */
+bool storms_awaited(struct oracle *oracle, struct debt *debt);
 /* A storm's resolve is on its way, which ends it if it can be over. */
 void storms_resolving(struct oracle *oracle, struct problem *storm);
 void storms_follow_members(struct oracle *oracle);

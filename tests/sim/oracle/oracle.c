@@ -73,7 +73,7 @@ static struct problem *first_open_storm(struct oracle *oracle)
 {
     struct problem *problem;
     EACH (problem, oracle->problems, oracle->problem_count)
-        if (problem->open && !problem->latest)
+        if (problem->open && !problem->latest && problem->key.text[0])
             return problem;
     return NULL;
 }

@@ -39,6 +39,7 @@ struct message {
     enum owner storm_owner;
     int total;
     bool is_update;
+    bool waits_on;   /* it joins a storm that has yet to be sent */
     bool singly_too; /* it joins a storm, and is sent as well */
 
     const struct entry *entries;

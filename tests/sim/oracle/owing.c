@@ -61,7 +61,7 @@ static void owe_news(struct oracle *oracle, const struct rule_plan *rule, struct
     bool is_repeat =
         !rule->always && heard->messages > 0 && oracle->now - heard->at < oracle->settings->repeat;
     bool is_member = report != report->news && storms_hold(report->problem, rule);
-    if (!is_repeat || heard->in_doubt)
+    if (!is_repeat || heard->in_doubt || rule->match.min_count)
         owe(oracle, NEWS, rule, to, report, oracle->now,
             is_repeat || is_member || is_overtaken(oracle, rule, to, report));
 }
@@ -71,7 +71,7 @@ static void owe_timers(struct oracle *oracle, const struct rule_plan *rule, stru
 {
     int now = oracle->now, wait = rule->after ? rule->after : rule->remind;
     unsigned sure = chosen_at(oracle, rule, report, now);
-    sure |= chosen_at(oracle, rule, report, now + wait);
+    sure |= chosen_at(oracle, rule, report, first_due(oracle, rule, now));
     EACH_DESTINATION (to, chosen_ever(oracle, rule, report)) {
         unsigned owed = kinds_owed(oracle, rule, to, report->problem, false);
         unsigned surely_owed = kinds_owed(oracle, rule, to, report->problem, true);
@@ -79,9 +79,13 @@ static void owe_timers(struct oracle *oracle, const struct rule_plan *rule, stru
             continue;
         if (rule->after && report->problem->lost & BIT(to) &&
             owed & (BIT(ESCALATED) | BIT(REMINDER)))
-            owe(oracle, ESCALATION, rule, to, report, now - wait, true);
+            owe(oracle, ESCALATION, rule, to, report, rule->during ? 0 : now - wait, true);
         if (rule->after && !is_change && report != report->news && surely_owed)
             continue;
+        /* Another rule's `min_count` has made a repeat match, but the problem is no younger. */
+        if (report != report->news && !rule->match.min_count &&
+            !(chosen_ever(oracle, rule, report->news) & BIT(to)))
+            owe(oracle, first_timer(rule), rule, to, report, report->news->arrived, true);
         bool optional = !(sure & BIT(to)) || (owed & ~BIT(NEWS) && !is_change) ||
                         (rule->after && owed & BIT(REMINDER)) ||
                         (rule->remind && owed & ~BIT(NEWS) && has_heard(report, to));
@@ -127,6 +131,8 @@ static void withdraw(struct oracle *oracle, const struct report *report,
         EACH_RULE (rule) {
             if (chosen_ever(oracle, rule, report) & BIT(to))
                 still |= BIT(rule->name);
+            else
+                problem->said[rule->name][to] = NO_LEVEL;
             if (chosen_ever(oracle, rule, previous) & BIT(to))
                 until_now |= BIT(rule->name);
         }
@@ -167,10 +173,9 @@ void owe_for_report(struct oracle *oracle, struct report *report, const struct r
     }
 }
 
-void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phase)
+/* The report is decided again, as better facts have changed it from `before`. */
+static void owe_anew(struct oracle *oracle, struct report *report, const struct report before)
 {
-    const struct report before = *report;
-    report->facts.phase = phase;
     struct debt *debt;
     EACH (debt, oracle->debts, oracle->debt_count)
         if (debt->cause == report && !(chosen_ever(oracle, debt->rule, report) & BIT(debt->to))) {
@@ -197,6 +202,32 @@ void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phas
         if (is_timed(rule))
             owe_timers(oracle, rule, report, false);
     }
+}
+
+void owe_for_phase(struct oracle *oracle, struct report *report, enum phase phase)
+{
+    const struct report before = *report;
+    report->facts.phase = phase;
+    owe_anew(oracle, report, before);
+}
+
+void owe_for_number(struct oracle *oracle, struct report *report, int number)
+{
+    const struct report before = *report;
+    report->number = number;
+    bool differs = false;
+    const struct rule_plan *rule;
+    EACH_RULE (rule)
+        differs |= chosen_ever(oracle, rule, report) != chosen_ever(oracle, rule, &before);
+    if (!differs || !report->live || !report->problem)
+        return;
+    owe_anew(oracle, report, before);
+    /* Only a higher number is news, and only of the latest report. */
+    struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count)
+        debt->optional |= debt->cause == report &&
+                          !(chosen_ever(oracle, debt->rule, &before) & BIT(debt->to)) &&
+                          (number < before.number || report != report->problem->latest);
 }
 
 /* Accepting a part is no news. It ends what was owed for that part, and may let another rule in. */

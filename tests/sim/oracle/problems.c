@@ -8,7 +8,7 @@
 struct problem *problem_new(struct oracle *oracle, const char *key)
 {
     struct problem *problem = &oracle->problems[grow(&oracle->problem_count, MAX_PROBLEMS)];
-    *problem = (struct problem){.open = true};
+    *problem = (struct problem){.open = true, .opened = oracle->now};
     snprintf(problem->key.text, sizeof problem->key.text, "%s", key);
     return problem;
 }
@@ -94,6 +94,25 @@ static bool ends(const struct oracle *oracle, const struct post *facts, const st
            facts->second > opening->second && troubles_ended(oracle, facts) & BIT(trouble);
 }
 
+/* Those before an end that came late were of an earlier problem. */
+static int number_of(const struct oracle *oracle, const struct report *report)
+{
+    int number = 0;
+    const struct report *other;
+    EACH (other, oracle->reports, MAX_STEPS)
+        number += other->counted == report->counted &&
+                  other->facts.second <= report->facts.second && !is_over(oracle, &other->facts);
+    return number;
+}
+
+static void renumber(struct oracle *oracle)
+{
+    struct report *report;
+    EACH (report, oracle->reports, MAX_STEPS)
+        if (report->live && report->problem && report->number != number_of(oracle, report))
+            owe_for_number(oracle, report, number_of(oracle, report));
+}
+
 /* Whether it closed a problem of the same name. Those of a former name end by an event of their
  * own. */
 static bool close_what_is_over(struct oracle *oracle, const struct post *facts)
@@ -168,7 +187,8 @@ static void open_problem(struct oracle *oracle, struct report *report)
     struct problem *problem = problem_named(oracle, key.text);
     if (!problem || !problem->open)
         problem = problem_new(oracle, key.text);
-    report->problem = problem;
+    report->problem = report->counted = problem;
+    report->number = number_of(oracle, report);
 
     struct report *previous = problem->latest;
     bool is_superseded = previous && facts->second < previous->facts.second;
@@ -232,6 +252,7 @@ void problems_post(struct oracle *oracle, int index)
     follow_run(oracle, facts);
 
     bool closed = close_what_is_over(oracle, facts);
+    renumber(oracle);
     if ((!closed || is_accepted) && (facts->kind == DRIFT_CLEARED || facts->kind == CHECK_PASSED))
         return;
     report->live = true;
@@ -240,6 +261,7 @@ void problems_post(struct oracle *oracle, int index)
         open_problem(oracle, report);
     else
         owe_for_report(oracle, report, NULL);
+    renumber(oracle);
     if (facts->kind == APPLYING)
         correct_phase(oracle, facts);
 }

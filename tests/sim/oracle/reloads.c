@@ -122,6 +122,8 @@ void owe_after_reload(struct oracle *oracle, const struct rule_file *before)
     for (int i = 0, count = oracle->debt_count; i < count; i++) {
         struct debt debt = oracle->debts[i];
         oracle->debts[i].rule = NULL;
+        debt.waits_until = 0;
+        debt.counted = NULL;
         const struct rule_plan *rule = rule_named(oracle, debt.rule->name);
         if (debt.cause->problem) {
             pass_on(oracle, &debt, before);

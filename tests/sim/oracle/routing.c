@@ -34,28 +34,28 @@ static enum level usual_severity(enum happening kind)
     return warns || kind == DELETED ? WARNING : INFO;
 }
 
-static bool hold(const struct conditions *c, const struct post *facts, const struct route *so_far,
-                 bool open)
+static bool hold(const struct conditions *c, const struct report *report,
+                 const struct route *so_far, bool open)
 {
+    const struct post *facts = &report->facts;
     return (!c->kinds || c->kinds & BIT(facts->kind)) &&
            (!c->workspaces || c->workspaces & BIT(facts->workspace)) &&
            (!c->resources || c->resources & facts->resources) &&
            (!c->phase || c->phase == facts->phase) &&
            (!c->severity || c->severity == so_far->severity) &&
            c->min_severity <= so_far->severity && (!c->owner || c->owner == so_far->owner) &&
-           (!c->window || open);
+           c->min_count <= report->number && (!c->window || open);
 }
 
 static bool matches(const struct rule_plan *rule, const struct report *report,
                     const struct route *so_far, bool open)
 {
-    const struct post *facts = &report->facts;
     if (is_timed(rule) && !report->problem && !report->outdated)
         return false;
-    if (conditions_given(&rule->unless) && hold(&rule->unless, facts, so_far, open))
+    if (conditions_given(&rule->unless) && hold(&rule->unless, report, so_far, open))
         return false;
-    return hold(&rule->match, facts, so_far, open) ||
-           (conditions_given(&rule->or_match) && hold(&rule->or_match, facts, so_far, open));
+    return hold(&rule->match, report, so_far, open) ||
+           (conditions_given(&rule->or_match) && hold(&rule->or_match, report, so_far, open));
 }
 
 struct route route(const struct oracle *oracle, const struct report *report, bool open)
@@ -104,6 +104,13 @@ unsigned chosen_by_any(const struct oracle *oracle, const struct report *report)
     return to;
 }
 
+bool fits(const struct oracle *oracle, const struct conditions *conditions,
+          const struct report *report)
+{
+    struct route shown = route(oracle, report, window_open(oracle, oracle->now));
+    return hold(conditions, report, &shown, false);
+}
+
 bool is_silenced_at(const struct oracle *oracle, const struct report *report, bool open)
 {
     for (int i = 0; i < MAX_SILENCES; i++) {
@@ -111,7 +118,7 @@ bool is_silenced_at(const struct oracle *oracle, const struct report *report, bo
         if (!silence || silence->until <= oracle->now)
             continue;
         struct route shown = route(oracle, report, open);
-        if (hold(&silence->silenced, &report->facts, &shown, false))
+        if (hold(&silence->silenced, report, &shown, false))
             return true;
     }
     return false;

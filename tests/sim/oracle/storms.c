@@ -7,6 +7,25 @@ static enum owner group_of(const struct oracle *oracle, const struct rule_plan *
     return rule->storm_by_owner ? route(oracle, report, false).owner : NO_OWNER;
 }
 
+static int storm_name(const struct rule_plan *rule)
+{
+    return rule->storm_shared ? SHARED_STORM : rule->name;
+}
+
+static const struct rule_plan *rule_of_storm(const struct oracle *oracle, int name)
+{
+    const struct rule_plan *rule;
+    EACH_RULE (rule)
+        if (rule->storm_count && storm_name(rule) == name)
+            return rule;
+    return NULL;
+}
+
+static unsigned audience(const struct rule_plan *rule, int to)
+{
+    return rule->storm_to ? rule->storm_to : BIT(to);
+}
+
 static struct problem *open_storm(struct oracle *oracle, int rule, enum owner owner)
 {
     struct problem *problem;
@@ -51,19 +70,20 @@ static bool has_sent_enough(const struct oracle *oracle, const struct rule_plan 
     int count = 0;
     const struct single *single;
     EACH (single, oracle->singles, oracle->single_count)
-        count += single->rule == rule->name && single->owner == owner &&
+        count += single->rule == storm_name(rule) && single->owner == owner &&
                  oracle->now - single->at < rule->storm_within;
     return count >= rule->storm_count;
 }
 
-static struct membership *join(struct oracle *oracle, struct problem *storm, struct report *report)
+static struct membership *join(struct oracle *oracle, struct problem *storm, struct report *report,
+                               const struct rule_plan *rule)
 {
     struct problem *problem = report->problem;
     struct membership *membership = membership_of(problem, storm);
     if (membership)
         return membership;
     membership = &problem->memberships[grow(&problem->membership_count, MAX_RULES)];
-    *membership = (struct membership){storm, report, 0};
+    *membership = (struct membership){storm, report, rule->name, 0};
 
     struct storm *state = &storm->storm;
     state->joined = oracle->now;
@@ -95,10 +115,12 @@ void storms_single(struct oracle *oracle, struct report *report, const struct me
         if (!rule->storm_count || !chosen_at(oracle, rule, report, oracle->now))
             continue;
         enum owner owner = group_of(oracle, rule, report);
-        struct problem *storm = open_storm(oracle, rule->name, owner);
+        struct problem *storm = open_storm(oracle, storm_name(rule), owner);
         int to = message->to;
         if (is_taking(oracle, storm, rule) && rule->name == message->rule && !oracle->replaying) {
-            bool is_worse = message->severity > storm->storm.known[to];
+            bool is_worse = false;
+            EACH_DESTINATION (hearer, audience(rule, to))
+                is_worse |= message->severity > storm->storm.known[hearer];
             if (!is_worse && !is_confused(oracle, report) &&
                 count_members(oracle, storm, NONE) > 0 && !report->problem->announced &&
                 !report->problem->digested && !report->problem->membership_count &&
@@ -106,9 +128,29 @@ void storms_single(struct oracle *oracle, struct report *report, const struct me
                 broken(oracle, OWED, "%s gets #%d singly in a storm", destination_words[to],
                        message->step);
         }
+        if (rule->name == message->rule && rule->storm_wait && !storm && !report->spooled &&
+            !report->problem->announced && !report->problem->digested &&
+            oracle->now < report->problem->opened + rule->storm_wait)
+            broken(oracle, OWED, "%s gets #%d before its wait is over", destination_words[to],
+                   message->step);
         oracle->singles[grow(&oracle->single_count, MAX_LETTERS)] =
-            (struct single){rule->name, oracle->now, owner};
+            (struct single){storm_name(rule), oracle->now, owner};
     }
+}
+
+bool storms_awaited(struct oracle *oracle, struct debt *debt)
+{
+    const struct rule_plan *rule = debt->rule;
+    if (!rule->storm_count || !rule->storm_wait || !debt->cause->problem || oracle->outage)
+        return false;
+    if (!debt->waits_until) {
+        debt->waits_until = oracle->now + rule->storm_wait;
+        if (!debt->counted)
+            debt->counted = &oracle->singles[grow(&oracle->single_count, MAX_LETTERS)];
+        *debt->counted =
+            (struct single){storm_name(rule), oracle->now, group_of(oracle, rule, debt->cause)};
+    }
+    return oracle->now < debt->waits_until;
 }
 
 /* A spool's storm takes the message for now. It is owed again when the spool is replayed. */
@@ -129,35 +171,39 @@ void oracle_absorbed(struct oracle *oracle, const struct message *message)
         absorb_in_spool(oracle, report, message);
         return;
     }
-    bool owed = !message->singly_too && debts_pay(oracle, report, message, ITS_OWN_RULE);
+    bool owed = !message->singly_too && !message->waits_on &&
+                debts_pay(oracle, report, message, ITS_OWN_RULE);
     if (!report->problem)
         return;
 
     enum owner owner = group_of(oracle, rule, report);
-    struct problem *storm = open_storm(oracle, rule->name, owner);
+    struct problem *storm = open_storm(oracle, storm_name(rule), owner);
     bool is_member = storm && membership_of(report->problem, storm);
     bool was_taking =
         is_taking(oracle, storm, rule) ||
         (storm && oracle->replaying && report->arrived - storm->storm.joined < rule->storm_within);
+    debts_begin_waits(oracle, report->problem);
     bool may_break_out = has_sent_enough(oracle, rule, owner);
     if (!is_member && !was_taking && !may_break_out && !is_confused(oracle, report))
         broken(oracle, ON_TIME, "#%d is kept from %s, though no storm is taking members",
                message->step, destination_words[message->to]);
     if (!storm)
-        storm = begin_storm(oracle, rule->name, owner);
+        storm = begin_storm(oracle, storm_name(rule), owner);
 
     struct storm *state = &storm->storm;
     if (may_break_out && oracle->now - state->surely_joined >= rule->storm_within) {
         state->may_page = ~0u;
         state->joined = oracle->now;
     }
-    struct membership *membership = join(oracle, storm, report);
-    if (!(membership->absorbed & BIT(message->to)) && !PAGES(message->to))
-        state->count_by[message->to] = oracle->now + rule->storm_within;
+    struct membership *membership = join(oracle, storm, report, rule);
     state->within = rule->storm_within;
-    membership->absorbed |= BIT(message->to);
-    if (owed && state->absorbed[message->to] < message->severity)
-        state->absorbed[message->to] = message->severity;
+    EACH_DESTINATION (to, message->waits_on ? 0 : audience(rule, message->to)) {
+        if (!(membership->absorbed & BIT(to)) && !PAGES(to))
+            state->count_by[to] = oracle->now + rule->storm_within;
+        membership->absorbed |= BIT(to);
+        if (owed && state->absorbed[to] < message->severity)
+            state->absorbed[to] = message->severity;
+    }
 }
 
 struct problem *storms_queued(struct oracle *oracle, const struct message *message)
@@ -165,12 +211,12 @@ struct problem *storms_queued(struct oracle *oracle, const struct message *messa
     if (!message->opens)
         return NULL;
     struct problem *storm = open_storm(oracle, message->storm_rule, message->storm_owner);
-    const struct rule_plan *rule = rule_named(oracle, message->storm_rule);
+    const struct rule_plan *rule = rule_of_storm(oracle, message->storm_rule);
     /* A storm's last update goes just ahead of its end. */
     if (!storm && message->is_update)
         return problem_named(oracle, message->opens);
     if (!storm && rule && rule->storm_count && has_sent_enough(oracle, rule, message->storm_owner))
-        storm = begin_storm(oracle, rule->name, message->storm_owner);
+        storm = begin_storm(oracle, storm_name(rule), message->storm_owner);
     if (!storm) {
         broken(oracle, OWED, "%s is told of a storm that there is not",
                destination_words[message->to]);
@@ -187,13 +233,15 @@ struct problem *storms_queued(struct oracle *oracle, const struct message *messa
         storm->storm.may_page &= ~BIT(message->to);
     if (*known < message->severity && !oracle->outage)
         *known = message->severity;
+    if (oracle->outage && rule && rule->storm_wait)
+        storm->storm.spooled[message->to] = message->severity;
     return storm;
 }
 
 /* A member leaves once the storm's rule no longer matches what is wrong with it. */
 static bool surely_stays(const struct oracle *oracle, const struct membership *membership)
 {
-    const struct rule_plan *rule = rule_named(oracle, membership->storm->storm.rule);
+    const struct rule_plan *rule = rule_named(oracle, membership->rule);
     const struct problem *problem = membership->cause->problem;
     bool is_state = membership->cause->facts.kind != FAILED;
     if (is_state && oracle->replaying && problem->latest->spooled)
@@ -233,6 +281,18 @@ void storms_after_outage(struct oracle *oracle)
                 problem->storm.count_by[to] = oracle->now + problem->storm.within;
 }
 
+/* With `resolved: false`, nothing shows that a storm ended when a member left, and began again. */
+static bool may_have_ended_unseen(const struct oracle *oracle, const struct problem *storm, int to)
+{
+    const struct problem *problem;
+    const struct membership *membership;
+    EACH (problem, oracle->problems, oracle->problem_count)
+        EACH (membership, problem->memberships, problem->membership_count)
+            if (membership->storm == storm && problem->open && !surely_stays(oracle, membership))
+                return oracle->settings->unresolved & BIT(to);
+    return false;
+}
+
 void storms_check(struct oracle *oracle)
 {
     struct problem *problem;
@@ -241,11 +301,12 @@ void storms_check(struct oracle *oracle)
         if (problem->latest || !problem->open)
             continue;
         for (int to = 0; to < DESTINATIONS; to++) {
-            if (storm->absorbed[to] > storm->known[to])
+            if (storm->absorbed[to] > storm->known[to] && storm->absorbed[to] > storm->spooled[to])
                 broken(oracle, ON_TIME, "a storm hides from %s a failure that is %s",
                        destination_words[to], level_words[storm->absorbed[to]]);
             if (storm->count_by[to] && storm->count_by[to] <= oracle->now &&
                 problem->believed & BIT(to) && !(oracle->waiting & BIT(to)) &&
+                !may_have_ended_unseen(oracle, problem, to) &&
                 storm->counted[to] < count_members(oracle, problem, to))
                 broken(oracle, ON_TIME, "%s has heard of only %d of a storm's members",
                        destination_words[to], storm->counted[to]);
