@@ -79,7 +79,8 @@ static bool is_out_of_hours(const struct oracle *oracle, const struct debt *debt
 static bool is_free(const struct oracle *oracle, const struct debt *debt)
 {
     return is_due(oracle, debt) && !is_held(oracle, debt) && !is_hushed(oracle, debt) &&
-           !is_out_of_hours(oracle, debt) && !answers_hold(oracle, debt, true) && !gates_forbid(oracle, debt);
+           !is_out_of_hours(oracle, debt) && !answers_hold(oracle, debt, true) &&
+           !gates_forbid(oracle, debt);
 }
 
 /* ---- Paying. */

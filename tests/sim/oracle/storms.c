@@ -304,9 +304,10 @@ void storms_check(struct oracle *oracle)
             if (storm->absorbed[to] > storm->known[to] && storm->absorbed[to] > storm->spooled[to])
                 broken(oracle, ON_TIME, "a storm hides from %s a failure that is %s",
                        destination_words[to], level_words[storm->absorbed[to]]);
+            if (may_have_ended_unseen(oracle, problem, to))
+                problem->storm.count_by[to] = 0;
             if (storm->count_by[to] && storm->count_by[to] <= oracle->now &&
                 problem->believed & BIT(to) && !(oracle->waiting & BIT(to)) &&
-                !may_have_ended_unseen(oracle, problem, to) &&
                 storm->counted[to] < count_members(oracle, problem, to))
                 broken(oracle, ON_TIME, "%s has heard of only %d of a storm's members",
                        destination_words[to], storm->counted[to]);
