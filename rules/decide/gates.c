@@ -8,7 +8,7 @@
 #include "digest.h"
 #include "outbox.h"
 #include "rules/problem/said.h"
-#include "storm.h"
+#include "storm_join.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/silence.h"
 

@@ -9,7 +9,7 @@
 #include "outbox.h"
 #include "rules/problem/lifecycle.h"
 #include "rules/problem/said.h"
-#include "storm.h"
+#include "storm_join.h"
 #include "tfbell/base/timestamp.h"
 
 enum round {

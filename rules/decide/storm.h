@@ -2,17 +2,23 @@
 #pragma once
 
 #include "settle.h"
+#include "storm_list.h"
 
-/* One rule is about to pay these debts. Gives the destinations for which its storm takes the
- * problem instead; they have then heard of the storm. */
-struct strings storm_absorb(struct settling *settling, const struct debts *debts);
-
-/* For a rule with `wait`: counts the problem toward its storm, or puts it on the storm's lists.
- * Gives when the debt's wait began, or 0 if it is to be paid now. */
-int64_t storm_wait(const struct settling *settling, const struct debt *debt);
-
-/* Whether the rule's storm was taking members when the event arrived. */
-bool storm_is_raging(const struct settling *settling, const struct rule *rule);
+/* The storm's event, as far as the rule and its group give it. */
+struct tf_event storm_sketch(struct arena *arena, const struct rule *rule,
+                             const struct tf_event *member);
+/* The storm that is open under the subject, or NULL. */
+struct problem *storm_problem(const struct subject *subject);
+/* Opens the storm, or makes news of one that had died down. */
+struct problem *storm_break_out(struct ledger *ledger, struct subject *subject,
+                                const struct rule *rule, struct tf_event event,
+                                const struct tf_event *member);
+/* Queues the storm as that destination knows it, in the decision, which is made if it is NULL. */
+struct notice *storm_tell(struct ledger *ledger, struct subject *subject, enum occasion occasion,
+                          struct decision **decision, const char *destination,
+                          struct storm_list *list);
+/* Each update waits twice as long as the one before, up to the rule's `within`. */
+void storm_plan_update(struct ledger *ledger, struct subject *subject, int64_t within);
 
 /* Takes a closed problem off the lists that it is on. The last one ends a storm. */
 void storm_leave(struct ledger *ledger, const struct problem *problem);
