@@ -203,7 +203,7 @@ static void act(struct ledger *ledger, struct store_commit *commit, void *contex
     const struct answers *answers = subject->answers;
     const struct problem *problem = subject_problem(subject, call->operand);
     answering->is_of_storm = problem && problem->type == PROBLEM_STORM;
-    if (answering->action == answer_acknowledge)
+    if (problem && answering->action == answer_acknowledge)
         write_acknowledgement(&call->out, problem,
                               answers_acknowledgement(answers, problem, ledger->now));
     else if (answering->action == answer_accept)

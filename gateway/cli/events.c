@@ -46,6 +46,7 @@ static const char *const heading[] = {"TIME", "KIND", "SEVERITY", "WORKSPACE", "
 static void show_row(struct columns *table, const cJSON *event)
 {
     struct arena *arena = table->arena;
+    table->spare = 1u << 2 | 1u << 4; /* the severity, and the run: half an id is of no use */
     COLUMNS_ADD(table, columns_time(arena, json_string(event, "decided")), kind_of(arena, event),
                 json_string(event, "severity"), json_string(event, "workspace"),
                 json_string(event, "run_id"), fate_of(arena, event));

@@ -43,6 +43,7 @@ static const char *const heading[] = {"KEY", "SEVERITY", "OPEN", "TOLD", "WAITIN
 static void show_row(struct columns *table, const cJSON *problem)
 {
     struct arena *arena = table->arena;
+    table->spare = 1u << 5; /* the title, most of which is in the key */
     COLUMNS_ADD(table, json_string(problem, "key"), json_string(problem, "severity"),
                 columns_span(arena, json_string(problem, "since")), who_was_told(arena, problem),
                 what_is_awaited(arena, problem), json_string(problem, "title"));

@@ -24,7 +24,8 @@ def start(gateway, pagerduty, slack_api, webhook):
 
 
 def drift(admin, *addresses, at=None):
-    resources = [{"address": name, "action": "update", "attributes": ["tags"]} for name in addresses]
+    resources = [{"address": name, "action": "update", "attributes": ["tags"]}
+                 for name in addresses]
     body = {"type": "drift.detected", "timestamp": at or tfc.ago(),
             "data": {"id": tfc.new_id("drift"), "organization": "acme", "workspace": "prod-db",
                      "resources": resources}}

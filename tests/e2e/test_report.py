@@ -41,14 +41,16 @@ def test_the_report_adds_up_each_team(admin):
     assert minutes(web["time_to_acknowledge"]) == [1, 5, 5]
     assert web["noisiest_rules"] == [{"name": "page", "messages": 4}]
     assert [item["name"] for item in web["noisiest_workspaces"]] == ["acme/web-a", "acme/web-b"]
-    assert (none["name"], none["runs"], minutes(data["open_drift"])) == ("(none)", 1, [1, 2880, 2880])
+    assert (none["name"], none["runs"]) == ("(none)", 1)
+    assert minutes(data["open_drift"]) == [1, 2880, 2880]
     assert len(report["days"]) == 8 and sum(day["runs"] for day in report["days"]) == 7
 
     assert [group["name"] for group in admin.get("report", team="Data", by="workspace")["groups"]] \
         == ["acme/db-a"]
     assert sum(group["runs"] for group in admin.get("report", since="0s")["groups"]) == 0
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda _: admin.get("report")["groups"][0]["runs"], range(4))) == [6] * 4
+        reports = list(pool.map(admin.get, ["report"] * 4))
+    assert [each["groups"][0]["runs"] for each in reports] == [6] * 4
     assert "project" in admin.command("report", "--by", "colour", expect=1).stderr
     [row] = [line for line in admin.command("report").stdout.splitlines() if "| `web`" in line]
     assert [cell.strip() for cell in row.split("|")[2:5]] == ["6", "4", "4"]
@@ -69,4 +71,5 @@ def test_tables_fit_the_terminal_and_keep_their_keys(admin):
         assert max(map(width, narrow.splitlines())) <= 80, narrow
         assert key in narrow or arguments[0] in ("events", "report")
     assert admin.command("events", "--why", env={"COLUMNS": "80"}).stdout.count("調査中です") == 20
+    assert "run.failed  " in admin.command("events", env={"COLUMNS": "80"}).stdout
     assert admin.command("ack").stdout.count("調査中です") == 20

@@ -14,6 +14,8 @@
 
 #define GAP 2
 #define NARROWEST 8
+#define NARROWEST_SPARE 24
+#define LEFT_OUT (-GAP) /* as a width, it takes up no room */
 #define USUAL_TERMINAL 80
 
 void columns_add(struct columns *table, const char *const *cells, size_t count)
@@ -92,13 +94,21 @@ void columns_print_line(const char *text)
     }
 }
 
-/* Narrows the widest columns until the line fits, and then leaves out the last ones. The first
- * stays whole, since it has the key that the next command needs. Gives how many are left. */
-static size_t fit(int *widths, size_t count, int room)
+/* The spare columns give way first. Then the widest are narrowed until the line fits, and then the
+ * last are left out. The first stays whole, since it has the key that the next command needs. Gives
+ * how many are left, among which a spare one may be LEFT_OUT. */
+static size_t fit(int *widths, size_t count, unsigned spare, int room)
 {
     int total = -GAP;
     for (size_t i = 0; i < count; i++)
         total += widths[i] + GAP;
+    for (size_t i = count; i-- > 0 && total > room;) {
+        if (!(spare & 1u << i))
+            continue;
+        int rest = widths[i] - (total - room);
+        total = rest >= NARROWEST_SPARE ? room : total - widths[i] - GAP;
+        widths[i] = rest >= NARROWEST_SPARE ? rest : LEFT_OUT;
+    }
     while (total > room && count > 1) {
         size_t widest = 1;
         for (size_t i = 2; i < count; i++)
@@ -119,6 +129,8 @@ static void print_row(const struct columns *table, const char **cells, const int
         has_more = false;
         fputs(text_or(table->indent, ""), stdout);
         for (size_t i = 0; i < count; i++) {
+            if (widths[i] == LEFT_OUT)
+                continue;
             if (*cells[i]) {
                 printf("%*s", padding, "");
                 padding = -(table->wraps ? print_words : print_start)(&cells[i], widths[i]);
@@ -158,7 +170,7 @@ void columns_print(struct columns *table)
     }
     int widths[COUNT_OF(table->widths)];
     memcpy(widths, table->widths, sizeof widths);
-    size_t shown = fit(widths, table->count, room);
+    size_t shown = fit(widths, table->count, table->spare, room);
     for (size_t row = 0; row < cells->count; row += table->count) {
         if (table->is_markdown)
             print_markdown_row(table, row);

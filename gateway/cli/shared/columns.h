@@ -7,6 +7,7 @@ struct columns {
     struct arena *arena;
     const char *indent; /* may be NULL */
     bool wraps;         /* a cell that is too wide goes on below, and is not cut */
+    unsigned spare;     /* the columns that give way first, as bits */
     bool is_markdown;   /* it is never narrowed */
 
     size_t count;
