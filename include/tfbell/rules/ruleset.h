@@ -118,7 +118,7 @@ const char *ruleset_resolve_name(struct option_reader *reader, const struct rule
 const struct rule *ruleset_next_rule(const struct ruleset *ruleset, const char *team,
                                      const struct rule *after);
 #define FOR_EACH_RULE(name, ruleset, team) \
-    for (const struct rule *name = NULL; ((name) = ruleset_next_rule(ruleset, team, name));)
+    for (const struct rule *(name) = NULL; ((name) = ruleset_next_rule(ruleset, team, name));)
 
 /* Whom the rule mentions for an event of that team. */
 struct strings rule_mentions(const struct ruleset *ruleset, const struct rule *rule,
