@@ -178,10 +178,11 @@ void outline_list_members(struct arena *arena, struct outline *outline, const st
     for (size_t state = 0; state < COUNT_OF(names); state++) {
         if (wanted[state] == 0 || (!complete && shown[state] == 0))
             continue;
-        struct outline_list *list =
-            add_list(arena, outline, names[state], wanted[state], shown[state]);
+        /* A storm does not record whether a member was cleared, accepted or resolved by hand. */
+        const char *name = notice->event.kind == KIND_STORM_ENDED ? "Closed" : names[state];
+        struct outline_list *list = add_list(arena, outline, name, wanted[state], shown[state]);
         if (!complete)
-            *list = (struct outline_list){.heading = names[state]};
+            *list = (struct outline_list){.heading = name};
         fill_with_members(arena, list, notice, (enum member_state)state, shown[state]);
         listed += (int64_t)shown[state];
     }

@@ -140,6 +140,22 @@ static enum action own_action(const struct notice *notice)
     return event->severity >= SEVERITY_WARNING ? ACTION_TRIGGER : ACTION_CHANGE;
 }
 
+/* The memo's entry for an alert that this destination has acknowledged. */
+static const char *acknowledged(const struct attempt *attempt, const char *problem)
+{
+    return arena_printf(attempt->arena, "acknowledged %s", problem);
+}
+
+/* A trigger wakes nobody while its incident is acknowledged, and only a resolve takes that back. An
+ * `always` rule's trigger is not held by the acknowledgement, and so does not mean that it is over.
+ */
+static bool must_reopen(const struct attempt *attempt)
+{
+    const struct notice *notice = attempt->notice;
+    return notice->opens && !notice->always &&
+           json_get(attempt->memo, acknowledged(attempt, notice->opens));
+}
+
 static struct pagerduty_step next_step(const struct attempt *attempt)
 {
     const struct pagerduty_settings *settings = attempt->destination->settings;
@@ -149,6 +165,11 @@ static struct pagerduty_step next_step(const struct attempt *attempt)
     for (size_t i = 0; i < notice->closes.count; i++) {
         struct pagerduty_step step =
             next_follow_up(attempt, ACTION_RESOLVE, notice->closes.items[i].key);
+        if (step.action != ACTION_NONE)
+            return step;
+    }
+    if (must_reopen(attempt)) {
+        struct pagerduty_step step = next_follow_up(attempt, ACTION_RESOLVE, notice->opens);
         if (step.action != ACTION_NONE)
             return step;
     }
@@ -277,9 +298,14 @@ static struct outcome conclude(struct attempt *attempt)
         state_clear(attempt->progress);
         return outcome;
     }
-    for (size_t i = 0; i < notice->closes.count; i++)
-        if (!text_equal(notice->closes.items[i].key, notice->opens))
-            state_set(attempt->memo, notice->closes.items[i].key, NULL);
+    for (size_t i = 0; i < notice->closes.count; i++) {
+        const char *problem = notice->closes.items[i].key;
+        state_set(attempt->memo, acknowledged(attempt, problem), NULL);
+        if (!text_equal(problem, notice->opens))
+            state_set(attempt->memo, problem, NULL);
+    }
+    if (must_reopen(attempt))
+        state_set(attempt->memo, acknowledged(attempt, notice->opens), NULL);
     return (struct outcome){.verdict = VERDICT_SENT};
 }
 
@@ -291,6 +317,8 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
     if (step.action == ACTION_TRIGGER && attempt->notice->opens &&
         outcome.verdict != VERDICT_REJECTED)
         remember_trigger(attempt, step);
+    if (step.action == ACTION_ACKNOWLEDGE && outcome.verdict != VERDICT_REJECTED)
+        state_set(attempt->memo, acknowledged(attempt, step.alert), "yes");
     if (inbound.http->status == 429 && !inbound.http->retry_after)
         outcome.pause = outcome_pause(attempt, REST_AFTER_429);
     if (outcome.verdict == VERDICT_RETRY)

@@ -67,9 +67,10 @@ def test_an_acknowledgement_is_shown_holds_across_a_restart_and_can_be_undone(
     assert "Zoë" in admin.command("ack").stdout and "Zoë" in admin.command("problems").stdout
 
     admin.command("ack", "--undo", RUN)
-    pagerduty.wait(3)
+    pagerduty.wait(4)
     assert_backtest_agrees(admin)
-    assert pagerduty.actions[2] == "trigger" and not admin.items("acks")
+    assert pagerduty.actions[2:] == ["resolve", "trigger"], "an acknowledged incident wakes nobody"
+    assert not admin.items("acks")
 
 
 def test_accepted_drift_is_never_called_cleared_and_comes_back_with_its_reason(
