@@ -13,6 +13,7 @@ import yaml
 from harness import BINARY, PATIENCE, ROOT, SECRET, environment, eventually, tfc
 from harness.admin import ADMIN, Admin
 from harness.manual import PAGES, blocks, example, prose
+from harness.terraform import change, install_fake, plan, write_files
 
 
 def page_text(name):
@@ -47,7 +48,7 @@ def test_every_link_and_anchor_resolves():
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", prose(ROOT / "README.md"), re.MULTILINE)
+    listed = re.findall(r"\]\(docs/(.*?)\)", prose(ROOT / "README.md").split("## Manual")[1])
     assert {page.name for page in ROOT.glob("docs/*.md")} - set(listed) == set()
 
 
@@ -216,3 +217,71 @@ def test_restoring_a_backup(shell, bell, tmp_path):
     shell(f"rm {bell.data_dir}/tfbell.db* && mv backup.db {bell.data_dir}/tfbell.db")
     problems = Admin(bell.start()).command("problems", "--json").json["items"]
     assert [problem["workspace"] for problem in problems] == ["prod-db"]
+
+
+# The tutorial, and the recipes that have no rule tests of their own
+
+def timeless(text):
+    text = re.sub(r"\d{4}-\d\d-\d\d[T ][\d:]+|evt_\w+|\b(\d+m?s)+\b", "X", text)
+    return " ".join(text.split())
+
+
+def test_the_tutorial(shell, gateway, pagerduty):
+    rules = example("tutorial.md", "yaml", "rules:")
+    rules = rules.replace("admin: {", "admin: {listen: 127.0.0.1:0, ")
+    start = example("tutorial.md", "sh", "tfbell serve")
+    variables = dict(re.findall(r"(TFBELL_\w+)=(\S+)", start))
+    bell = gateway(rules, env=variables, files={"pagerduty-key": pagerduty.routing_key})
+    bell.write_file("client.yaml", rules.replace("127.0.0.1:0", bell.admin_url().split("/")[2]))
+    variables["TFBELL_CONFIG"] = bell.directory / "client.yaml"
+    function, fail = aimed_at(bell, example("tutorial.md", "sh", "curl")).split("\n}\n")
+    succeed = example("tutorial.md", "sh", "run.applied")
+
+    def enter(commands):
+        return timeless(shell(f"{function}\n}}\n{commands}", **variables))
+
+    def is_printed(words):
+        return timeless(example("tutorial.md", "text", words)) in timeless(bell.stdout)
+
+    enter(fail)
+    eventually(lambda: is_printed("[error]"))
+    for words in ("tfbell problems", "tfbell events"):
+        session = example("tutorial.md", "console", words)
+        commands = "\n".join(re.findall(r"(?m)^\$ (.*)", session))
+        assert enter(commands) == timeless(re.sub(r"(?m)^\$ .*", "", session))
+    enter(succeed)
+    eventually(lambda: is_printed("[resolved]"))
+
+    real = example("tutorial.md", "yaml", "pagerduty")
+    real = real.replace("{type", f"{{url: '{pagerduty.url}', type")
+    bell.write(rules.replace("oncall: {type: stdout}\n", real))
+    bell.wait_for_log("reloaded")
+    enter(fail)
+    eventually(lambda: pagerduty.alerts)
+    enter(succeed)
+    eventually(lambda: not pagerduty.alerts)
+
+
+def test_the_recipe_for_a_monorepo(shell, slack, tmp_path):
+    install_fake(tmp_path, "terraform")
+    (tmp_path / "tfbell.yaml").write_text(example("recipes.md", "yaml", "ignore_drift"))
+    for folder, attribute in {"prod/web": "ami", "prod/db": "tags_all", "dev/web": "ami"}.items():
+        write_files(tmp_path / "live" / folder,
+                    {"main.tf": "", "plan.json": plan(change("aws_instance.web", attribute))})
+    for _ in range(2):
+        shell(example("recipes.md", "sh", "tfbell drift"), expect=2, SLACK_WEBHOOK_URL=slack.url)
+    message, = slack.messages
+    assert "prod/web" in message.text
+
+
+def test_the_recipe_for_a_relay(gateway, tfc_api, pagerduty):
+    workspace = tfc_api.workspace("prod-db")
+    rules = yaml.safe_load(example("recipes.md", "yaml", "listen: off"))
+    rules["sources"]["tfc"]["api"].update(url=tfc_api.origin, poll="200ms")
+    rules["destinations"]["oncall"]["url"] = pagerduty.url
+    bell = gateway({**rules, "log": "debug"}, env={
+        "TFC_TOKEN": tfc_api.token(access="read"), "PAGERDUTY_ROUTING_KEY": pagerduty.routing_key})
+    bell.wait_for_log("polled")
+    workspace.run("errored")
+    eventually(lambda: pagerduty.alerts)
+    assert not bell.logged("listening")

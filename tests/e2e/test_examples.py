@@ -18,8 +18,9 @@ def keys_of(block):
 YAML = {place: block for page in PAGES for place, block in blocks(page, "yaml").items()}
 BLOCKS = {place: block for place, block in YAML.items()
           if {"destinations", "rules"} <= keys_of(block)}
+SECTIONS = {"admin", "destinations", "heartbeat", "ignore_drift", "redis", "sources"}
 SETTINGS = {place: block for place, block in YAML.items()
-            if keys_of(block) in ({"admin"}, {"heartbeat"}, {"redis"})}
+            if len(keys_of(block)) == 1 and keys_of(block) <= SECTIONS}
 
 
 def test_there_are_examples_to_check():
@@ -39,8 +40,10 @@ def test_a_rule_file_in_the_docs_passes_check(tfbell, tmp_path, place):
 
 @pytest.mark.parametrize("place", SETTINGS)
 def test_a_setting_in_the_docs_passes_check(tfbell, ca, place):
-    rest = "destinations: {out: {type: stdout}}\nrules: [{to: out}]\n"
     setting = re.sub(r"\S+\.pem", str(ca.file), SETTINGS[place])
+    rest = "rules: [{stop: true}]\n"
+    if "destinations" not in keys_of(setting):
+        rest += "destinations: {out: {type: stdout}}\n"
     tfbell("check", "-c", "-", stdin=setting + rest)
 
 

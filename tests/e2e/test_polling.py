@@ -389,7 +389,7 @@ def test_polling_waits_for_redis(gateway, tfc_api, redis):
 
 
 def test_a_quiet_organization_is_cheap(gateway, tfc_api):
-    """docs/polling.md has what this prints, for several values of TFBELL_TEST_WORKSPACES."""
+    """docs/performance.md has what this prints, for several values of TFBELL_TEST_WORKSPACES."""
     count = int(os.environ.get("TFBELL_TEST_WORKSPACES", 800))
     pools = [tfc_api.pool(f"pool-{number}") for number in range(12)]
     for pool in pools:

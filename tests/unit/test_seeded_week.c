@@ -1,5 +1,5 @@
 /* A seeded week of 800 workspaces and 25 teams, a bad provider release included, through
- * conf/examples/large-estate.yaml. It prints the figures that docs/noise.md quotes. */
+ * conf/examples/large-estate.yaml. It prints the figures that docs/performance.md quotes. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
