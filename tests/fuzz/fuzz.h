@@ -25,5 +25,8 @@ void check_error(const struct error *error);
 /* It is valid JSON in both forms, and waiting in a queue does not change it. */
 void check_event(struct arena *arena, const struct tf_event *event);
 
+/* What the sandbox gives for a file named team.yaml. */
+extern struct buffer fuzz_team_file;
+
 /* A simulation that checks each decision, and renders and "sends" each of its messages. */
 struct simulation *delivery_simulation(struct arena *arena, const struct config *config);

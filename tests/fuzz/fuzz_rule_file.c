@@ -1,4 +1,5 @@
-/* A rule file. One that loads must also be able to decide, word its messages and run its tests. */
+/* A rule file, and after a form feed the team.yaml that it may include. One that loads must also be
+ * able to decide, word its messages and run its tests. */
 #include "fuzz.h"
 #include "tfbell/rules/rule_test.h"
 
@@ -43,6 +44,12 @@ static void run_tests(struct arena *arena, const struct config *config)
 
 void fuzz(struct arena *arena, const char *bytes, size_t length)
 {
+    const char *feed = memchr(bytes, '\f', length);
+    buffer_free(&fuzz_team_file);
+    if (feed) {
+        buffer_add_bytes(&fuzz_team_file, feed + 1, length - (size_t)(feed + 1 - bytes));
+        length = (size_t)(feed - bytes);
+    }
     enum config_purpose purpose = length % 2 ? CONFIG_TO_INSPECT : CONFIG_TO_SEND;
     struct buffer report = {0};
     struct config *config = config_parse("conf/fuzz.yaml", bytes, length, purpose, &report);

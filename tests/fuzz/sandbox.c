@@ -6,6 +6,8 @@
 
 #define ZONES "/zones"
 
+struct buffer fuzz_team_file;
+
 char *__wrap_getenv(const char *name);
 int __wrap_access(const char *path, int mode);
 bool __wrap_file_read(const char *path, size_t limit, struct buffer *out, struct error *error);
@@ -45,6 +47,8 @@ bool __wrap_file_read(const char *path, size_t limit, struct buffer *out, struct
     (void)limit;
     if (text_equal(path, ZONES "/Europe/Berlin"))
         add_zone(out);
+    else if (text_ends_with(path, "team.yaml"))
+        buffer_add_bytes(out, buffer_text(&fuzz_team_file), fuzz_team_file.length);
     else if (text_ends_with(path, "secret"))
         buffer_add(out, "\xEF\xBB\xBFs3cr3t\r\n");
     else
