@@ -40,7 +40,8 @@ static const char *send_event(const struct invocation *invocation, struct tf_eve
 }
 
 /* In a process of its own, whose log goes nowhere: whatever befalls it costs the job one line. */
-static void send_apart(const struct invocation *invocation, struct tf_event *event)
+static void send_apart(const struct invocation *invocation, const struct command_line *line,
+                       struct tf_event *event)
 {
     pid_t pid = fork();
     if (pid == 0) {
@@ -51,6 +52,8 @@ static void send_apart(const struct invocation *invocation, struct tf_event *eve
         signal(SIGINT, SIG_IGN);
         signal(SIGTERM, SIG_IGN);
         signal(SIGALRM, SIG_DFL);
+        judge_saved_plan(invocation->arena, line, invocation->operands.items[0], event);
+        naming_admit(invocation->arena, event);
         alarm(LAST_SECOND);
         int complaints = dup(STDERR_FILENO);
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
@@ -85,10 +88,8 @@ static int run(const struct invocation *invocation)
         command_fail(invocation, "cannot start a process: %s", strerror(errno));
         return CHILD_NOT_RUNNABLE;
     }
-    if (judge_command(arena, &line, &ending, &output, &event)) {
-        naming_admit(arena, &event);
-        send_apart(invocation, &event);
-    }
+    if (judge_command(arena, &line, &ending, &output, &event))
+        send_apart(invocation, &line, &event);
     return child_exit_likewise(ending.status);
 }
 

@@ -222,6 +222,13 @@ struct plan_reader *drift_plan_reader(struct arena *arena)
     return reader;
 }
 
+static bool show(struct terraform_session *session, struct tf_event *event, struct error *error)
+{
+    session->reader = drift_plan_reader(session->arena);
+    return RUN(session, error, "show", "-no-color", "-json", session->plan_file) &&
+           plan_reader_finish(session->reader, session->arena, event, error);
+}
+
 static bool read_plan(struct terraform_session *session, struct tf_event *event,
                       struct plan_notes *notes, struct error *error)
 {
@@ -234,9 +241,7 @@ static bool read_plan(struct terraform_session *session, struct tf_event *event,
         return transcript_read_plan(&told, terraform_has_option(&extra, "refresh-only"), event,
                                     error);
     }
-    session->reader = drift_plan_reader(arena);
-    if (!RUN(session, error, "show", "-no-color", "-json", session->plan_file) ||
-        !plan_reader_finish(session->reader, arena, event, error))
+    if (!show(session, event, error))
         return false;
     *notes = *plan_reader_notes(session->reader);
     notes->partial |= told.notes.partial; /* OpenTofu only warns of it */
@@ -259,6 +264,18 @@ bool drift_terraform_plan(struct arena *arena, const struct drift_target *target
     if (!planned)
         pairs_set(arena, &event->labels, LABEL_ERROR, session.diagnostics);
     return planned;
+}
+
+bool terraform_plan_is_refresh_only(struct arena *arena, const struct drift_target *target,
+                                    const char *file)
+{
+    struct terraform_session session;
+    struct tf_event unused = tf_event_of(KIND_OTHER);
+    struct error ignored;
+    if (!start_session(&session, arena, target, &ignored))
+        return false;
+    session.plan_file = file;
+    return show(&session, &unused, &ignored) && plan_reader_notes(session.reader)->is_refresh_only;
 }
 
 /* Terragrunt has no shortcut for `workspace`. */

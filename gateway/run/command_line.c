@@ -78,7 +78,7 @@ struct command_line command_line_read(struct arena *arena, const struct strings 
         if (*words->items[i] == '-' || is_value(words, i))
             continue;
         if (text_equal(line.subcommand, "apply"))
-            line.has_saved_plan = true;
+            line.saved_plan = words->items[i];
         else if (!line.subcommand && is_one_of(words->items[i], subcommands))
             line.subcommand = words->items[i];
     }

@@ -7,9 +7,9 @@ struct command_line {
     const char *program;    /* without its folder */
     const char *subcommand; /* NULL if there is none that tfbell knows, as for a script */
     const char *directory;
-    struct strings values; /* of its variables */
+    const char *saved_plan; /* the file that `apply` is given, or NULL */
+    struct strings values;  /* of its variables */
     bool applies;
-    bool has_saved_plan;
     bool is_targeted, is_refresh_only;
     bool has_detailed_status;
     bool only_asks_for_help;

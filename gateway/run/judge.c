@@ -7,10 +7,12 @@
 #include <sys/wait.h>
 
 #include "ci.h"
+#include "gateway/drift/terraform.h"
 #include "tfbell/gateway/child.h"
 #include "tfbell/gateway/clock.h"
 
 #define EXIT_HAS_CHANGES 2
+#define SHOW_TIMEOUT MINUTE
 
 static bool has_succeeded(const struct command_line *line, int status)
 {
@@ -56,7 +58,7 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     bool succeeded = has_succeeded(line, ending->status);
     const char *errors = terraform_output_finish(output, !succeeded);
     const struct transcript *told = &output->transcript;
-    bool began_applying = told->began_applying || told->has_applied || line->has_saved_plan;
+    bool began_applying = told->began_applying || told->has_applied || line->saved_plan;
     bool applies = line->applies || (!line->subcommand && began_applying);
     if (line->only_asks_for_help || (!applies && ci_is_review()) ||
         (!applies && succeeded && !text_equal(line->subcommand, "plan")))
@@ -65,9 +67,12 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     event->phase = applies && (succeeded || began_applying) ? "apply" : "plan";
     pairs_set(arena, &event->labels, LABEL_TARGETED,
               line->is_targeted || told->notes.partial ? "true" : NULL);
-    pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, line->is_refresh_only ? "true" : NULL);
+    pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY,
+              line->is_refresh_only || (told->notes.is_refresh_only && !told->began_applying)
+                  ? "true"
+                  : NULL);
     if (succeeded) {
-        /* It keeps the time of its start: a job that failed on its lock meanwhile is still to do.
+        /* `time` stays the start, so it does not resolve a job that failed on its lock meanwhile.
          */
         judge_success(arena, applies, told, event);
     } else {
@@ -79,4 +84,19 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     }
     event->severity = kind_severity(event->kind);
     return true;
+}
+
+void judge_saved_plan(struct arena *arena, const struct command_line *line, const char *binary,
+                      struct tf_event *event)
+{
+    const int64_t *counts = event->counts;
+    if (event->kind != KIND_RUN_APPLIED || !line->saved_plan || counts[COUNT_ADD] > 0 ||
+        counts[COUNT_CHANGE] > 0 || counts[COUNT_DESTROY] > 0)
+        return;
+    /* Somebody's script might take `show` for anything, so it is not run a second time. */
+    bool has_show = text_equal(line->program, "terraform") || text_equal(line->program, "tofu") ||
+                    text_equal(line->program, "terragrunt");
+    struct drift_target target = {line->directory, binary, SHOW_TIMEOUT};
+    if (has_show && terraform_plan_is_refresh_only(arena, &target, line->saved_plan))
+        pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, "true");
 }

@@ -9,3 +9,8 @@
 bool judge_command(struct arena *arena, const struct command_line *line,
                    const struct command_ending *ending, struct terraform_output *output,
                    struct tf_event *event);
+
+/* The apply of a saved refresh-only plan prints what a whole one without changes does. For such an
+ * event this runs `binary show`, and sets `labels.refresh_only`. */
+void judge_saved_plan(struct arena *arena, const struct command_line *line, const char *binary,
+                      struct tf_event *event);

@@ -44,6 +44,7 @@ struct plan_reader {
 
     bool is_plan; /* the document in hand */
     bool has_plan, has_json, is_state, errored;
+    bool has_resources; /* in `prior_state` or `configuration` */
     size_t other_lines; /* or documents, around the plan */
     struct plan_notes notes;
     struct {
@@ -207,6 +208,16 @@ static bool take_member(struct plan_reader *reader, const struct scan_value *val
     return value->type == SCAN_ARRAY || error_set(error, "its %s is not a list", key);
 }
 
+/* Data sources do not count. What a child module has lies too deep to be seen, so any call does. */
+static bool shows_resources(const struct scan_value *value)
+{
+    const char *top = value->path->key, *key = value->path[value->depth - 1].key;
+    if (strcmp(top, "prior_state") != 0 && strcmp(top, "configuration") != 0)
+        return false;
+    return strcmp(key, "module_calls") == 0 ||
+           (strcmp(key, "mode") == 0 && strcmp(value->text, "managed") == 0);
+}
+
 static bool take_value(const struct scan_value *value, void *context, struct error *error)
 {
     struct plan_reader *reader = context;
@@ -214,6 +225,7 @@ static bool take_value(const struct scan_value *value, void *context, struct err
         return (value->depth == 0 ? take_outermost : take_member)(reader, value, error);
     if (strcmp(value->path->key, "checks") == 0)
         take_check(reader, value);
+    reader->has_resources |= shows_resources(value);
 
     struct findings *findings = findings_named(reader, value->path->key);
     if (findings && value->depth == PLAN_ENTRY_DEPTH)
@@ -342,6 +354,7 @@ bool plan_reader_finish(struct plan_reader *reader, struct arena *arena, struct 
     if (reader->errored)
         return error_set(error, "the plan errored, so it cannot tell what has drifted");
 
+    reader->notes.is_refresh_only = reader->has_resources && !reader->changes.present;
     const struct findings *findings = reader->changes.present ? &reader->changes : &reader->drift;
     struct tf_event found = {.resources = resources_of(reader, findings)};
     event->resources = tf_event_copy(arena, &found).resources;

@@ -153,6 +153,9 @@ void transcript_take_text(struct transcript *transcript, const char *line)
     transcript->has_planned |= text_starts_with(line, "No changes.") ||
                                text_starts_with(line, "Changes to Outputs:") ||
                                text_starts_with(line, "This is a refresh-only plan");
+    if (text_starts_with(line, "Plan: ") || text_starts_with(line, "No changes."))
+        transcript->notes.is_refresh_only = strstr(line, " still matches ") != NULL;
+    transcript->notes.is_refresh_only |= text_starts_with(line, "This is a refresh-only plan");
     transcript->began_applying |= is_a_step_of_an_apply(line);
     transcript->was_called_off |= text_starts_with(line, "Interrupt received") ||
                                   text_starts_with(line, "Apply cancelled") ||

@@ -114,6 +114,8 @@ def test_only_a_whole_apply_of_the_same_folder_resolves_the_page(tfbell, terrafo
     run(APPLIED, "apply", "-target", "a.b")
     run(APPLIED, "apply", env={"TF_CLI_ARGS_apply": "-refresh-only"})
     run(APPLIED + "; echo 'Warning: Applied changes may be incomplete'", "apply", "saved")
+    idle = "echo 'Apply complete! Resources: 0 added, 0 changed, 0 destroyed.'"
+    run("echo 'This is a refresh-only plan, so'; " + idle)
     assert "both called" in run(APPLIED, "apply", folder="staging/db").stderr
     assert pagerduty.actions == ["trigger"]
     run(APPLIED, "apply")
@@ -173,3 +175,24 @@ def test_a_failed_apply_pages_and_the_next_good_one_resolves(tfbell, gateway, pa
     assert PASSWORD not in str(failed)
     assert (applied["workspace"], applied["counts"]) == (
         "site", {"add": 1, "change": 0, "destroy": 1})
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("program", ["terraform", "tofu", "terragrunt"])
+def test_a_saved_plan_that_only_refreshes_is_told_from_a_whole_one(tfbell, webhook, posted,
+                                                                   tmp_path, program):
+    write_files(tmp_path / "site", {"terragrunt.hcl": "",
+                                    "main.tf": 'module "m" { source = "./m" }',
+                                    "m/main.tf": 'resource "terraform_data" "a" {}'})
+    env = real_tools(tmp_path)
+    folder = "--working-dir=site" if program == "terragrunt" else "-chdir=site"
+
+    def run(*arguments):
+        tfbell("run", "--url", webhook.url, "--", program, folder, *arguments, env=env)
+
+    run("init")
+    for modes in ["-refresh-only"], [], ["-refresh-only"], []:
+        run("plan", "-out=saved", *modes)
+        run("apply", "saved")
+    assert [event["labels"].get("refresh_only") for event in posted
+            if event["kind"] == "run.applied"] == ["true", None, "true", None]

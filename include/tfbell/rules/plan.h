@@ -11,6 +11,7 @@ struct plan_notes {
     bool has_checks;          /* check blocks */
     bool has_unknown_checks;  /* that have no result until the apply */
     struct strings failed_checks;
+    bool is_refresh_only;    /* it has resources, but plans nothing for any, not even a no-op */
     bool has_opaque_release; /* a helm_release whose Kubernetes objects it cannot see */
 };
 
