@@ -21,6 +21,9 @@
 /* More than an event lists, so that ignore_drift can take out a flood before the list is cut. */
 #define MAX_FILTERED 20000
 #define LOCK_INTERVAL 50
+/* A job's TF_CLI_ARGS may have -refresh=false, under which no plan would see drift. The last wins.
+ */
+#define PLAN_OPTIONS "-input=false", "-lock=false", "-refresh=true", "-no-color", "-json"
 
 struct terraform_session {
     struct arena *arena;
@@ -188,14 +191,14 @@ static bool plan(struct terraform_session *session, struct error *error)
         !text_or(getenv("TF_FORCE_LOCAL_BACKEND"), NULL) &&
         (session->code.runs_on_hcp || directory_is_on_hcp(session->arena, session->directory));
     if (session->plan_file && !is_remote) {
-        if (RUN(session, error, "plan", "-input=false", "-lock=false", "-no-color", "-json",
+        if (RUN(session, error, "plan", PLAN_OPTIONS,
                 arena_printf(session->arena, "-out=%s", session->plan_file)))
             return true;
         if (!session->output.errors.refuses_out)
             return false;
     }
     session->plan_file = NULL;
-    return RUN(session, error, "plan", "-input=false", "-lock=false", "-no-color", "-json");
+    return RUN(session, error, "plan", PLAN_OPTIONS);
 }
 
 /* `show` costs as much as a small plan, and most plans leave it nothing to add. */

@@ -605,6 +605,7 @@ def test_opentofu_apply_edit_alert_apply_clear(tfbell, slack, tmp_path):
 
     (site / "motd.txt").write_text("edited by hand")
     before = files()
+    env["TF_CLI_ARGS_plan"] = "-refresh=false"
     drift(2)
     drift(2)
     assert files() == before
