@@ -35,6 +35,8 @@ static void end_page(struct sweep *sweep)
         free(sweep->page[--sweep->count].key);
         free(sweep->page[sweep->count].value);
     }
+    /* The store that failed may also have lost what the earlier pages did. */
+    sweep->restart |= sweep->failed;
     clock_arm(sweep->timer, sweep->failed ? SECOND : 0);
 }
 

@@ -151,8 +151,15 @@ static struct replaying *open_replay(struct job *job, struct spool *spool)
     return NULL;
 }
 
-static void start_replay(struct job *job, void *spool)
+static void start_replay(struct job *job, void *context)
 {
+    /* A Redis that has lost data must have its problems back first, or an event would reopen one.
+     */
+    struct spool *spool = context;
+    if (!mirror_is_steady(spool->mirror, 0)) {
+        job_postpone(job);
+        return;
+    }
     struct replaying *replaying = open_replay(job, spool);
     if (replaying)
         db_transact(replaying->spool->shared, replay_step, on_replayed, replaying);
