@@ -7,6 +7,8 @@
 #include "tfbell/base/timestamp.h"
 
 #define NAMED_LIFETIME (5 * (365 * DAY))
+/* Each is read with every event, and a sender may give all its workspaces one id. */
+#define MAX_FORMER_NAMES 8
 
 /* Another workspace may have taken the old name since. */
 static bool is_same_workspace(const struct subject *subject, const char *id)
@@ -34,8 +36,10 @@ static void take_over(struct ledger *ledger, struct subject *subject, const stru
     for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
         if (subject->closed[type] < former->closed[type])
             subject->closed[type] = former->closed[type];
-    strings_add_once(arena, &subject->formerly, last);
-    for (size_t i = 0; i < former->formerly.count; i++)
+    subject->formerly = (struct strings){0};
+    strings_add(arena, &subject->formerly, last);
+    for (size_t i = 0; i < former->formerly.count && subject->formerly.count < MAX_FORMER_NAMES;
+         i++)
         if (!text_equal(former->formerly.items[i], subject->key))
             strings_add_once(arena, &subject->formerly, former->formerly.items[i]);
     former->renamed = true; /* so that it looks again, should the workspace be renamed back */

@@ -130,12 +130,12 @@ static void write_body(struct load *load, int64_t number)
             "\"run_url\":\"https://terraform.example.com/app/acme/%s/runs/%s\",\"run_id\":\"%s\","
             "\"run_message\":\"Raise the connection limit of the primary "
             "database\",\"run_created_at\":\"%s\","
-            "\"run_created_by\":\"robin\",\"workspace_id\":\"ws-0123456789abcdef\",\"workspace_"
+            "\"run_created_by\":\"robin\",\"workspace_id\":\"ws-%s\",\"workspace_"
             "name\":\"%s\","
             "\"organization_name\":\"acme\",\"notifications\":[{\"message\":\"Run "
             "Errored\",\"trigger\":\"run:errored\","
             "\"run_status\":\"errored\",\"run_updated_at\":\"%s\",\"run_updated_by\":null}]}",
-            workspace, run, run, time.text, workspace, time.text);
+            workspace, run, run, time.text, workspace, workspace, time.text);
 }
 
 static void post(struct load *load, struct peer *peer)

@@ -356,6 +356,14 @@ def test_a_renamed_workspaces_success_resolves_its_alert(gateway, pagerduty, sto
     assert [problem["workspace"] for problem in Admin(bell).items("problems")] == ["bystander"]
 
 
+def test_one_id_under_many_names_answers_for_only_the_last_eight(gateway, pagerduty):
+    bell = gateway(paging(pagerduty, FAILED))
+    for number in range(11):
+        bell.post({**tfc.run("errored" if number < 10 else "applied", f"name-{number}"),
+                   "workspace_id": "ws-same"})
+    assert [one["workspace"] for one in Admin(bell).items("problems")] == ["name-0", "name-1"]
+
+
 # PagerDuty is down
 
 
