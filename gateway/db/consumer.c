@@ -107,7 +107,8 @@ static void on_leased(const struct store_reply *reply, void *context)
     else if (consumer->working < consumer->pace.concurrency)
         consumer_notify(consumer, reply->wait > 0 || reply->items.count > 0 ? reply->wait : 1);
     if (!consumer->closed && store_is_shared(consumer->store))
-        wake_after(consumer, POLL_INTERVAL);
+        wake_after(consumer,
+                   consumer->pace.poll > POLL_INTERVAL ? consumer->pace.poll : POLL_INTERVAL);
 }
 
 static void submit(struct consumer *consumer, struct consumer_task *task);

@@ -10,6 +10,9 @@
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/metrics.h"
 
+/* Of all destinations together, so that hundreds of idle ones do not keep Redis busy. */
+#define POLLS_A_SECOND 100
+
 struct deliverers {
     struct db *db;
     struct sender *sender;
@@ -191,7 +194,8 @@ static void deliver(struct job *job, void *context)
 static void set_pace(const char *name, void *value, void *context)
 {
     const struct deliverer *deliverer = value;
-    const struct destination *destination = config_destination(context, name);
+    const struct config *config = context;
+    const struct destination *destination = config_destination(config, name);
     struct consumer_pace pace = {0};
     if (destination)
         pace = (struct consumer_pace){
@@ -201,6 +205,7 @@ static void set_pace(const char *name, void *value, void *context)
             .burst = destination->burst,
             .shared = {destination->shared.account, destination->shared.interval_us,
                        destination->type->burst},
+            .poll = (int64_t)config->destinations.count * SECOND / POLLS_A_SECOND,
         };
     consumer_set_pace(deliverer->consumer, pace);
 }

@@ -3,7 +3,7 @@ file(GLOB ORACLE_SOURCES CONFIGURE_DEPENDS oracle/*.c)
 add_library(sim_oracle STATIC EXCLUDE_FROM_ALL ${ORACLE_SOURCES} spell.c)
 
 file(GLOB WORLD_SOURCES CONFIGURE_DEPENDS world/*.c)
-add_executable(simulate main.c cases.c draw.c draw_rules.c shrink.c ${WORLD_SOURCES})
+add_executable(simulate main.c cases.c draw.c draw_rules.c draw_teams.c shrink.c ${WORLD_SOURCES})
 target_link_libraries(simulate PRIVATE sim_oracle tfbell_rules)
 
 if(TFBELL_TESTS)

@@ -72,3 +72,7 @@ void draw_settings(struct dice *dice, struct settings *settings);
 void draw_rule_file(struct dice *dice, struct rule_file *file);
 /* Changes it as someone might before a reload. */
 void draw_edit(struct dice *dice, struct rule_file *file);
+
+/* ---- draw_teams.c */
+
+void draw_teams(struct dice *dice, struct scenario *scenario);

@@ -247,4 +247,6 @@ void draw_scenario(uint64_t seed, struct scenario *scenario)
     if (one_in(dice, 2))
         draw_answer(&author, ACCEPT);
     scenario->end = scenario->steps[scenario->count - 1].minute + HOURS(one_in(dice, 4) ? 26 : 4);
+    if (has(dice, WITH_TEAMS) && one_in(dice, 2))
+        draw_teams(dice, scenario);
 }

@@ -17,6 +17,12 @@ ROOT = Path(__file__).resolve().parents[2]
 SCENARIOS = 30_000
 
 FAULTS = {
+    "a reload leaves a problem with its former team": (
+        "find_owners(ledger, problem); struct",
+        "if (false) find_owners(ledger, problem); struct"),
+    "a team's window is always open": (
+        "return own ? own : window;",
+        "return false ? own : window;"),
     "a failed plan cancels what a failed apply was owed": (
         "if (problem_types[problem->type].is_state) replace_causes(",
         "if (true) replace_causes("),

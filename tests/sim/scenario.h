@@ -97,6 +97,7 @@ struct conditions {
     enum level severity, min_severity;
     enum owner owner;
     int min_count;
+    bool by_team; /* the owner is asked for as `team` */
     bool window;
 };
 
@@ -105,6 +106,8 @@ struct rule_plan {
     struct conditions match, or_match, unless;
     unsigned to;
     bool to_team; /* team-{{labels.owner}} */
+    bool by_team; /* ... or `team`, a destination that each team has */
+    bool own;     /* it is in team a's file */
     enum level severity;
     enum owner set_owner;
     bool stop, otherwise, always, worded, hold, during, once;
@@ -120,13 +123,15 @@ struct rule_plan {
 struct rule_file {
     struct rule_plan rules[MAX_RULES];
     int count;
-    int opens, shuts; /* the hours of the one window */
+    int opens, shuts;                  /* the hours of the one window */
+    enum owner owners[MAX_WORKSPACES]; /* with `teams` */
 };
 
 /* What no reload changes. */
 struct settings {
     int repeat;
     bool polled;
+    bool teams, team_hours; /* the file has `teams`; the window's hours are their vars */
     unsigned ignored_resources;
     unsigned unresolved; /* destinations with `resolved: false` */
     int fallback[DESTINATIONS];
@@ -197,5 +202,6 @@ struct word spell_problem(const struct post *post);
 struct word spell_minute(int minute);
 void spell_conditions(FILE *out, const struct conditions *conditions);
 void spell_rule_file(FILE *out, const struct rule_file *file, const struct settings *settings);
+void spell_team_file(FILE *out, const struct rule_file *file);
 
 bool conditions_given(const struct conditions *conditions);

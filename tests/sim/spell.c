@@ -3,7 +3,8 @@
 
 const char *const destination_words[] = {
     "chat",  "team-a",       "team-b",
-    "pager", "backup-pager", [DESTINATIONS] = "\"team-{{labels.owner}}\""};
+    "pager", "backup-pager", [DESTINATIONS] = "\"team-{{labels.owner}}\"",
+    "team"};
 const char *const happening_words[] = {
     "run.planning",   "run.needs_attention", "run.applying", "run.applied",  "run.failed",
     "drift.detected", "drift.cleared",       "check.failed", "check.passed", "workspace.deleted"};
@@ -100,7 +101,7 @@ void spell_conditions(FILE *out, const struct conditions *conditions)
     put(&map, "phase", phase_words[conditions->phase]);
     put(&map, "severity", level_words[conditions->severity]);
     put(&map, "min_severity", level_words[conditions->min_severity]);
-    put(&map, "labels.owner", owner_words[conditions->owner]);
+    put(&map, conditions->by_team ? "team" : "labels.owner", owner_words[conditions->owner]);
     put(&map, "window", conditions->window ? "office" : NULL);
     if (conditions->min_count) {
         put_key(&map, "min_count");
@@ -144,7 +145,8 @@ static void spell_rule(FILE *out, const struct rule_plan *rule)
     struct map map = {out, ", "};
     fprintf(out, "  - {name: r%d", rule->name);
     put_match(&map, rule);
-    put_list(&map, "to", rule->to | (rule->to_team ? BIT(DESTINATIONS) : 0), destination_words);
+    unsigned team = rule->to_team ? BIT(DESTINATIONS + rule->by_team) : 0;
+    put_list(&map, "to", rule->to | team, destination_words);
     put(&map, "severity", level_words[rule->severity]);
     if (rule->set_owner)
         fprintf(out, ", set: {owner: %s}", owner_words[rule->set_owner]);
@@ -171,6 +173,31 @@ static void spell_rule(FILE *out, const struct rule_plan *rule)
     fputs("}\n", out);
 }
 
+static void spell_teams(FILE *out, const struct rule_file *file)
+{
+    fputs("teams:\n", out);
+    for (enum owner owner = OWNER_A; owner <= OWNER_WITHOUT_TEAM; owner++) {
+        unsigned workspaces = 0;
+        for (int i = 0; i < MAX_WORKSPACES; i++)
+            workspaces |= file->owners[i] == owner ? BIT(i) : 0;
+        fprintf(out, "  %s: {vars: {from: \"%02d:00\", to: \"%02d:00\"}", owner_words[owner],
+                file->opens, file->shuts);
+        struct map map = {out, ", "};
+        put_list(&map, "workspaces", workspaces, workspace_patterns);
+        put(&map, "include", owner == OWNER_A ? "a.yaml" : NULL);
+        fputs("}\n", out);
+    }
+    fputs("  idle: {vars: {from: \"03:00\", to: \"04:00\"}}\n", out);
+}
+
+void spell_team_file(FILE *out, const struct rule_file *file)
+{
+    fputs("rules:\n", out);
+    for (int i = 0; i < file->count; i++)
+        if (file->rules[i].own)
+            spell_rule(out, &file->rules[i]);
+}
+
 void spell_rule_file(FILE *out, const struct rule_file *file, const struct settings *settings)
 {
     bool needs_window = false;
@@ -178,7 +205,11 @@ void spell_rule_file(FILE *out, const struct rule_file *file, const struct setti
         const struct rule_plan *rule = &file->rules[i];
         needs_window |= rule->hold || rule->during || rule->match.window || rule->unless.window;
     }
-    if (needs_window)
+    if (settings->teams)
+        spell_teams(out, file);
+    if (needs_window && settings->team_hours)
+        fputs("windows: {office: {from: \"{{team.from}}\", to: \"{{team.to}}\"}}\n", out);
+    else if (needs_window)
         fprintf(out, "windows: {office: {from: \"%02d:00\", to: \"%02d:00\"}}\n", file->opens,
                 file->shuts);
     if (settings->ignored_resources) {
@@ -187,6 +218,9 @@ void spell_rule_file(FILE *out, const struct rule_file *file, const struct setti
         fputs("}]\n", out);
     }
     fputs("rules:\n", out);
+    if (settings->teams)
+        fputs("  - {name: owner, set: {owner: \"{{team}}\"}}\n", out);
     for (int i = 0; i < file->count; i++)
-        spell_rule(out, &file->rules[i]);
+        if (!file->rules[i].own)
+            spell_rule(out, &file->rules[i]);
 }

@@ -24,6 +24,7 @@ struct consumer_pace {
     size_t gather_over;
     int64_t burst;
     struct store_shared_rate shared;
+    int64_t poll; /* how often to look for what other replicas left; a second at least */
 };
 
 /* Starts with a pace of nothing. */

@@ -61,9 +61,14 @@ static bool matches(const struct rule_plan *rule, const struct report *report,
 struct route route(const struct oracle *oracle, const struct report *report, bool open)
 {
     struct route result = {.severity = usual_severity(report->facts.kind)};
-    bool taken = false;
+    result.owner = oracle->file->owners[report->facts.workspace];
+    bool taken = false, in_own_file = false;
     for (int i = 0; i < oracle->file->count; i++) {
         const struct rule_plan *rule = &oracle->file->rules[i];
+        if (rule->own && result.owner != OWNER_A)
+            break;
+        taken &= rule->own == in_own_file;
+        in_own_file = rule->own;
         if ((rule->otherwise && taken) || !matches(rule, report, &result, open))
             continue;
         if (rule->severity)
@@ -76,7 +81,8 @@ struct route route(const struct oracle *oracle, const struct report *report, boo
                                                   : 0;
         result.to[i] = rule->to | (rule->to_team ? team : 0);
         taken |= result.to[i] && !rule->always;
-        if (rule->stop && (team || !rule->to_team))
+        bool is_off = rule->by_team && result.owner == OWNER_WITHOUT_TEAM;
+        if (rule->stop && (team || !rule->to_team || (is_off && rule->to)))
             break;
     }
     return result;

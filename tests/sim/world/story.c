@@ -1,6 +1,15 @@
 /* A scenario in words, as it is played. */
 #include "world.h"
 
+static void tell_rules(const struct rule_file *file, const struct settings *settings)
+{
+    spell_rule_file(stdout, file, settings);
+    if (settings->teams) {
+        puts("# a.yaml");
+        spell_team_file(stdout, file);
+    }
+}
+
 static void start_line(const struct world *world)
 {
     printf("%s  ", spell_minute((int)((world->now - EPOCH) / MINUTE)).text);
@@ -32,7 +41,7 @@ void tell_opening(const struct world *world)
         if (settings->unresolved & BIT(to))
             printf("# %s has resolved: false\n", destination_words[to]);
     }
-    spell_rule_file(stdout, &world->scenario->files[0], settings);
+    tell_rules(&world->scenario->files[0], settings);
     putchar('\n');
 }
 
@@ -80,7 +89,7 @@ void tell_step(const struct world *world, int index)
         break;
     case RELOAD:
         puts("reload:");
-        spell_rule_file(stdout, &world->scenario->files[step->index], &world->scenario->settings);
+        tell_rules(&world->scenario->files[step->index], &world->scenario->settings);
         return;
     case RESOLVE:
         printf("%s is resolved by hand", spell_problem(&step->post).text);

@@ -35,12 +35,33 @@ static struct target target_of(struct arena *arena, const struct settings *setti
     struct target target = {
         .name = destination_words[to],
         .pages = PAGES(to),
+        .team = !settings->teams ? NULL
+                : to == TEAM_A   ? "a"
+                : to == TEAM_B   ? "b"
+                                 : NULL,
         .resolved = !(settings->unresolved & BIT(to)),
         .fallback_after = settings->fallback_after * MINUTE,
     };
     if (settings->fallback[to] != NONE)
         strings_add(arena, &target.fallbacks, destination_words[settings->fallback[to]]);
     return target;
+}
+
+static const char *locate(void *file, struct arena *arena, const char *path)
+{
+    (void)file, (void)arena;
+    return path;
+}
+
+static bool read_team_file(void *file, const char *path, struct buffer *out, struct error *error)
+{
+    (void)path, (void)error;
+    struct arena *arena = arena_new();
+    struct text_stream stream;
+    spell_team_file(stream_open(&stream), file);
+    buffer_add(out, stream_close(arena, &stream));
+    arena_free(arena);
+    return true;
 }
 
 struct ruleset *translate_rules(struct world *world, const struct rule_file *file)
@@ -54,18 +75,25 @@ struct ruleset *translate_rules(struct world *world, const struct rule_file *fil
         strings_add(arena, &ruleset->polled_sources, "tfc");
     for (int to = 0; to < DESTINATIONS; to++)
         ruleset_add_target(arena, ruleset, target_of(arena, settings, to));
+    if (settings->teams)
+        ruleset_add_team_target(arena, ruleset, (struct target){.name = "team"});
 
     struct text_stream stream;
     spell_rule_file(stream_open(&stream), file, settings);
     const char *text = stream_close(arena, &stream);
     struct diagnostics diagnostics = {.arena = arena, .file = "drawn"};
-    struct option_reader reader = {.arena = arena, .diagnostics = &diagnostics};
+    struct surroundings outside = {
+        .read_file = read_team_file, .locate = locate, .context = (void *)file};
+    struct option_reader reader = {
+        .arena = arena, .diagnostics = &diagnostics, .surroundings = &outside};
     const struct node *root = document_parse(arena, text, strlen(text), &diagnostics);
-    if (root && ruleset_read(&reader, root, ruleset))
+    if (root && teams_read(&reader, node_get(root, "teams"), &ruleset->teams) &&
+        ruleset_read(&reader, root, ruleset))
         return ruleset;
 
     struct buffer report = {0};
     diagnostics_format(&diagnostics, &report);
+    team_files_report(&ruleset->teams, &report);
     fprintf(stderr, "simulate: tfbell refuses a drawn rule file:\n%s%s", text,
             buffer_finish(&report, arena));
     abort();
@@ -129,7 +157,7 @@ enum destination translate_destination(const char *name)
 
 static int rule_number(const char *name)
 {
-    return name ? (int)strtol(name + 1, NULL, 10) : NONE;
+    return name ? (int)strtol(name + (text_starts_with(name, "a/") ? 3 : 1), NULL, 10) : NONE;
 }
 
 /* tfbell's own events borrow the URL of the one that they follow from. So does a failure that it
