@@ -137,6 +137,7 @@ static bool add_event(const struct source *source, struct arena *arena,
     const cJSON *fields = fields_of(arena, data);
     if (!tf_event_read(arena, fields, &event, error))
         return false;
+    event.team = NULL;
     if (!is_known)
         event.trigger = wrapping->type;
 

@@ -71,9 +71,7 @@ static struct decision *enter(struct ledger *ledger, struct tf_event event, cons
                               const char *lane)
 {
     struct hash_text identity = HASH_OF(lane, event.title, timestamp_format(ledger->now).text);
-    const char *team = event.team;
     tf_event_admit(ledger->arena, &event, source, identity.text, ledger->now);
-    event.team = team;
     return ledger_decide(ledger, OCCASION_ANSWER, &event, lane);
 }
 

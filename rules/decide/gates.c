@@ -170,7 +170,8 @@ static bool is_stale(const struct settling *s, const struct debt *debt, struct o
     else if (s->effect.outdated && (debt->target->pages || !debt->rule->always))
         reason = "a later event of this problem has taken its place";
     else if (s->effect.late && debt->rule->hold_until &&
-             !window_is_open(debt->rule->hold_until, s->effect.arrived))
+             !window_is_open(window_for(debt->rule->hold_until, s->decision->event.team),
+                             s->effect.arrived))
         reason = "it was over before its window opened";
     return reason && cancel(out, HANDLING_SKIPPED, reason, false);
 }

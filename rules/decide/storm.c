@@ -52,11 +52,9 @@ struct problem *storm_break_out(struct ledger *ledger, struct subject *subject,
                                rule->storm.count, duration_format(rule->storm.within).text,
                                pairs_get(&event.labels, LABEL_STORM));
     event.message = STORM_MESSAGE;
-    const char *team = event.team;
     tf_event_admit(arena, &event, OWN_SOURCE,
                    arena_printf(arena, "%s %s %" PRId64, subject->key, member->id, ledger->now),
                    ledger->now);
-    event.team = team;
     event.problem = lifecycle_problem_key(arena, subject->key, PROBLEM_STORM, &event);
 
     struct problem *problem = storm_problem(subject);

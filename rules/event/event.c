@@ -178,7 +178,7 @@ void tf_event_admit(struct arena *arena, struct tf_event *event, const char *sou
 {
     event->source = arena_strdup(arena, source);
     event->id = arena_printf(arena, "evt_%s", HASH_OF(source, identity).text);
-    event->problem = event->team = NULL;
+    event->problem = NULL;
     event->resolves = (struct strings){0};
     event->undated = event->time <= 0 || event->time - MAX_CLOCK_LEAD > now;
     if (event->undated)

@@ -193,7 +193,7 @@ static const char *read_member(struct arena *arena, const cJSON *member, struct 
         if (strcmp(name, text_fields[i].name) == 0) {
             const char *text = scalar_text(arena, member);
             *(const char **)((char *)event + text_fields[i].offset) = text_or(text, NULL);
-            /* A sender may have a `team` of its own, in any shape; tf_event_admit drops it. */
+            /* A sender may have a `team` of its own, in any shape; `decide` replaces it. */
             return text || strcmp(name, "team") == 0 ? NULL : "a string";
         }
     }

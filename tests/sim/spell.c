@@ -132,7 +132,7 @@ static void spell_storm(FILE *out, const struct rule_plan *rule)
 {
     struct map map = {out, ", "};
     fprintf(out, ", storm: {count: %d, within: %dm", rule->storm_count, rule->storm_within);
-    put(&map, "by", rule->storm_by_owner ? "[labels.owner]" : NULL);
+    put(&map, "by", rule->storm_by_owner ? rule->by_team ? "[team]" : "[labels.owner]" : NULL);
     put_minutes(&map, "wait", rule->storm_wait);
     put_list(&map, "to", rule->storm_to, destination_words);
     if (rule->storm_shared)
