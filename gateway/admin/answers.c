@@ -14,7 +14,7 @@ struct answering {
     struct answer answer;
     enum answer_result result;
     struct error error;
-    bool is_of_storm;
+    bool is_allowed, is_of_storm;
 };
 
 static void put_statement(struct buffer *out, const struct statement *said, const char *note)
@@ -99,9 +99,10 @@ static size_t write_acknowledgements(struct call *call, const struct subject *su
         const struct problem *problem = &subject->problems.items[i];
         const struct acknowledgement *ack =
             answers_acknowledgement(subject->answers, problem, clock_now());
-        if (ack)
-            write_acknowledgement(&call->out, problem, ack);
-        count += ack != NULL;
+        if (!ack || !filter_takes(&call->filter, &problem->event))
+            continue;
+        write_acknowledgement(&call->out, problem, ack);
+        count++;
     }
     return count;
 }
@@ -111,7 +112,8 @@ static size_t write_acceptances(struct call *call, const struct subject *subject
     size_t count = 0;
     for (size_t i = 0; i < subject->answers->acceptances.count; i++) {
         const struct acceptance *acceptance = &subject->answers->acceptances.items[i];
-        if (acceptance->said.end <= clock_now())
+        if (acceptance->said.end <= clock_now() ||
+            !filter_takes(&call->filter, &subject->answers->drift))
             continue;
         write_acceptance(call, subject, acceptance);
         count++;
@@ -178,6 +180,28 @@ bool answers_read_request(struct call *call, struct answer *answer)
     return false;
 }
 
+/* Drift that is accepted whole is no open problem, and is still its team's. */
+bool answers_are_allowed(const struct call *call, struct ledger *ledger)
+{
+    if (!call->filter.own)
+        return true;
+    struct subject *subject =
+        subject_load(ledger, problem_subject_key(ledger->arena, call->operand));
+    const struct problem *problem = subject_problem(subject, call->operand);
+    return filter_allows(&call->filter,
+                         problem ? &problem->event : &answers_load(ledger, subject)->drift);
+}
+
+/* The answer depends on the key alone, so that it tells nothing of other teams' problems. */
+void answers_forbid(struct call *call)
+{
+    if (text_ends_with(call->operand, ":storm"))
+        call_refuse(call, 403,
+                    "a team can act on its own members of a shared storm, not on the whole");
+    else
+        call_refuse(call, 404, "no open problem has that key");
+}
+
 bool answers_refuse(struct call *call, enum answer_result result, const struct error *error)
 {
     static const int statuses[] = {
@@ -193,6 +217,10 @@ static void act(struct ledger *ledger, struct store_commit *commit, void *contex
     (void)commit;
     struct answering *answering = context;
     struct call *call = answering->call;
+    answering->result = ANSWER_DONE; /* an earlier run of this step may have left another */
+    answering->is_allowed = answers_are_allowed(call, ledger);
+    if (!answering->is_allowed)
+        return;
     answering->result = answering->action(ledger, &answering->answer, &answering->error);
     buffer_truncate(&call->out, 0);
     if (answering->result >= ANSWER_ABSENT)
@@ -217,6 +245,10 @@ static void on_acted(const struct store_reply *reply, void *context)
     struct call *call = answering->call;
     if (call_failed(call, reply) || answers_refuse(call, answering->result, &answering->error))
         return;
+    if (!answering->is_allowed) {
+        answers_forbid(call);
+        return;
+    }
     /* Its members may be waiting for the end that it had before. */
     if (answering->is_of_storm)
         pipeline_review(call->admin->pipeline);

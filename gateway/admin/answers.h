@@ -7,6 +7,9 @@
 /* Starts an answer about the route's problem: its actor, and the `since` and `revision` of the
  * query. False if it has refused the call. */
 bool answers_read_request(struct call *call, struct answer *answer);
+/* Whether the token may act on the route's problem. If not, answer with answers_forbid. */
+bool answers_are_allowed(const struct call *call, struct ledger *ledger);
+void answers_forbid(struct call *call);
 /* False if the result is a success; otherwise it has refused the call. */
 bool answers_refuse(struct call *call, enum answer_result result, const struct error *error);
 

@@ -11,7 +11,6 @@
 #include "tfbell/rules/answer.h"
 
 #define MAX_DIGITS 18
-#define FULL_PAGE_BYTES (2 << 20)
 #define RETRY_AFTER_SECONDS "5"
 
 static void free_answer(void *buffer)
@@ -22,7 +21,13 @@ static void free_answer(void *buffer)
 struct call *call_new(struct admin *admin, struct http_request *request)
 {
     struct call *call = ARENA_NEW(request->arena, struct call);
-    *call = (struct call){.admin = admin, .request = request, .arena = request->arena};
+    struct config *config = config_retain(admin_rules(admin));
+    *call = (struct call){.admin = admin,
+                          .request = request,
+                          .arena = request->arena,
+                          .config = config,
+                          .filter = {.teams = &config->ruleset.teams}};
+    config_release_with(call->arena, config);
     arena_defer(call->arena, free_answer, &call->out);
     return call;
 }
@@ -38,7 +43,26 @@ const char *call_actor(const struct call *call)
     char *name = evhttp_uridecode(text_or(header, ""), 0, NULL);
     CHECK(name);
     arena_defer(call->arena, free, name);
-    return answer_actor(call->arena, text_repaired(call->arena, name));
+    const char *given = text_repaired(call->arena, name), *team = call->filter.own;
+    if (team)
+        given = *given ? arena_printf(call->arena, "%s (%s)", given, team)
+                       : arena_printf(call->arena, "team %s", team);
+    return answer_actor(call->arena, given);
+}
+
+const char *call_destination_team(const struct call *call, const char *destination)
+{
+    const struct target *target = ruleset_target(&call->config->ruleset, destination);
+    return target ? target->team : NULL;
+}
+
+bool call_allows_delivery(const struct call *call, const char *destination,
+                          const struct tf_event *event)
+{
+    if (event->team)
+        return filter_allows(&call->filter, event);
+    return !call->filter.own ||
+           text_equal(call_destination_team(call, destination), call->filter.own);
 }
 
 bool call_parse_number(const char *text, int64_t *number)
@@ -103,7 +127,7 @@ void call_open_list(struct call *call)
 
 bool call_is_full(const struct call *call)
 {
-    return call->out.length >= FULL_PAGE_BYTES;
+    return call->out.length >= CALL_FULL_BYTES;
 }
 
 void call_answer_list(struct call *call, const char *next)

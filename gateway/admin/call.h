@@ -1,16 +1,22 @@
 /* One request to the admin API. Answering it frees its arena, and the call with it. */
 #pragma once
 
+#include "filter.h"
 #include "state.h"
+
+/* A page of a list ends once it is this large. */
+#define CALL_FULL_BYTES (2 << 20)
 
 struct call {
     struct admin *admin;
     struct http_request *request;
     struct arena *arena;
-    const char *operand; /* what stood for the route's `*` */
-    size_t limit;        /* of a list's page */
-    const char *advice;  /* what else to try if the store is out of reach, or NULL */
-    struct buffer out;   /* the answer so far */
+    const char *operand;         /* what stood for the route's `*` */
+    const struct config *config; /* as it was when the request came */
+    struct filter filter;
+    size_t limit;       /* of a list's page */
+    const char *advice; /* what else to try if the store is out of reach, or NULL */
+    struct buffer out;  /* the answer so far */
 };
 
 struct call *call_new(struct admin *admin, struct http_request *request);
@@ -26,6 +32,12 @@ bool call_read_cursor(struct call *call, const char **text);
 /* Leaves `since` as it is without that parameter. */
 bool call_read_since(const struct call *call, int64_t *since, struct error *error);
 bool call_read_spool(struct call *call, bool *in_spool, struct error *error);
+
+/* The team whose own destination that is, or NULL. */
+const char *call_destination_team(const struct call *call, const char *destination);
+/* Whether the token may see a message for that destination. */
+bool call_allows_delivery(const struct call *call, const char *destination,
+                          const struct tf_event *event);
 
 /* Answers with `out`. */
 void call_answer(struct call *call);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "filter.h"
 #include "subjects.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/tfc.h"
@@ -34,8 +35,8 @@ static struct store *store_in_hand(const struct examiner *examiner)
     return admin_db(examiner->admin, examiner->in_spool)->store;
 }
 
-static const char *backlog_trouble(struct arena *arena, const struct queue_totals *backlog,
-                                   int64_t patience)
+const char *checkup_queue_trouble(struct arena *arena, const struct queue_totals *backlog,
+                                  int64_t patience)
 {
     if (backlog->pending > 0 && backlog->oldest_age > patience)
         return arena_printf(arena, "%s has had a message waiting for over %s", backlog->name,
@@ -53,8 +54,8 @@ static const char *first_trouble(struct arena *arena, const struct checkup *chec
     if (checkup->spool_error)
         return arena_printf(arena, "the spool is failing: %s", checkup->spool_error);
     for (size_t i = 0; i < checkup->config->destinations.count; i++) {
-        const char *trouble = backlog_trouble(arena, &checkup->backlogs.items[i],
-                                              checkup->config->heartbeat.stuck_after);
+        const char *trouble = checkup_queue_trouble(arena, &checkup->backlogs.items[i],
+                                                    checkup->config->heartbeat.stuck_after);
         if (trouble)
             return trouble;
     }
@@ -73,9 +74,10 @@ static void finish(struct examiner *examiner)
     arena_free(examiner->arena);
 }
 
-static void count_problem(struct tally *tally, const struct problem *problem)
+static void count_problem(struct tally *tally, const struct teams *teams,
+                          const struct problem *problem)
 {
-    const char *team = text_or(problem->event.team, "");
+    const char *team = text_or(filter_team_of(teams, &problem->event), "");
     int64_t *of_team = table_get(&tally->by_team, team);
     if (!of_team)
         table_put(&tally->by_team, team, of_team = xcalloc(SEVERITIES, sizeof *of_team));
@@ -89,7 +91,8 @@ static void on_subjects(const struct subject_page *page, void *context)
     struct tally *tally = &examiner->tally;
     for (size_t i = 0; i < page->subjects.count; i++, examiner->subjects++)
         for (size_t j = 0; j < page->subjects.items[i].problems.count; j++)
-            count_problem(tally, &page->subjects.items[i].problems.items[j]);
+            count_problem(tally, &examiner->checkup.config->ruleset.teams,
+                          &page->subjects.items[i].problems.items[j]);
     if (page->next) {
         subjects_read(examiner->admin, page->next, TALLY_PAGE, on_subjects, examiner);
         return;

@@ -33,6 +33,10 @@ struct checkup {
     const char *trouble;       /* the first thing that does not work, or NULL */
 };
 
+/* What is wrong with a destination's queue, or NULL. */
+const char *checkup_queue_trouble(struct arena *arena, const struct queue_totals *backlog,
+                                  int64_t patience);
+
 /* Runs exactly once, and never from within checkup_take. The checkup lasts only during it, and is
  * NULL if the gateway is stopping. */
 typedef void checkup_done(const struct checkup *checkup, void *context);

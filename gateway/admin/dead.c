@@ -98,9 +98,13 @@ static void on_found(const struct store_reply *reply, void *context)
     keep_item(dead_letter, item);
     struct notice notice;
     struct error error;
-    if (!item->dead)
+    bool readable = notice_decode(call->arena, item->body, &notice, &error);
+    struct tf_event event = readable ? notice.event : tf_event_of(KIND_OTHER);
+    if (!call_allows_delivery(call, dead_letter->destination, &event))
+        call_refuse(call, 404, "no delivery has that id");
+    else if (!item->dead)
         call_refuse(call, 409, "the delivery is not dead: it is still being tried");
-    else if (dead_letter->retry && !notice_decode(call->arena, item->body, &notice, &error))
+    else if (dead_letter->retry && !readable)
         call_refuse(call, 409, "it can only be discarded: %s", error.text);
     else if (dead_letter->retry && dead_letter->home->is_spool)
         store_queues(dead_letter->home->store, on_spool_queues, dead_letter);

@@ -6,6 +6,8 @@
 #include "routes.h"
 #include "tfbell/gateway/clock.h"
 
+#define ROUND_ITEMS 100
+
 struct delivery_listing {
     struct call *call;
     bool dead;
@@ -31,18 +33,18 @@ static void write_outline(struct buffer *out, const struct tf_event *event)
     json_put_string(out, "severity", severity_names[event->severity]);
     json_put_string(out, "title", event->title);
     json_put_string(out, "workspace", event->workspace);
+    json_put_string(out, "team", event->team);
     json_put_string(out, "run_id", event->run_id);
     json_put_string(out, "url", event->url);
     json_close(out, '}');
 }
 
-static void write_item(const struct delivery_listing *listing, const struct store_item *item)
+/* `notice` is NULL if the item is damaged. */
+static void write_item(const struct delivery_listing *listing, const struct store_item *item,
+                       const struct notice *notice)
 {
     struct buffer *out = &listing->call->out;
-    struct arena *arena = arena_new();
-    struct notice notice;
-    struct error ignored;
-    bool readable = notice_decode(arena, item->body, &notice, &ignored);
+    struct arena *arena = listing->call->arena;
     int64_t now = clock_now();
 
     json_open(out, NULL, '{');
@@ -55,34 +57,63 @@ static void write_item(const struct delivery_listing *listing, const struct stor
     json_put_string(out, "error", item->error);
     json_put_time(out, "queued", now - item->age);
     call_put_time(listing->call, "next_attempt", listing->dead ? NEVER : now + item->wait);
-    json_put_string(out, "rule", readable ? notice.rule : NULL);
-    if (readable)
-        write_outline(out, &notice.event);
+    json_put_string(out, "rule", notice ? notice->rule : NULL);
+    if (notice)
+        write_outline(out, &notice->event);
     else
         json_put_string(out, "event", NULL);
     json_close(out, '}');
+}
+
+/* False if the item is wanted and there is no room for it. */
+static bool take(struct delivery_listing *listing, const struct store_item *item)
+{
+    struct arena *arena = arena_new();
+    struct notice notice;
+    struct error ignored;
+    bool readable = notice_decode(arena, item->body, &notice, &ignored);
+    struct tf_event event = readable ? notice.event : tf_event_of(KIND_OTHER);
+    struct filter asked = listing->call->filter;
+    asked.own = NULL; /* for messages, call_allows_delivery has the say */
+    bool is_wanted = call_allows_delivery(listing->call,
+                                          listing->queue + strlen(QUEUE_OF_DESTINATION), &event) &&
+                     filter_takes(&asked, &event);
+    bool fits = listing->room > 0;
+    if (is_wanted && fits) {
+        write_item(listing, item, readable ? &notice : NULL);
+        listing->room--;
+    }
     arena_free(arena);
+    return fits || !is_wanted;
 }
 
 static void open_next_queue(struct delivery_listing *listing);
+static store_done on_items;
 
-/* One item more than there is room for was asked for, to know whether another page follows. */
+static void read_on(struct delivery_listing *listing)
+{
+    store_browse(store_in_hand(listing), listing->queue, listing->dead, listing->after, ROUND_ITEMS,
+                 on_items, listing);
+}
+
 static void on_items(const struct store_reply *reply, void *context)
 {
     struct delivery_listing *listing = context;
     struct call *call = listing->call;
     if (call_failed(call, reply))
         return;
-    for (size_t i = 0; i < reply->items.count; i++, listing->room--) {
-        if (listing->room == 0) {
+    for (size_t i = 0; i < reply->items.count; i++) {
+        if (!take(listing, &reply->items.items[i])) {
             call_answer_list(call, arena_printf(call->arena, "%d %" PRId64 " %s", listing->in_spool,
                                                 listing->after, listing->queue));
             return;
         }
-        write_item(listing, &reply->items.items[i]);
         listing->after = reply->items.items[i].id;
     }
-    open_next_queue(listing);
+    if (reply->items.count == ROUND_ITEMS)
+        read_on(listing);
+    else
+        open_next_queue(listing);
 }
 
 static void on_queues(const struct store_reply *reply, void *context)
@@ -110,8 +141,7 @@ static void open_next_queue(struct delivery_listing *listing)
         if (!text_equal(queue, listing->queue))
             listing->after = 0;
         listing->queue = queue;
-        store_browse(store_in_hand(listing), queue, listing->dead, listing->after,
-                     listing->room + 1, on_items, listing);
+        read_on(listing);
     } else if (!listing->in_spool && pipeline_spool(listing->call->admin->pipeline)) {
         listing->in_spool = true;
         listing->queues = (struct strings){0};

@@ -71,7 +71,7 @@ static void write_deliveries(struct buffer *out, const cJSON *deliveries,
 }
 
 /* What is left of a damaged entry is worth more than a hole in the history. */
-static struct tf_event read_event(struct arena *arena, const cJSON *json)
+struct tf_event entry_event(struct arena *arena, const cJSON *json)
 {
     struct tf_event event = tf_event_of(KIND_OTHER);
     struct error ignored;
@@ -90,8 +90,8 @@ static void try_rules_again(struct arena *arena, struct buffer *out, int64_t tim
                             const cJSON *json, const struct ruleset *ruleset)
 {
     const cJSON *original = json_get(json, "original");
-    struct arrival arrival = {.event =
-                                  read_event(arena, original ? original : json_get(json, "event"))};
+    struct arrival arrival = {
+        .event = entry_event(arena, original ? original : json_get(json, "event"))};
     if (!arrival.event.id || !arrival.event.source)
         return;
     json_open(out, "now", '{');
@@ -107,7 +107,7 @@ void entry_write(struct arena *arena, struct buffer *out, const struct store_ent
     struct attempt_notes notes = {arena_alloc(arena, (entry->notes.count + 1) * sizeof(void *)), 0};
     for (; notes.count < entry->notes.count; notes.count++)
         notes.items[notes.count] = json_parse_stored(arena, entry->notes.items[notes.count]);
-    struct tf_event event = read_event(arena, json_get(json, "event"));
+    struct tf_event event = entry_event(arena, json_get(json, "event"));
     tf_event_write(out, NULL, &event);
     buffer_truncate(out, out->length - 1); /* its closing brace: the rest joins the same object */
 

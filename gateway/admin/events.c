@@ -1,7 +1,5 @@
-/* Searching the history. An id is no term of it, since each term slows every event down; so a
- * search by id reads on through whatever the other filters leave. */
-#include <string.h>
-
+/* Searching the history. The store's terms are exact, and few since each slows every event down.
+ * They shorten a search where they can, and the filter then judges every entry that is read. */
 #include "entry.h"
 #include "routes.h"
 #include "tfbell/gateway/clock.h"
@@ -14,7 +12,8 @@ struct event_listing {
     struct call *call;
     struct store *store;
     struct store_search search;
-    const char *id; /* of the one event that is wanted, or NULL */
+    struct strings spelled; /* terms that hold only if the request has their case right */
+    bool is_narrowed;
     size_t room;
     int64_t deadline;
 };
@@ -22,30 +21,21 @@ struct event_listing {
 /* A search by id is over at the event's arrival, as all else about it came later. Says if it is. */
 static bool take(struct event_listing *listing, const struct store_entry *entry)
 {
-    if (listing->id && !strstr(entry->body, listing->id))
-        return false;
     struct call *call = listing->call;
+    if (!filter_may_take(&call->filter, entry->body))
+        return false;
     struct arena *arena = arena_new();
     const cJSON *json = json_parse_stored(arena, entry->body);
+    struct tf_event event = entry_event(arena, json_get(json, "event"));
     bool is_over = false;
-    if (!listing->id || text_equal(json_string(json_object(json, "event"), "id"), listing->id)) {
-        is_over = listing->id &&
-                  text_equal(json_string(json, "occasion"), occasion_names[OCCASION_EVENT]);
-        entry_write(arena, &call->out, entry, json,
-                    is_over ? &admin_rules(call->admin)->ruleset : NULL);
+    if (filter_takes(&call->filter, &event)) {
+        is_over =
+            filter_value(&call->filter, FILTER_ID) && history_is_occasion(json, OCCASION_EVENT);
+        entry_write(arena, &call->out, entry, json, is_over ? &call->config->ruleset : NULL);
         listing->room--;
     }
     arena_free(arena);
     return is_over;
-}
-
-/* How many of the entries are sure to fit on the page. */
-static size_t fitting(const struct event_listing *listing, const struct store_reply *reply)
-{
-    size_t count = 0;
-    for (size_t room = listing->room; count < reply->entries.count && room > 0; count++)
-        room -= !listing->id || strstr(reply->entries.items[count].body, listing->id);
-    return count;
 }
 
 static void read_on(struct event_listing *listing);
@@ -56,16 +46,19 @@ static void on_found(const struct store_reply *reply, void *context)
     struct call *call = listing->call;
     if (call_failed(call, reply))
         return;
+    size_t length = call->out.length, room = listing->room, read = 0;
+    bool is_over = false;
+    while (read < reply->entries.count && listing->room > 0 && !is_over)
+        is_over = take(listing, &reply->entries.items[read++]);
+
     /* Only the store can make a cursor, so a round that is too long is asked for again. */
-    listing->search.limit = fitting(listing, reply);
-    if (listing->search.limit < reply->entries.count) {
+    if (!is_over && read < reply->entries.count) {
+        buffer_truncate(&call->out, length);
+        listing->room = room;
+        listing->search.limit = read;
         store_search(listing->store, listing->search, on_found, listing);
         return;
     }
-
-    bool is_over = false;
-    for (size_t i = 0; i < reply->entries.count && !is_over; i++)
-        is_over = take(listing, &reply->entries.items[i]);
     listing->search.cursor = reply->cursor;
     if (is_over || !reply->cursor)
         call_answer_list(call, NULL);
@@ -78,29 +71,48 @@ static void on_found(const struct store_reply *reply, void *context)
 static void read_on(struct event_listing *listing)
 {
     listing->search.limit =
-        listing->id || listing->room > ROUND_ENTRIES ? ROUND_ENTRIES : listing->room;
+        listing->is_narrowed || listing->room > ROUND_ENTRIES ? ROUND_ENTRIES : listing->room;
     store_search(listing->store, listing->search, on_found, listing);
 }
 
-static void add_term(struct event_listing *listing, const char *prefix, const char *value)
+/* Names that the history has in that very spelling are looked up; others are searched for. */
+static void on_spelling_tried(const struct store_reply *reply, void *context)
 {
-    struct arena *arena = listing->call->arena;
-    if (value)
-        strings_add(arena, &listing->search.terms, arena_printf(arena, "%s%s", prefix, value));
+    struct event_listing *listing = context;
+    if (call_failed(listing->call, reply))
+        return;
+    for (size_t i = 0; reply->entries.count > 0 && i < listing->spelled.count; i++)
+        strings_add(listing->call->arena, &listing->search.terms, listing->spelled.items[i]);
+    read_on(listing);
 }
 
-static bool read_kind(struct event_listing *listing, const char *name, struct error *error)
+static void add_term(struct arena *arena, struct strings *terms, const char *prefix,
+                     const char *value)
 {
+    if (value)
+        strings_add(arena, terms, arena_printf(arena, "%s%s", prefix, value));
+}
+
+static void start(struct event_listing *listing)
+{
+    struct arena *arena = listing->call->arena;
+    const struct filter *filter = &listing->call->filter;
+    const struct team *team =
+        teams_find(filter->teams, text_or(filter->own, filter_value(filter, FILTER_TEAM)));
+    add_term(arena, &listing->search.terms, HISTORY_TEAM, team ? team->name : NULL);
+    add_term(arena, &listing->spelled, HISTORY_WORKSPACE, filter_value(filter, FILTER_WORKSPACE));
+    add_term(arena, &listing->spelled, HISTORY_RUN, filter_value(filter, FILTER_RUN));
     enum kind kind;
-    if (!name)
-        return true;
-    if (kind_from_name(name, &kind)) {
-        add_term(listing, HISTORY_KIND, kind_names[kind]);
-        return true;
-    }
-    const char *nearest = text_nearest(name, kind_names, KIND_COUNT);
-    return error_set(error, "\"kind\" must be one kind of event, such as \"%s\"",
-                     text_or(nearest, kind_names[KIND_RUN_FAILED]));
+    if (kind_from_name(text_or(filter_value(filter, FILTER_KIND), ""), &kind))
+        add_term(arena, &listing->search.terms, HISTORY_KIND, kind_names[kind]);
+    listing->is_narrowed = filter->terms.count > 0 || filter->problem;
+
+    call_open_list(listing->call);
+    if (listing->spelled.count > 0)
+        store_search(listing->store, (struct store_search){.terms = listing->spelled, .limit = 1},
+                     on_spelling_tried, listing);
+    else
+        read_on(listing);
 }
 
 void events_list(struct call *call)
@@ -108,13 +120,9 @@ void events_list(struct call *call)
     struct event_listing *listing = ARENA_NEW(call->arena, struct event_listing);
     *listing = (struct event_listing){
         .call = call,
-        .id = call_parameter(call, "id"),
         .room = call->limit,
         .deadline = clock_elapsed() + LONGEST_READ,
     };
-    add_term(listing, HISTORY_WORKSPACE, call_parameter(call, "workspace"));
-    add_term(listing, HISTORY_TEAM, call_parameter(call, "team"));
-    add_term(listing, HISTORY_RUN, call_parameter(call, "run_id"));
 
     const char *cursor;
     bool in_spool;
@@ -122,13 +130,11 @@ void events_list(struct call *call)
     if (!call_read_cursor(call, &cursor) ||
         (cursor && !call_parse_number(cursor, &listing->search.cursor))) {
         call_refuse_cursor(call);
-    } else if (!read_kind(listing, call_parameter(call, "kind"), &error) ||
-               !call_read_since(call, &listing->search.since, &error) ||
+    } else if (!call_read_since(call, &listing->search.since, &error) ||
                !call_read_spool(call, &in_spool, &error)) {
         call_refuse(call, 400, "%s", error.text);
     } else {
         listing->store = admin_db(call->admin, in_spool)->store;
-        call_open_list(call);
-        read_on(listing);
+        start(listing);
     }
 }

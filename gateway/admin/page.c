@@ -16,7 +16,8 @@
 extern const char embedded_page_html[], embedded_page_css[], embedded_page_js[],
     embedded_activity_js[], embedded_api_js[], embedded_destinations_js[], embedded_dialog_js[],
     embedded_problems_js[], embedded_silences_js[], embedded_summary_js[], embedded_timeline_js[],
-    embedded_view_js[], embedded_words_js[];
+    embedded_view_js[], embedded_address_js[], embedded_answers_js[], embedded_chart_js[],
+    embedded_report_js[], embedded_words_js[];
 
 static const struct asset {
     const char *path, *type, *text;
@@ -25,10 +26,14 @@ static const struct asset {
     {"/page.css", "text/css; charset=utf-8", embedded_page_css},
     {"/page.js", SCRIPT, embedded_page_js},
     {"/page/activity.js", SCRIPT, embedded_activity_js},
+    {"/page/address.js", SCRIPT, embedded_address_js},
+    {"/page/answers.js", SCRIPT, embedded_answers_js},
     {"/page/api.js", SCRIPT, embedded_api_js},
+    {"/page/chart.js", SCRIPT, embedded_chart_js},
     {"/page/destinations.js", SCRIPT, embedded_destinations_js},
     {"/page/dialog.js", SCRIPT, embedded_dialog_js},
     {"/page/problems.js", SCRIPT, embedded_problems_js},
+    {"/page/report.js", SCRIPT, embedded_report_js},
     {"/page/silences.js", SCRIPT, embedded_silences_js},
     {"/page/summary.js", SCRIPT, embedded_summary_js},
     {"/page/timeline.js", SCRIPT, embedded_timeline_js},

@@ -97,8 +97,10 @@ static bool read_plan(struct call *call, struct report_plan *plan, struct error 
     if (!grouping_names[plan->by])
         return error_set(error, "\"by\" must be team, project, organization or workspace");
 
-    const char *name = call_parameter(call, "team");
+    const char *own = call->filter.own, *name = text_or(call_parameter(call, "team"), own);
     const struct team *team = teams_find(&plan->ruleset->teams, name);
+    if (own && (!team || !text_equal(team->name, own)))
+        return error_set(error, "\"team\" must be %s, whose token this is", own);
     if (name && !team)
         return error_set(error, "\"team\" must be one of the rule file's teams");
     plan->team = team ? team->name : NULL;
@@ -107,14 +109,13 @@ static bool read_plan(struct call *call, struct report_plan *plan, struct error 
 
 void report_show(struct call *call)
 {
-    struct config *config = admin_rules(call->admin);
     int64_t now = clock_now();
-    struct report_plan plan = {.ruleset = &config->ruleset, .since = now - USUAL_SPAN, .now = now};
+    struct report_plan plan = {
+        .ruleset = &call->config->ruleset, .since = now - USUAL_SPAN, .now = now};
     struct error error;
     if (!read_plan(call, &plan, &error)) {
         call_refuse(call, 400, "%s", error.text);
     } else {
-        config_release_with(call->arena, config_retain(config));
         struct report_reading *reading = ARENA_NEW(call->arena, struct report_reading);
         *reading = (struct report_reading){call, report_new(plan), now, NULL};
         struct report_reading **place = &call->admin->reports;

@@ -14,6 +14,7 @@
 struct resolving {
     struct call *call;
     struct answer answer;
+    bool is_forbidden;
     bool is_stale; /* the problem is not the one that the request names */
     struct error error;
     const char *subject_key;
@@ -50,8 +51,10 @@ static void resolve(struct ledger *ledger, struct store_commit *commit, void *co
     const char *storm = storm_name(ledger, resolving, subject);
     /* A storm ends with its last member, and another may have broken out under its key since. */
     bool is_over = resolving->storm && !text_equal(storm, resolving->storm);
-    enum answer_result result =
-        is_over ? ANSWER_ABSENT : answer_resolve(ledger, &resolving->answer, &resolving->error);
+    resolving->is_forbidden = !resolving->storm && !answers_are_allowed(resolving->call, ledger);
+    enum answer_result result = is_over || resolving->is_forbidden
+                                    ? ANSWER_ABSENT
+                                    : answer_resolve(ledger, &resolving->answer, &resolving->error);
     resolving->resolved = result == ANSWER_DONE;
     resolving->is_stale = result == ANSWER_STALE;
     resolving->members_open = resolving->resolved && storm ? subject->storm.open : 0;
@@ -63,6 +66,10 @@ static void on_resolved(const struct store_reply *reply, void *context)
     struct call *call = resolving->call;
     if (call_failed(call, reply))
         return;
+    if (resolving->is_forbidden) {
+        answers_forbid(call);
+        return;
+    }
     if (resolving->is_stale) {
         answers_refuse(call, ANSWER_STALE, &resolving->error);
         return;
@@ -89,7 +96,7 @@ static void on_resolved(const struct store_reply *reply, void *context)
 
 static bool is_member(const struct resolving *resolving, const struct problem *problem)
 {
-    return problem &&
+    return problem && filter_allows(&resolving->call->filter, &problem->event) &&
            text_equal(pairs_get(&problem->storms, resolving->subject_key), resolving->storm);
 }
 
@@ -162,7 +169,9 @@ static void find_storm(struct ledger *ledger, struct store_commit *commit, void 
     struct resolving *resolving = context;
     struct call *call = resolving->call;
     const struct subject *subject = subject_load(ledger, resolving->subject_key);
-    resolving->storm = arena_strdup(call->arena, storm_name(ledger, resolving, subject));
+    resolving->storm = answers_are_allowed(call, ledger)
+                           ? arena_strdup(call->arena, storm_name(ledger, resolving, subject))
+                           : NULL;
     resolving->was_open = subject_problem(subject, call->operand) != NULL;
     resolving->is_stale =
         answer_check(ledger, &resolving->answer, &resolving->error) == ANSWER_STALE;

@@ -14,6 +14,7 @@
 #define MAX_NAME_SHOWN 40
 #define TAKES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PAGING "limit", "cursor"
+#define NARROWING PAGING, FILTER_PARAMETERS
 #define AS_SEEN "since", "revision"
 
 static void show_alive(struct call *call)
@@ -29,44 +30,60 @@ static void show_ready(struct call *call)
         call_confirm(call, "status", "ok");
 }
 
+enum audience {
+    ADMIN_ONLY,
+    TEAMS_TOO, /* only for a route that keeps to `call->filter` */
+    OPEN,      /* it is outside /api/, where no token is asked for */
+};
+
 static const struct route {
     const char *method, *path;
     void (*serve)(struct call *);
     const char *const *parameters;
+    enum audience audience;
 } routes[] = {
-    {"GET", "/healthz", show_alive, NULL},
-    {"GET", "/readyz", show_ready, NULL},
-    {"GET", "/metrics", gauges_show, NULL},
-    {"GET", API "/status", status_show, NULL},
-    {"GET", API "/activity", activity_show, NULL},
-    {"GET", API "/report", report_show, TAKES("since", "by", "team")},
-    {"GET", API "/problems", problems_list, TAKES(PAGING)},
-    {"DELETE", API "/problems/*", problems_resolve, TAKES(AS_SEEN, "members")},
-    {"POST", API "/problems/*/ack", answers_acknowledge, TAKES(AS_SEEN)},
-    {"DELETE", API "/problems/*/ack", answers_unacknowledge, TAKES(AS_SEEN)},
-    {"POST", API "/problems/*/accept", answers_accept, TAKES(AS_SEEN)},
-    {"DELETE", API "/problems/*/accept", answers_unaccept, TAKES("resource")},
-    {"GET", API "/acks", answers_list_acknowledgements, TAKES(PAGING)},
-    {"GET", API "/acceptances", answers_list_acceptances, TAKES(PAGING)},
-    {"GET", API "/events", events_list,
-     TAKES(PAGING, "id", "workspace", "team", "run_id", "kind", "since", "spool")},
-    {"GET", API "/history", history_list, TAKES(PAGING)},
-    {"GET", API "/deliveries", deliveries_list, TAKES(PAGING, "state", "destination", "spool")},
-    {"POST", API "/deliveries/*/retry", dead_retry, NULL},
-    {"DELETE", API "/deliveries/*", dead_discard, NULL},
-    {"GET", API "/silences", silences_list, TAKES(PAGING)},
-    {"POST", API "/silences", silences_add, NULL},
-    {"DELETE", API "/silences/*", silences_remove, NULL},
+    {"GET", "/healthz", show_alive, NULL, OPEN},
+    {"GET", "/readyz", show_ready, NULL, OPEN},
+    {"GET", "/metrics", gauges_show, NULL, OPEN},
+    {"GET", API "/status", status_show, NULL, TEAMS_TOO},
+    {"GET", API "/activity", activity_show, NULL, ADMIN_ONLY},
+    {"GET", API "/report", report_show, TAKES("since", "by", "team"), TEAMS_TOO},
+    {"GET", API "/problems", problems_list, TAKES(NARROWING, "match"), TEAMS_TOO},
+    {"DELETE", API "/problems/*", problems_resolve, TAKES(AS_SEEN, "members"), TEAMS_TOO},
+    {"POST", API "/problems/*/ack", answers_acknowledge, TAKES(AS_SEEN), TEAMS_TOO},
+    {"DELETE", API "/problems/*/ack", answers_unacknowledge, TAKES(AS_SEEN), TEAMS_TOO},
+    {"POST", API "/problems/*/accept", answers_accept, TAKES(AS_SEEN), TEAMS_TOO},
+    {"DELETE", API "/problems/*/accept", answers_unaccept, TAKES("resource"), TEAMS_TOO},
+    {"GET", API "/acks", answers_list_acknowledgements, TAKES(NARROWING), TEAMS_TOO},
+    {"GET", API "/acceptances", answers_list_acceptances, TAKES(NARROWING), TEAMS_TOO},
+    {"GET", API "/events", events_list, TAKES(NARROWING, "since", "spool"), TEAMS_TOO},
+    {"GET", API "/history", history_list, TAKES(PAGING), ADMIN_ONLY},
+    {"GET", API "/deliveries", deliveries_list, TAKES(NARROWING, "state", "destination", "spool"),
+     TEAMS_TOO},
+    {"POST", API "/deliveries/*/retry", dead_retry, NULL, TEAMS_TOO},
+    {"DELETE", API "/deliveries/*", dead_discard, NULL, TEAMS_TOO},
+    {"GET", API "/silences", silences_list, TAKES(PAGING), TEAMS_TOO},
+    {"POST", API "/silences", silences_add, NULL, TEAMS_TOO},
+    {"DELETE", API "/silences/*", silences_remove, NULL, TEAMS_TOO},
 };
 
-static bool has_token(const struct call *call)
+static bool is_among(const char *given, const struct strings *tokens)
 {
-    const struct strings *tokens = &admin_rules(call->admin)->admin.tokens;
-    const char *given = bearer_token(call->request);
     bool matches = false;
     for (size_t i = 0; given && i < tokens->count; i++)
         matches |= secret_equal(given, tokens->items[i]);
     return matches;
+}
+
+/* A team's token narrows the call to that team. */
+static bool take_token(struct call *call)
+{
+    const char *given = bearer_token(call->request);
+    const struct teams *teams = call->filter.teams;
+    for (size_t i = 0; i < teams->count; i++)
+        if (is_among(given, &teams->items[i].tokens))
+            call->filter.own = teams->items[i].name;
+    return call->filter.own || is_among(given, &call->config->admin.tokens);
 }
 
 static bool match_path(struct call *call, const char *pattern)
@@ -104,7 +121,7 @@ static bool check_parameters(struct call *call, const struct route *route, struc
     if (given && (!call_parse_number(given, &limit) || limit < 1 || limit > MAX_PAGE))
         return error_set(error, "\"limit\" must be a number from 1 to %d", MAX_PAGE);
     call->limit = (size_t)limit;
-    return true;
+    return filter_read(call->arena, &call->request->query, &call->filter, error);
 }
 
 static void dispatch(struct call *call, bool is_api)
@@ -118,7 +135,9 @@ static void dispatch(struct call *call, bool is_api)
         strings_add(call->arena, &allowed, route->method);
         if (!text_equal(method, route->method))
             continue;
-        if (is_api && !check_parameters(call, route, &error))
+        if (call->filter.own && route->audience != TEAMS_TOO)
+            call_refuse(call, 403, "this takes the admin token, not a team's");
+        else if (is_api && !check_parameters(call, route, &error))
             call_refuse(call, 400, "%s", error.text);
         else
             route->serve(call);
@@ -143,11 +162,11 @@ void router_handle(struct http_request *request, void *admin)
 
     struct call *call = call_new(admin, request);
     bool is_api = text_starts_with(request->path, "/api/");
-    if (is_api && !has_token(call)) {
+    if (is_api && !take_token(call)) {
         http_answer_header(request, "WWW-Authenticate", "Bearer");
         call_refuse(call, 401, "%s",
                     bearer_token(request)
-                        ? "the bearer token is not the admin token"
+                        ? "the bearer token is not the admin token, nor a team's"
                         : "the token is missing: send \"Authorization: Bearer TOKEN\"");
         return;
     }

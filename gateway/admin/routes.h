@@ -24,5 +24,8 @@ void silences_list(struct call *call);
 void silences_add(struct call *call);
 void silences_remove(struct call *call);
 
+/* Gets the one record that has all silences. */
+void silences_read(struct call *call, store_done *done, void *context);
+
 /* Starts the id of a delivery in the spool, whose numbers are its own. */
 #define SPOOL_ID_PREFIX "spool-"

@@ -1,6 +1,7 @@
 /* Listing, adding and removing silences. */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "routes.h"
 #include "tfbell/gateway/clock.h"
@@ -33,6 +34,53 @@ static void write_silence(struct buffer *out, const struct silence *silence,
     json_close(out, '}');
 }
 
+static bool names_team(const cJSON *clause, const char *team)
+{
+    return strcasecmp(text_or(json_string(clause, "team"), ""), team) == 0;
+}
+
+/* A team's token has the silences that can cover nobody else. */
+static bool is_allowed(const struct call *call, const struct silence *silence)
+{
+    const char *team = call->filter.own;
+    if (!team)
+        return true;
+    const cJSON *match = json_parse_stored(call->arena, silence->conditions), *clause;
+    if (!cJSON_IsArray(match))
+        return names_team(match, team);
+    cJSON_ArrayForEach (clause, match)
+        if (!names_team(clause, team))
+            return false;
+    return true;
+}
+
+static bool write_clause(struct buffer *out, const cJSON *clause, const char *team)
+{
+    const cJSON *condition;
+    json_open(out, NULL, '{');
+    json_put_string(out, "team", team);
+    cJSON_ArrayForEach (condition, clause)
+        if (condition->string && !text_equal(condition->string, "team"))
+            json_put_tree(out, condition->string, condition);
+    json_close(out, '}');
+    return cJSON_IsObject(clause) && clause->child &&
+           (!json_get(clause, "team") || names_team(clause, team));
+}
+
+/* Writes the match with the team in each of its clauses. False if one asks for another. */
+static bool write_for_team(struct buffer *out, const cJSON *match, const char *team)
+{
+    if (!cJSON_IsArray(match))
+        return write_clause(out, match, team);
+    const cJSON *clause;
+    bool ok = true;
+    json_open(out, NULL, '[');
+    cJSON_ArrayForEach (clause, match)
+        ok &= write_clause(out, clause, team);
+    json_close(out, ']');
+    return ok;
+}
+
 /* Oldest first, as text that compares in that order, and stays put when others end. */
 static const char *place_of(struct arena *arena, const struct silence *silence)
 {
@@ -63,7 +111,7 @@ static void on_record(const struct store_reply *reply, void *context)
     size_t i = 0;
     for (size_t room = call->limit; i < all.count && room > 0; i++) {
         const char *place = place_of(call->arena, &all.items[i]);
-        if (last && strcmp(place, last) <= 0)
+        if ((last && strcmp(place, last) <= 0) || !is_allowed(call, &all.items[i]))
             continue;
         write_silence(&call->out, &all.items[i], NULL);
         last = place;
@@ -72,11 +120,16 @@ static void on_record(const struct store_reply *reply, void *context)
     call_answer_list(call, i < all.count ? last : NULL);
 }
 
-void silences_list(struct call *call)
+void silences_read(struct call *call, store_done *done, void *context)
 {
     struct strings *keys = ARENA_NEW(call->arena, struct strings);
     strings_add(call->arena, keys, SILENCES_KEY);
-    store_get(pipeline_db(call->admin->pipeline)->store, keys, on_record, call);
+    store_get(pipeline_db(call->admin->pipeline)->store, keys, done, context);
+}
+
+void silences_list(struct call *call)
+{
+    silences_read(call, on_record, call);
 }
 
 static bool read_silence(struct call *call, struct silence *silence, struct error *error)
@@ -106,14 +159,18 @@ static bool read_silence(struct call *call, struct silence *silence, struct erro
         return error_set(error, "\"reason\" must be text");
 
     struct buffer conditions = {0};
-    json_put_tree(&conditions, NULL, match);
+    const char *team = call->filter.own;
+    bool is_own = !team || write_for_team(&conditions, match, team);
+    if (!team)
+        json_put_tree(&conditions, NULL, match);
     int64_t now = clock_now();
     *silence = (struct silence){.conditions = buffer_finish(&conditions, call->arena),
                                 .reason = text_or(json_string(json, "reason"), ""),
                                 .by = call_actor(call),
                                 .start = now,
                                 .end = now + span};
-    return true;
+    return is_own ||
+           error_set(error, "\"match\" takes conditions, and with this token no team but %s", team);
 }
 
 static void add(struct ledger *ledger, struct store_commit *commit, void *context)
@@ -165,8 +222,9 @@ static void take_out(struct ledger *ledger, struct store_commit *commit, void *c
     (void)commit;
     struct change *change = context;
     const struct silence *silence = silence_find(ledger, change->call->operand);
-    change->made = silence_remove(ledger, change->call->operand);
-    if (silence)
+    change->made = silence && is_allowed(change->call, silence) &&
+                   silence_remove(ledger, change->call->operand);
+    if (change->made)
         answer_note_silence(ledger, silence, call_actor(change->call), false);
 }
 

@@ -3,6 +3,8 @@
 #include "routes.h"
 #include "tfbell/gateway/clock.h"
 
+#define ASK_THE_ADMIN "the admin token shows why"
+
 static void write_stores(struct buffer *out, const struct checkup *checkup)
 {
     json_open(out, "store", '{');
@@ -21,27 +23,57 @@ static void write_stores(struct buffer *out, const struct checkup *checkup)
     json_close(out, '}');
 }
 
-static void write_rule_file(struct buffer *out, const struct admin *admin,
-                            const struct config *config)
+/* A fault may quote any team's part of the file. */
+static void write_rule_file(struct call *call, const struct config *config)
 {
+    struct buffer *out = &call->out;
+    const struct admin *admin = call->admin;
+    const char *fault = admin->reload_fault;
     json_open(out, "rule_file", '{');
     json_put_string(out, "path", config->path);
     json_put_time(out, "loaded", admin->loaded);
     json_put_int(out, "rules", (int64_t)config->ruleset.rules.count);
-    json_put_string(out, "error", admin->reload_fault);
+    json_put_string(out, "error", fault && call->filter.own ? ASK_THE_ADMIN : fault);
     json_close(out, '}');
 }
 
-static void write_tally(struct buffer *out, const struct tally *tally)
+static void write_tally(struct buffer *out, const struct tally *tally, const char *team)
 {
     if (!tally) {
         json_put_string(out, "problems", NULL);
         return;
     }
+    const int64_t *open = team ? table_get(&tally->by_team, team) : tally->open;
     json_open(out, "problems", '{');
     for (size_t i = 0; i < SEVERITIES; i++)
-        json_put_int(out, severity_names[i], tally->open[i]);
+        json_put_int(out, severity_names[i], open ? open[i] : 0);
     json_close(out, '}');
+}
+
+/* A team sees its own destinations, and of the shared ones only whether they work. */
+static struct checkup narrow(struct call *call, const struct checkup *whole)
+{
+    struct checkup part = *whole;
+    part.backlogs.items = NULL;
+    part.backlogs.count = part.backlogs.capacity = 0;
+    part.trouble = whole->store_error || whole->spool_error ? whole->trouble : NULL;
+    for (size_t i = 0; i < whole->backlogs.count; i++) {
+        struct queue_totals backlog = whole->backlogs.items[i];
+        const char *team = call_destination_team(call, backlog.name);
+        if (!backlog.destination || (team && !text_equal(team, call->filter.own)))
+            continue;
+        part.trouble =
+            text_or(part.trouble, checkup_queue_trouble(call->arena, &backlog,
+                                                        whole->config->heartbeat.stuck_after));
+        if (!team) {
+            backlog.pending = backlog.dead = backlog.oldest_age = 0;
+            backlog.failure = backlog.failure ? ASK_THE_ADMIN : NULL;
+        }
+        *ARRAY_ADD(call->arena, &part.backlogs) = backlog;
+    }
+    for (size_t i = 0; i < whole->sources.count; i++)
+        part.trouble = text_or(part.trouble, whole->sources.items[i].trouble);
+    return part;
 }
 
 static void write_backlog(struct buffer *out, const struct queue_totals *backlog)
@@ -86,15 +118,21 @@ static void on_checkup(const struct checkup *checkup, void *context)
         call_refuse(call, 503, "the gateway is stopping");
         return;
     }
+    struct checkup part;
+    if (call->filter.own) {
+        part = narrow(call, checkup);
+        checkup = &part;
+    }
     json_open(out, NULL, '{');
+    json_put_string(out, "team", call->filter.own);
     json_put_string(out, "version", TFBELL_VERSION);
     json_put_time(out, "time", clock_now());
     json_put_time(out, "started", call->admin->started);
     json_put_bool(out, "ready", checkup->ready);
     json_put_string(out, "trouble", checkup->trouble);
     write_stores(out, checkup);
-    write_rule_file(out, call->admin, checkup->config);
-    write_tally(out, checkup->tally);
+    write_rule_file(call, checkup->config);
+    write_tally(out, checkup->tally, call->filter.own);
     json_open(out, "destinations", '[');
     for (size_t i = 0; i < checkup->backlogs.count; i++)
         write_backlog(out, &checkup->backlogs.items[i]);

@@ -6,6 +6,7 @@ static const struct flag flags[] = {
     FLAGS_REMOTE,
     {"state", 0, "STATE", "pending (the default) or dead"},
     {"destination", 0, "NAME", "only those for this destination"},
+    FLAGS_FILTER,
     FLAG_SPOOL,
     FLAG_LIMIT(REMOTE_LIMIT),
     {0},

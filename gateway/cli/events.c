@@ -4,14 +4,13 @@
 #include "gateway/cli/shared/verdict.h"
 
 #define USUAL_LIMIT "50"
+#define NO_EVENT                                                                     \
+    "No such event is on record. One that was refused, or dropped as a duplicate,\n" \
+    "shows only in the log."
 
 static const struct flag flags[] = {
     FLAGS_REMOTE,
-    {"id", 0, "ID", "only the event with this id, as messages and the log show it; implies --why"},
-    {"workspace", 0, "NAME", "only this workspace's; implies --why"},
-    {"team", 0, "NAME", "only this team's"},
-    {"run-id", 0, "ID", "only this run's; implies --why"},
-    {"kind", 0, "KIND", "only this kind, such as run.failed"},
+    FLAGS_FILTER,
     {"since", 0, "WHEN", "no older than a duration such as 24h, or a time in RFC 3339"},
     {"why", 0, NULL, "show each rule's verdict and each attempt"},
     FLAG_SPOOL,
@@ -134,24 +133,16 @@ static void show_why(struct columns *table, const cJSON *event)
 static int run(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    const char *id = command_flag(invocation, "id");
-    const char *workspace = command_flag(invocation, "workspace");
-    const char *run_id = command_flag(invocation, "run-id");
-    bool tells_why = id || workspace || run_id || command_flag(invocation, "why");
+    bool tells_why = command_flag(invocation, "id") || command_flag(invocation, "workspace") ||
+                     command_flag(invocation, "run-id") || command_flag(invocation, "why");
     struct remote_list list = {
         .path = "/events",
         .usual_limit = USUAL_LIMIT,
-        .when_empty =
-            "No such event is on record. Names must match exactly. One that was refused,\n"
-            "or dropped as a duplicate, shows only in the log.",
+        .when_empty = NO_EVENT,
+        .when_none_match = NO_EVENT,
         .heading = tells_why ? NULL : heading,
         .show = tells_why ? show_why : show_row,
     };
-    pairs_set(arena, &list.query, "id", id);
-    pairs_set(arena, &list.query, "workspace", workspace);
-    pairs_set(arena, &list.query, "team", command_flag(invocation, "team"));
-    pairs_set(arena, &list.query, "run_id", run_id);
-    pairs_set(arena, &list.query, "kind", command_flag(invocation, "kind"));
     pairs_set(arena, &list.query, "since", command_flag(invocation, "since"));
     return remote_list(invocation, &list);
 }
@@ -160,7 +151,8 @@ const struct command command_events = {
     .name = "events",
     .usage = "[-c FILE] [--id ID] [--workspace NAME] [--run-id ID] [--since WHEN] [--json]",
     .summary = "Show what arrived, where it went, and why",
-    .details = "Newest first. To learn why you were not paged, give --run-id or --workspace.",
+    .details = "Newest first. To learn why you were not paged, give --run-id or --workspace.\n"
+               "These and --id imply --why.",
     .flags = flags,
     .run = run,
 };

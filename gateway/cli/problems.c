@@ -4,6 +4,7 @@
 
 static const struct flag flags[] = {
     FLAGS_REMOTE,
+    FLAGS_FILTER,
     {"drift", 0, NULL, "list the drifted resources instead, and since when"},
     FLAG_LIMIT(REMOTE_LIMIT),
     {0}};
@@ -13,7 +14,9 @@ static const char *who_was_told(struct arena *arena, const cJSON *problem)
     struct strings names = {0};
     const cJSON *all = json_array(problem, "told"), *told;
     cJSON_ArrayForEach (told, all)
-        strings_add(arena, &names, text_or(json_string(told, "destination"), ""));
+        strings_add(arena, &names,
+                    arena_printf(arena, "%s%s", text_or(json_string(told, "destination"), ""),
+                                 json_bool(told, "died", false) ? ":dead" : ""));
     return text_or(strings_join(arena, &names, ","), "nobody");
 }
 
@@ -25,7 +28,7 @@ static const char *what_is_awaited(struct arena *arena, const cJSON *problem)
     if (ack)
         return arena_printf(arena, "acked by %s for %s", text_or(json_string(ack, "by"), ""),
                             columns_span(arena, json_string(ack, "end")));
-    if (json_bool(waiting, "silenced", false))
+    if (json_bool(waiting, "silenced", false) || json_string(problem, "silenced_until"))
         strings_add(arena, &parts, "silenced");
     if (cJSON_GetArraySize(json_array(waiting, "held")) > 0)
         strings_add(arena, &parts, "held");
@@ -75,8 +78,8 @@ static int run(const struct invocation *invocation)
 
 const struct command command_problems = {
     .name = "problems",
-    .usage = "[-c FILE] [--json]",
-    .summary = "List the open problems of a running gateway",
+    .usage = "[-c FILE] [--search WORDS] [--team NAME] [--workspace PATTERN] [--json]",
+    .summary = "List the open problems of a running gateway, the worst first",
     .flags = flags,
     .run = run,
 };

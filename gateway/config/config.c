@@ -185,6 +185,27 @@ static void check_external_url(struct option_reader *reader, const struct node *
                  "\"external_url\" goes into every message, and takes no login, ? or #");
 }
 
+/* A token that two share would give one of them the other's view. */
+static void check_team_tokens(struct option_reader *reader, const struct config *config)
+{
+    const struct teams *teams = &config->ruleset.teams;
+    for (size_t i = 0; i < teams->count; i++) {
+        const struct team *team = &teams->items[i];
+        const struct node *node = node_get(team->entry, "token");
+        for (size_t j = 0; j < team->tokens.count; j++) {
+            const char *token = team->tokens.items[j];
+            const char *twin = strings_contain(&config->admin.tokens, token) ? "admin" : NULL;
+            for (size_t k = 0; k < i; k++)
+                if (strings_contain(&teams->items[k].tokens, token))
+                    twin = teams->items[k].name;
+            if (twin && !option_is_placeholder(token))
+                diagnose(reader->diagnostics, node->at,
+                         "\"%s\" has the same token as \"%s\"; give each its own", team->name,
+                         twin);
+        }
+    }
+}
+
 static void check_listener(struct option_reader *reader, const struct node *root,
                            const struct config *config, bool serving)
 {
@@ -275,6 +296,7 @@ static void read_root(const struct node *root, struct config *config, enum confi
                  "there is nothing to serve: add an entry to \"sources\"");
 
     teams_read(&reader, node_get(root, "teams"), &config->ruleset.teams);
+    check_team_tokens(&reader, config);
     config_read_destinations(&reader, node_get(root, "destinations"), config);
     ruleset_read(&reader, root, &config->ruleset);
 

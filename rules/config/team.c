@@ -82,6 +82,8 @@ const struct option_spec team_options[] = {
      .schema = "{\"type\":\"object\",\"patternProperties\":{\"^<<$\":{}},\"additionalProperties\":"
                "{\"type\":[" VAR_TYPES ",\"array\"],\"items\":{\"type\":[" VAR_TYPES "]}}}",
      .help = "Values for {{team.NAME}}; off says that the team has no such destination."},
+    {OPTION("token", STRINGS, struct team, tokens), .flags = OPTION_SECRET,
+     .help = "A token for the status page and the admin API that sees only this team; or a list."},
     {OPTION("include", CUSTOM, struct team, file), .read = team_file_read,
      .schema = "{\"type\":\"string\"}",
      .help = "A file that the team keeps, with its own destinations, rules and tests."},

@@ -78,7 +78,8 @@ static void save(struct ledger *ledger, const struct silences *silences)
 }
 
 /* A silence outlives any one rule file, so it knows none of that file's windows. */
-static const struct match *compile(struct arena *arena, const char *conditions, struct error *error)
+const struct match *silence_compile(struct arena *arena, const char *conditions,
+                                    struct error *error)
 {
     struct diagnostics diagnostics = {.arena = arena, .file = "match"};
     struct option_reader reader = {.arena = arena, .diagnostics = &diagnostics};
@@ -114,7 +115,7 @@ bool silence_add(struct ledger *ledger, struct silence *silence, struct error *e
 {
     if (strlen(silence->conditions) > MAX_CONDITIONS)
         return error_set(error, "match: it is longer than %d bytes", MAX_CONDITIONS);
-    if (!compile(ledger->arena, silence->conditions, error))
+    if (!silence_compile(ledger->arena, silence->conditions, error))
         return false;
     struct silences silences = load(ledger);
     if (silences.count >= MAX_SILENCES)
@@ -177,7 +178,8 @@ static void refresh(struct silence_cache *cache, const char *record)
     struct silences silences = silences_decode(cache->arena, record, 0);
     for (size_t i = 0; i < silences.count; i++) {
         struct error ignored;
-        const struct match *match = compile(cache->arena, silences.items[i].conditions, &ignored);
+        const struct match *match =
+            silence_compile(cache->arena, silences.items[i].conditions, &ignored);
         if (match)
             *ARRAY_ADD(cache->arena, &cache->list) = (struct compiled){silences.items[i], match};
     }

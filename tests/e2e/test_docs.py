@@ -202,7 +202,7 @@ def test_retrying_all_dead_deliveries(shell, bell, webhook):
     Admin(bell).wait_for_metric(dead, 1)
     address = bell.admin_url().removeprefix("http://")
     bell.write_file("client.yaml", json.dumps({"admin": {**ADMIN, "listen": address}}))
-    shell(example("operating.md", "sh", "tfbell retry"),
+    shell(re.search(r"4\. `(tfbell retry .*?)`", page_text("operating.md"))[1],
           TFBELL_CONFIG=bell.directory / "client.yaml")
     eventually(lambda: bell.logged("sent"))
     Admin(bell).wait_for_metric(dead, 0)

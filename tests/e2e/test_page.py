@@ -1,8 +1,11 @@
 """The status page, in Chromium, on a real gateway."""
 
+import urllib.parse
+
 import pytest
 
-from harness import Reply, StandIn, eventually, fetch, tfc
+from harness import SECRET, Reply, StandIn, eventually, fetch, tfc
+from harness.admin import Admin
 
 pytest.importorskip("selenium", reason="needs selenium: ./dev test --all")
 
@@ -14,6 +17,7 @@ from harness.browser import Browser  # noqa: E402
 pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.needs("chromedriver")]
 
 TOKEN = "admin-token-of-the-tests"
+WEB_TOKEN = "token-of-the-web-team"
 PROBLEMS = "#problems .row"
 ENTRIES = "#timeline .row"
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>&amp;'
@@ -25,14 +29,17 @@ class Page(Browser):
     origin = None
     failures = ()
 
-    def visit(self, url):
+    def visit(self, url, address=""):
         self.origin = url
-        self.driver.get(url)
+        self.driver.get(url + address)
 
-    def sign_in(self, bell):
-        self.visit(bell.admin_url("/"))
-        self.fill("#token", TOKEN, Keys.ENTER)
-        self.find("#about", "tfbell")
+    def sign_in(self, bell, address="", token=TOKEN):
+        self.visit(bell.admin_url("/"), address)
+        self.fill("#token", token, Keys.ENTER)
+        self.find("#updated:not(:empty), #about:not(:empty)")
+
+    def search(self, words):
+        self.fill("#search input", words, Keys.ENTER)
 
     def refresh(self):
         """Does what its timer does, without touching the focus."""
@@ -77,10 +84,18 @@ def page(browser, gateway):
 def rules(pagerduty, token=TOKEN):
     return {
         "admin": {"listen": "127.0.0.1:0", "token": token},
+        "sources": {"tfc": {"type": "tfc", "secret": SECRET},
+                    "agents": {"type": "agent", "secret": SECRET}},
+        "teams": {"web": {"workspaces": "*-web", "token": WEB_TOKEN}},
         "destinations": {"oncall": pagerduty.destination()},
         "rules": [{"name": "production pages", "severity": "critical", "to": "oncall",
                    "match": {"kind": "run.failed", "workspace": "prod-*"}}],
     }
+
+
+def report(bell, kind, **data):
+    bell.post({"type": kind, "data": {"id": tfc.new_id("e"), **data}}, "agents", secret=None,
+              headers={"Authorization": f"Bearer {SECRET}"})
 
 
 @pytest.fixture
@@ -166,7 +181,7 @@ def test_hostile_text_stays_text_and_fits_a_phone(bell, pagerduty, page):
     page.click("#problems button", "Resolve")
     page.find("dialog", MARKUP)
 
-    assert page.count("body img, body script, body b, body a") == 0
+    assert page.count("body img, body script, body b, .content a:not([href^='#'])") == 0
     assert page.run("""return [...document.querySelectorAll('html, .card, dialog')]
         .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.id)""") == []
 
@@ -198,18 +213,18 @@ def test_a_search_finds_an_entry_that_unfolds_into_why(bell, pagerduty, page):
     first, second = page.texts("#timeline .attempts li")
     assert "attempt 1 failed: HTTP 503" in first and "attempt 2 sent" in second
 
-    page.fill("#search [name=workspace]", "staging", Keys.ENTER)
+    page.search("staging")
     page.wait_for_count(ENTRIES, 2)
-    page.fill("#search [name=run_id]", "run-staging", Keys.ENTER)
+    page.search("run-staging")
     page.wait_for_count(ENTRIES, 1)
     page.click("#timeline summary", "to nobody")
     verdict = page.find("#timeline .why li", "production pages").text
     assert "no match" in verdict and "prod-*" in verdict
 
-    page.fill("#search [name=kind]", "drift.detected", Keys.ENTER)
+    page.search("run-staging kind:drift.*")
     page.find("#timeline", "Nothing in the history matches")
-    page.fill("#search [name=kind]", "run.faild", Keys.ENTER)
-    page.find("#timeline .failed", "run.failed")
+    page.search("team:")
+    page.find("#timeline .failed", "needs a value")
 
 
 def test_long_lists_are_paged(bell, page):
@@ -230,7 +245,7 @@ def test_it_refreshes_by_itself_and_leaves_the_reader_in_place(bell, page):
     page.emulate(height=500)
     page.sign_in(bell)
     page.click("#problems summary", "space-3")
-    page.fill("#search [name=run_id]", "half-typed")
+    page.fill("#search input", "half-typed")
     page.click("#timeline summary", "space-2")
     page.find("#timeline .unfolded")
     reading = page.focused
@@ -243,7 +258,7 @@ def test_it_refreshes_by_itself_and_leaves_the_reader_in_place(bell, page):
     assert page.focused == reading
     assert page.run(place, reading) == pytest.approx(before, abs=2)
     assert page.count("details[open]") == 2
-    assert page.find("#search [name=run_id]").get_property("value") == "half-typed"
+    assert page.find("#search input").get_property("value") == "half-typed"
 
     page.click("#newer")
     page.wait_for_count(ENTRIES, 9)
@@ -321,6 +336,7 @@ def test_dead_deliveries_are_retried_and_discarded(bell, pagerduty, page):
     page.sign_in(bell)
     page.find("#summary", "2 messages could not be delivered")
     page.find("#dead .row", "HTTP 400")
+    assert "routed to" not in page.find(PROBLEMS, "never reached oncall").text
 
     page.click("#dead [aria-label^=Retry][aria-label*=prod-db]")
     page.confirm("Retry")
@@ -330,6 +346,179 @@ def test_dead_deliveries_are_retried_and_discarded(bell, pagerduty, page):
     page.wait_for_count("#dead", 0)
     bell.flush()
     assert ["prod-db" in message.text for message in pagerduty.messages] == [True]
+
+
+def test_all_dead_deliveries_are_settled_at_once(bell, pagerduty, page):
+    def fail(*names):
+        pagerduty.script(*[400] * len(names))
+        dead = len(bell.logged("dead"))
+        for name in names:
+            bell.post(tfc.run("errored", name))
+        bell.wait_for_log("dead", count=dead + len(names))
+
+    fail("prod-a", "prod-b")
+    page.sign_in(bell)
+    page.click("#retry-all")
+    page.find("dialog", "Retry 2 messages?")
+    fail("prod-late")
+    page.confirm("Retry all")
+    assert not any("prod-late" in message.text for message in pagerduty.wait(2))
+    page.wait_for_count("#dead .row", 1)
+
+    fail("prod-last")
+    page.click("#discard-all")
+    page.confirm("Discard all")
+    page.wait_for_count("#dead", 0)
+    for problem in Admin(bell).items("problems", q="prod-la*"):
+        assert problem["told"][0]["died"]
+
+
+def test_it_is_not_all_quiet_beside_a_failing_destination(bell, pagerduty, page):
+    pagerduty.always(400)
+    bell.post(tfc.run("errored", "prod-db"))
+    bell.wait_for_log("dead")
+    bell.post(tfc.run("applied", "prod-db"))
+    admin = Admin(bell)
+    eventually(lambda: not admin.items("deliveries"), "the queue to empty")
+    admin.command("retry", "--all", "--discard")
+    page.sign_in(bell)
+    page.find("h1", "The gateway needs attention")
+    page.find("#summary", "oncall is failing: HTTP 400")
+
+
+def test_one_search_narrows_both_lists_and_has_an_address(bell, page):
+    run = tfc.run("errored", "prod-web", project="Shop")
+    bell.post(run)
+    bell.post(tfc.drift("staging"))
+    report(bell, "run.failed", workspace="lab", tags=["env:test"])
+    event = Admin(bell).items("events", workspace="staging")[0]["id"]
+    page.sign_in(bell)
+    for words, found in [("WEB", "prod-web"), ("Env:Test", "lab"), ("shop", "prod-web"),
+                         (event, "staging"), (run["run_url"], "prod-web"), ("STAG*", "staging")]:
+        page.search(words)
+        for rows in (PROBLEMS, ENTRIES):
+            page.find(rows, found)
+            page.wait_for_count(rows, 1)
+    page.find("h1", "3 open problems")
+    assert page.driver.current_url.endswith("/#q=STAG*")
+    page.driver.back()
+    page.driver.refresh()
+    page.find(PROBLEMS, "prod-web")
+    assert page.find("#search input").get_property("value") == run["run_url"]
+    page.click("#narrowed a")
+    page.wait_for_count(PROBLEMS, 3)
+
+
+def test_a_problems_address_opens_it_also_once_it_is_over(bell, page):
+    for name in ("a+b &c/é", "other"):
+        bell.post(tfc.run("errored", name))
+    key = Admin(bell).items("problems")[0]["key"]
+    address = "#problem=" + urllib.parse.quote(key, safe="")
+    page.sign_in(bell, address)
+    assert page.find("#problems .unfolded a", key).get_dom_attribute("href") == address
+    page.wait_for_count(PROBLEMS, 1)
+    bell.post(tfc.run("applied", "a+b &c/é"))
+    page.refresh()
+    page.find("#problems", "That problem is not open")
+    page.wait_for_count(ENTRIES, 2)
+
+
+def test_a_team_sees_its_own_and_acknowledges_by_name(bell, pagerduty, page):
+    bell.post(tfc.run("errored", "prod-web"))
+    bell.post(tfc.run("errored", "prod-db"))
+    page.visit(bell.admin_url("/"))
+    page.fill("#name", "Zoë")
+    page.fill("#token", WEB_TOKEN, Keys.ENTER)
+    page.find("h1", "1 open problem")
+    page.find(ENTRIES, "prod-web")
+    page.click("#problems button", "Acknowledge")
+    page.confirm("Acknowledge")
+    page.find(PROBLEMS, "acknowledged by Zoë (web)")
+    eventually(lambda: "acknowledge" in pagerduty.actions, "PagerDuty to hear of it")
+    assert "prod-db" not in page.driver.page_source
+    page.click("#problems button", "Take back")
+    page.confirm("Take back")
+    page.find("#problems button", "Acknowledge")
+
+
+def test_a_part_of_drift_is_accepted_and_taken_back(bell, page):
+    report(bell, "drift.detected", workspace="prod-db",
+           resources=[{"address": "aws_instance.web"}, {"address": "aws_iam_role.ci"}])
+    page.sign_in(bell)
+    page.click("#problems summary")
+    page.find("#problems .unfolded", "aws_iam_role.ci  · first seen")
+    page.click("#problems button", "Accept")
+    page.click("dialog label", "aws_iam_role.ci")
+    page.fill("dialog [name=reason]", "resized by hand")
+    page.confirm("Accept")
+    page.find("#accepted .row", "resized by hand")
+    [problem] = Admin(bell).items("problems")
+    assert [resource["address"] for resource in problem["resources"]] == ["aws_iam_role.ci"]
+    page.click("#accepted button", "End")
+    page.confirm("Take back")
+    page.find("#problems .unfolded", "aws_instance.web")
+
+
+def test_a_dialog_left_open_does_not_hit_a_newer_failure(bell, page):
+    page.failures = ["409"]
+    bell.post(tfc.run("errored", "prod-db"))
+    page.sign_in(bell)
+    for verb, statuses in (("Resolve", ["applied", "errored"]), ("Acknowledge", ["errored"])):
+        page.click("#problems button", verb)
+        for status in statuses:
+            run = tfc.run(status, "prod-db")
+            bell.post(run)
+        page.click("dialog button.primary")
+        page.find("dialog [role=alert]", "newer" if verb == "Resolve" else "has changed")
+        page.press(Keys.ESCAPE)
+        page.find(PROBLEMS, run["run_id"])
+    assert [problem["acknowledged"] for problem in Admin(bell).items("problems")] == [None]
+
+
+def test_a_silence_shows_what_it_covers_and_marks_just_that(bell, page):
+    for agent in ("runner-1", "runner-2"):
+        report(bell, "agent.crashed", labels={"agent": agent})
+    bell.post(tfc.run("errored", "prod-c"))
+    page.sign_in(bell)
+    page.click("#problems [aria-label^=Silence][aria-label*=runner-1]")
+    page.find("dialog .preview", "covers 1 open problem")
+    page.confirm("Silence")
+    page.click("#new-silence")
+    page.fill("dialog [name=workspace]", "acme/prod-d")
+    page.find("dialog .preview", "covers no problem")
+    page.fill("dialog [name=workspace]", "acme/prod-c")
+    page.find("dialog .preview li", "acme/prod-c")
+    page.confirm("Silence")
+    page.wait_for_count("#problems .answered", 2)
+    assert "silenced" not in page.find(PROBLEMS, "runner-2").text
+
+
+def test_waiting_runs_differ_and_the_tools_are_at_hand_on_a_phone(bell, page):
+    for run_id, message in (("run-one", "Add a replica"), ("run-two", "Drop the cache")):
+        bell.post(tfc.run("planned", "prod-db", run_id=run_id, message=message))
+    page.emulate(width=360, height=640)
+    page.sign_in(bell)
+    page.find(PROBLEMS, "run-one · by robin · Add a replica")
+    page.find(PROBLEMS, "run-two · by robin · Drop the cache")
+    page.press(Keys.TAB)
+    assert page.focused.accessible_name == "Search"
+    page.press(Keys.TAB)
+    assert page.focused.text == "New silence" and page.focused.rect["y"] < 160
+    page.press("/", "run-two", Keys.ENTER)
+    page.wait_for_count(PROBLEMS, 1)
+
+
+def test_the_report_has_an_address_a_chart_and_links(bell, page):
+    bell.post(tfc.run("errored", "prod-web"))
+    bell.post(tfc.run("applied", "staging"))
+    page.sign_in(bell, "#view=report")
+    assert "1 failed, 1 other runs" in page.find("#report [role=img]").accessible_name
+    assert page.find(".groups tr", "prod-web").text.split()[:5] == ["web", "1", "1", "1", "1"]
+    page.find("#report [name=by]").send_keys("by workspace")
+    page.find(".groups th", "acme/staging")
+    assert "by=workspace" in page.driver.current_url
+    page.click(".groups a", "prod-web")
+    page.wait_for_count(ENTRIES, 1)
 
 
 def test_a_failing_destination_shows_its_queue(bell, pagerduty, page):

@@ -1,60 +1,31 @@
-// Events per hour over the last day, as a chart and as a table.
+// Events per hour over the last day. They are everyone's, so a team's token does without.
 import { call, Reading } from './api.js';
-import { Folds, h, showReading, svg } from './view.js';
+import { drawChart, peakOf } from './chart.js';
+import { $, Folds, showReading } from './view.js';
 import { count, hour, SEVERITIES, sum } from './words.js';
 
-const HEIGHT = 64;
-const COLUMN = 10;
-const GAP = 2;
-const THINNEST = 2; // so that one failure still shows among a thousand other events
+const SERIES = SEVERITIES.map((severity) => ({ name: severity, tone: severity }));
 
 const activity = new Reading(() => call('GET', 'activity'));
 const folds = new Folds();
 
-export const load = () => activity.load();
+const isOffered = (status) => status.value?.team === null;
 
-const totalOf = (bucket) => sum(SEVERITIES.map((severity) => bucket[severity]));
-const breakdown = (bucket) => SEVERITIES.filter((severity) => bucket[severity] > 0)
-  .map((severity) => `${bucket[severity]} ${severity}`).join(', ') || 'nothing';
-
-function drawColumn(bucket, index, peak) {
-  const place = { x: index * COLUMN + GAP / 2, width: COLUMN - GAP };
-  const scale = (HEIGHT - SEVERITIES.length * THINNEST) / peak;
-  let y = HEIGHT;
-  return svg('g', {},
-    svg('title', {}, `${hour(bucket.start)}: ${breakdown(bucket)}`),
-    svg('rect', { ...place, class: 'track', y: 0, height: HEIGHT }),
-    SEVERITIES.filter((severity) => bucket[severity] > 0).map((severity) => {
-      const height = Math.max(THINNEST, bucket[severity] * scale);
-      y -= height;
-      return svg('rect', { ...place, class: severity, y, height });
-    }));
+export async function load(status) {
+  await status.loaded;
+  if (isOffered(status)) await activity.load();
 }
-
-const drawTable = (hours) => h('table',
-  h('tr', ['Hour', ...SEVERITIES].map((name) => h('th', { scope: 'col' }, name))),
-  [...hours].reverse().map((bucket) => h('tr',
-    h('th', { scope: 'row' }, hour(bucket.start)),
-    SEVERITIES.map((severity) => h('td', bucket[severity])))));
 
 function drawActivity({ hours, complete }) {
-  const totals = Object.fromEntries(SEVERITIES.map((severity) =>
-    [severity, sum(hours.map((bucket) => bucket[severity]))]));
-  const peak = Math.max(...hours.map(totalOf));
-  const caption = `${count(totalOf(totals), 'event')}${complete ? '' : ' counted so far'}, ` +
-    `at most ${peak} in an hour`;
-  return [
-    h('div.chart',
-      svg('svg', {
-        viewBox: `0 0 ${hours.length * COLUMN} ${HEIGHT}`, preserveAspectRatio: 'none',
-        role: 'img', 'aria-label': `${caption}: ${breakdown(totals)}`,
-      }, hours.map((bucket, index) => drawColumn(bucket, index, peak))),
-      h('div.axis', { 'aria-hidden': 'true' },
-        hours.filter((_, index) => index % 6 === 0).map(({ start }) => h('span', hour(start)))),
-      h('div.legend', SEVERITIES.map((severity) =>
-        h(`span.tally.${severity}`, `${totals[severity]} ${severity}`)))),
-    h('div.row', folds.draw('table', h('span.what.dim', caption), () => drawTable(hours))),
-  ];
+  const columns = hours.map((bucket) =>
+    ({ label: hour(bucket.start), values: SEVERITIES.map((severity) => bucket[severity]) }));
+  const total = sum(columns.flatMap(({ values }) => values));
+  const caption = `${count(total, 'event')}${complete ? '' : ' counted so far'}, ` +
+    `at most ${peakOf(columns)} in an hour`;
+  return drawChart({ unit: 'Hour', series: SERIES, columns, labels: 4, caption, folds });
 }
 
-export const draw = () => showReading('#activity', activity, drawActivity);
+export function draw(status) {
+  $('#activity').hidden = !isOffered(status);
+  showReading('#activity', activity, drawActivity);
+}

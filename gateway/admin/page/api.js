@@ -1,14 +1,12 @@
 // Calls to the admin API, and what is kept of their answers.
+import { encode } from './address.js';
 import { redraw } from './view.js';
 
-const TIMEOUT_MS = 15000;
+const TIMEOUT_MS = 30000;
 const MAX_PAGE = 500; // the API's
-const MAX_REQUESTS = 20; // for one reading of a list, whose pages may come back empty
-const TOKEN_KEY = `tfbell token ${location.pathname}`; // a proxy may serve several gateways
+const LONGEST_SEARCH_MS = 3000; // for one reading of a list, whose pages may come back empty
 
-let remembered = null;
-
-// A browser that blocks storage throws at any use of it. The token then lasts until a reload.
+// A browser that blocks storage throws at any use of it. What is kept then lasts until a reload.
 function withStorage(use) {
   try {
     return use(sessionStorage);
@@ -17,17 +15,24 @@ function withStorage(use) {
   }
 }
 
-export const token = {
-  get: () => (remembered ??= withStorage((storage) => storage.getItem(TOKEN_KEY))),
-  set(value) {
-    remembered = value;
-    withStorage((storage) => storage.setItem(TOKEN_KEY, value));
-  },
-  forget() {
-    remembered = null;
-    withStorage((storage) => storage.removeItem(TOKEN_KEY));
-  },
-};
+function keptForTheTab(name) {
+  const key = `tfbell ${name} ${location.pathname}`; // a proxy may serve several gateways
+  let remembered = null;
+  return {
+    get: () => (remembered ??= withStorage((storage) => storage.getItem(key))),
+    set(value) {
+      remembered = value;
+      withStorage((storage) => storage.setItem(key, value));
+    },
+    forget() {
+      remembered = null;
+      withStorage((storage) => storage.removeItem(key));
+    },
+  };
+}
+
+export const token = keptForTheTab('token');
+export const actor = keptForTheTab('name');
 
 // `status` is 0 if the gateway itself gave no answer.
 const failure = (status, message) => Object.assign(new Error(message), { status });
@@ -35,16 +40,20 @@ const failure = (status, message) => Object.assign(new Error(message), { status 
 // fetch takes a header as one character for each byte.
 const asBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
-export async function call(method, path, { query, body, bearer = token.get() ?? '' } = {}) {
-  const given = Object.entries(query ?? {}).filter(([, value]) => value);
-  const search = given.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join('&');
+export async function call(method, path, options = {}) {
+  const { query = {}, body, bearer = token.get() ?? '', timeout = TIMEOUT_MS } = options;
+  const search = encode(query);
   let response;
   try {
     response = await fetch(`api/v1/${path}${search && '?'}${search}`, {
       method,
-      headers: { Authorization: `Bearer ${asBytes(bearer)}`, 'Content-Type': 'application/json' },
+      headers: {
+        Authorization: `Bearer ${asBytes(bearer)}`,
+        'Content-Type': 'application/json',
+        'Tfbell-Actor': encodeURIComponent(actor.get() ?? ''),
+      },
       body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(timeout),
     });
   } catch (error) {
     const late = error.name === 'TimeoutError';
@@ -62,12 +71,13 @@ export async function call(method, path, { query, body, bearer = token.get() ?? 
 // Reads pages until it has `wanted` items. `next` is null only at the list's end.
 export async function list(path, query, wanted, cursor = null) {
   const items = [];
-  for (let requests = 0; requests < MAX_REQUESTS && items.length < wanted; requests++) {
+  const deadline = Date.now() + LONGEST_SEARCH_MS;
+  while (items.length < wanted) {
     const limit = Math.min(MAX_PAGE, wanted - items.length);
     const page = await call('GET', path, { query: { ...query, limit, cursor } });
     items.push(...page.items);
     cursor = page.next;
-    if (!cursor) break;
+    if (!cursor || (page.items.length < limit && Date.now() > deadline)) break;
   }
   return { items, next: cursor };
 }
@@ -76,6 +86,7 @@ export async function list(path, query, wanted, cursor = null) {
 export class Reading {
   value = null;
   error = null;
+  loaded = null; // the promise of the latest load
   #read;
   #asked = 0;
   #settled = 0;
@@ -84,8 +95,13 @@ export class Reading {
     this.#read = read;
   }
 
+  load(read = this.#read) {
+    this.loaded = this.#ask(read);
+    return this.loaded;
+  }
+
   // A slow answer never replaces that of a later question.
-  async load(read = this.#read) {
+  async #ask(read) {
     const turn = ++this.#asked;
     const outcome = await read().then((value) => ({ value, error: null }), (error) => ({ error }));
     if (turn <= this.#settled) return;
@@ -100,15 +116,20 @@ export class Reading {
   }
 }
 
-// The start of a list, which grows by `step` items on request.
+// The start of a list, which grows by `step` items on request. `query` gives its parameters.
 export class Listing extends Reading {
   constructor(path, query, step) {
-    super(() => list(path, query, this.wanted));
+    super(() => list(path, query(), this.wanted));
     this.wanted = this.step = step;
   }
 
   more() {
     this.wanted += this.step;
     return this.load();
+  }
+
+  clear() {
+    super.clear();
+    this.wanted = this.step;
   }
 }

@@ -1,5 +1,6 @@
 // Asking before anything is changed, and saying what came of it.
 import { $, h } from './view.js';
+import { SPANS } from './words.js';
 
 const NOTICE_MS = 8000;
 let noticeTimer;
@@ -9,6 +10,12 @@ function notify(text) {
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => $('#notice').replaceChildren(), NOTICE_MS);
 }
+
+export const textField = (label, attributes) => h('label', label, h('input', attributes));
+
+export const spanField = (usual) => h('label', 'For', h('select', { name: 'for' },
+  Object.entries(SPANS).map(([value, words]) =>
+    h('option', { value, selected: value === usual }, words))));
 
 // `act` is given the form's values and returns what to tell. If it throws, the dialog stays.
 export function ask({ title, body, verb, act }) {

@@ -1,6 +1,11 @@
 // The line to read first. It says that all is well only if it has just seen so.
+import { isFiltered } from './address.js';
+import { anyDead } from './destinations.js';
+import { inForce } from './silences.js';
 import { $, h, show } from './view.js';
 import { ago, count, dotted, second, SEVERITIES, sum } from './words.js';
+
+const waiting = (pending) => (pending > 0 ? `, with ${count(pending, 'message')} waiting` : '');
 
 // The gateway's own troubles, the gravest first.
 function faultsOf(status) {
@@ -11,23 +16,27 @@ function faultsOf(status) {
     !store.up && `${store.type === 'redis' ? 'Redis' : 'SQLite'} is failing: ${store.error}`,
     !store.up && spool?.up && 'This replica carries on alone meanwhile, from its spool.',
     spool && !spool.up && `This replica's spool is failing: ${spool.error}`,
-    ...destinations.filter(({ trouble, pending }) => trouble && pending > 0)
-      .map(({ name, trouble, pending }) =>
-        `${name} is failing, with ${count(pending, 'message')} waiting: ${trouble.reason}`),
+    ...destinations.filter(({ trouble }) => trouble).map(({ name, trouble, pending }) =>
+      `${name} is failing${waiting(pending)}: ${trouble.reason}`),
+    ...destinations.filter(({ type, pending }) => !type && pending > 0).map(({ name, pending }) =>
+      `${name} has left the rule file${waiting(pending)}.`),
     ...destinations.filter(({ buttons }) => buttons?.error)
       .map(({ name, buttons }) => `The buttons of ${name} are not connected: ${buttons.error}`),
     dead > 0 && `${count(dead, 'message')} could not be delivered.`,
+    dead === 0 && anyDead() && 'Some messages could not be delivered.',
     ...sources.filter(({ trouble }) => trouble).map(({ name, trouble }) => `${name}: ${trouble}`),
     ruleFile.error && `The rule file does not load, so the old rules stay: ${ruleFile.error.trim()}`,
   ].filter(Boolean);
   return faults.length === 0 && status.trouble ? [status.trouble] : faults;
 }
 
-// The list is fresher than the status's counts, but may be only the start of a long one.
-function census(status, open) {
-  if (open.error || !open.value || open.value.next) return status.problems;
-  return Object.fromEntries(SEVERITIES.map((severity) =>
-    [severity, open.value.items.filter((problem) => problem.severity === severity).length]));
+// The list is fresher than the status's counts, but may be only the start of a long one, or
+// what a search has left. The counts are then never below what it shows.
+function census(status, { value: list, error }) {
+  if (error || !list) return status.problems;
+  const atLeast = isFiltered() || list.next ? status.problems : {};
+  return atLeast && Object.fromEntries(SEVERITIES.map((severity) => [severity, Math.max(
+    atLeast[severity] ?? 0, list.items.filter((problem) => problem.severity === severity).length)]));
 }
 
 function judge({ value: status, error }, open) {
@@ -52,7 +61,8 @@ function judge({ value: status, error }, open) {
   }
   if (faults.length > 0) return { tone: 'warning', headline: 'The gateway needs attention', faults };
   return { tone: 'good', headline: 'All quiet', faults,
-    tally: h('span.dim', 'No problem is open, and no message is stuck.') };
+    tally: h('span.dim', 'No problem is open, and no message is stuck.',
+      inForce() && ' A silence is in force.') };
 }
 
 function drawAbout({ version, started, store, spool, rule_file: ruleFile }) {
@@ -72,6 +82,7 @@ export function draw(status, open) {
     h('div.headline', h('h1', headline), tally),
     faults.length > 0 && h('ul', faults.map((fault) => h('li.prose', fault))));
   if (!status.value) return;
+  show($('#team'), status.value.team);
   show($('#updated'), `Updated ${second(status.value.time)}`);
   drawAbout(status.value);
 }

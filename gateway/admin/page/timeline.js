@@ -1,6 +1,7 @@
 // The history, newest first. An entry unfolds into why it went where it did.
+import { addressOf, filter, go, isFiltered, shown } from './address.js';
 import { list, Reading } from './api.js';
-import { $, chip, Folds, h, more, note, redraw, show, showReading } from './view.js';
+import { $, chip, Folds, h, more, note, redraw, showReading } from './view.js';
 import { clock, count, date, day, eventFacts } from './words.js';
 
 const STEP = 25;
@@ -18,11 +19,11 @@ const STATES = {
 };
 const OUTCOMES = { retry: 'failed', dead: 'failed for good', requeued: 'queued again' };
 
-const form = $('#search');
 const folds = new Folds();
-let filter = {};
 let paged = false;
 let loadingOlder = false;
+
+const query = () => ({ ...filter(), spool: shown().spool });
 
 const isBeingRead = () => paged || $('#timeline .content').contains(document.activeElement) ||
   history.value.items.some(({ entry }) => folds.has(entry));
@@ -32,7 +33,7 @@ const isBeingRead = () => paged || $('#timeline .content').contains(document.act
 const history = new Reading(async () => {
   const shown = history.value?.items.length ?? 0;
   const wanted = shown > 0 && isBeingRead() ? Math.min(shown + STEP, MAX_REREAD) : STEP;
-  const fresh = await list('events', filter, wanted);
+  const fresh = await list('events', query(), wanted);
   if (!history.value?.items.length || !isBeingRead()) return { ...fresh, newer: [] };
 
   const { items, next } = history.value;
@@ -53,7 +54,7 @@ async function showOlder() {
   paged = loadingOlder = true;
   await history.load(async () => {
     const before = history.value;
-    const { items, next } = await list('events', filter, STEP, before.next);
+    const { items, next } = await list('events', query(), STEP, before.next);
     return { ...before, items: [...before.items, ...items], next };
   });
   loadingOlder = false;
@@ -62,25 +63,16 @@ async function showOlder() {
 function showNewer() {
   const { items, next, newer, apart } = history.value;
   $('#timeline-title').focus({ preventScroll: true });
-  if (apart) return start();
+  if (apart) return go(shown());
   history.value = { items: [...newer, ...items], next, newer: [] };
   return redraw();
 }
 
-function start() {
-  filter = Object.fromEntries([...new FormData(form)].map(([name, text]) => [name, text.trim()]));
+export function start() {
   paged = false;
   folds.clear();
   history.clear();
-  history.load();
-  redraw();
-}
-
-export function search(values) {
-  form.reset();
-  for (const [name, value] of Object.entries(values)) form.elements[name].value = value;
-  start();
-  $('#timeline-title').focus();
+  $('#spool input').checked = Boolean(shown().spool);
 }
 
 function drawState({ state }, lead = '') {
@@ -113,7 +105,8 @@ const drawWhy = (item) => [
   item.deliveries.length > 0 ? h('ul.why', item.deliveries.map(drawDelivery))
     : h('p.dim', 'It was sent to nobody.'),
   h('h3', 'Event'),
-  eventFacts(item, [['Happened', item.time && date(item.time)], ['Id', h('code', item.id)]]),
+  eventFacts(item, [['Happened', item.time && date(item.time)],
+    ['Id', h('a', { href: addressOf({ q: item.id }) }, h('code', item.id))]]),
 ];
 
 const drawSummary = (item) => [
@@ -121,6 +114,7 @@ const drawSummary = (item) => [
   h('span.what',
     h('span.title', item.title ?? item.kind),
     h('span.meta', h('span', item.kind),
+      item.run_id && h('span', item.run_id),
       item.severity !== 'info' && h(`span.toned.${item.severity}`, item.severity),
       item.occasion !== 'event' && h('span', item.occasion))),
   h('span.outcomes', item.deliveries.length === 0 ? h('span.dim', 'to nobody')
@@ -128,7 +122,6 @@ const drawSummary = (item) => [
 ];
 
 function drawEntries({ items, next }) {
-  const filtered = Object.values(filter).some(Boolean);
   const rows = items.map((item, index) => {
     const heading = day(item.decided);
     return [
@@ -140,17 +133,10 @@ function drawEntries({ items, next }) {
   return [
     h('ul', rows),
     items.length === 0 && next && note('Nothing matches among the latest entries.'),
-    items.length === 0 && !next && note(filtered
-      ? 'Nothing in the history matches. A search takes whole names.' : 'Nothing has happened yet.'),
+    items.length === 0 && !next && note(isFiltered()
+      ? 'Nothing in the history matches.' : 'Nothing has happened yet.'),
     next && more('Show older', showOlder),
   ];
-}
-
-// Suggestions only grow, so that a search does not narrow them to itself.
-const seen = { workspace: new Set(), kind: new Set() };
-function suggest(field, target) {
-  for (const item of history.value?.items ?? []) if (item[field]) seen[field].add(item[field]);
-  show($(target), [...seen[field]].sort().map((value) => h('option', { key: value, value })));
 }
 
 export function draw(status) {
@@ -158,16 +144,8 @@ export function draw(status) {
   $('#newer').hidden = newer.length === 0;
   $('#newer').textContent = `Show ${newer.length}${apart ? '+' : ''} newer`;
   $('#spool').hidden = !status.value?.spool;
-  suggest('workspace', '#workspaces');
-  suggest('kind', '#kinds');
   showReading('#timeline', history, drawEntries);
 }
 
 $('#newer').onclick = showNewer;
-form.onsubmit = (event) => {
-  event.preventDefault();
-  start();
-};
-form.oninput = ({ target }) => {
-  if (target.type === 'checkbox' || (target.value === '' && filter[target.name])) start();
-};
+$('#spool input').onchange = ({ target }) => go({ ...shown(), spool: target.checked });

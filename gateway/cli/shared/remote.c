@@ -14,6 +14,13 @@
 /* A longer table is printed in parts, whose columns may widen. */
 #define CELLS_AT_ONCE 30000
 
+/* Each of FLAGS_FILTER, and its parameter. */
+static const struct pair filters[] = {
+    {"search", "q"}, {"team", "team"},           {"project", "project"},
+    {"tag", "tag"},  {"workspace", "workspace"}, {"run-id", "run_id"},
+    {"id", "id"},    {"kind", "kind"},
+};
+
 /* A listener on every address is on loopback too. */
 static const char *reachable(struct arena *arena, const char *address)
 {
@@ -134,13 +141,16 @@ int remote_each(const struct remote *remote, const char *method, const char *pat
 {
     int status = EXIT_DONE;
     for (size_t i = 0; i < operands->count; i++) {
-        const cJSON *answer = remote_call(remote, method, path, operands->items[i], remote->body);
+        struct remote one = *remote;
+        one.arena = arena_new();
+        const cJSON *answer = remote_call(&one, method, path, operands->items[i], remote->body);
         if (!answer)
             status = EXIT_FAILED;
         else if (remote->json)
-            puts(remote_json_text(remote->arena, answer));
+            puts(remote_json_text(one.arena, answer));
         else
             show(answer);
+        arena_free(one.arena);
     }
     return status;
 }
@@ -155,9 +165,43 @@ static const char *page_path(const struct remote *remote, const struct remote_li
         buffer_printf(&path, "&%s=", list->query.items[i].name);
         text_add_percent_encoded(&path, list->query.items[i].value);
     }
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        const char *value = command_flag(remote->invocation, filters[i].name);
+        if (!value)
+            continue;
+        buffer_printf(&path, "&%s=", filters[i].value);
+        text_add_percent_encoded(&path, value);
+    }
     if (command_flag(remote->invocation, "spool"))
         buffer_add(&path, "&spool=true");
     return buffer_finish(&path, remote->arena);
+}
+
+bool remote_is_filtered(const struct invocation *invocation)
+{
+    for (size_t i = 0; i < COUNT_OF(filters); i++)
+        if (command_flag(invocation, filters[i].name))
+            return true;
+    return false;
+}
+
+bool remote_ids(const struct remote *remote, const struct remote_list *list, struct strings *ids)
+{
+    const char *next = NULL;
+    bool failed;
+    do {
+        struct remote one = *remote;
+        one.arena = arena_new();
+        const cJSON *page = remote_call(&one, "GET", page_path(&one, list, PAGE, next), NULL, NULL);
+        const cJSON *found = json_array(page, "items"), *item;
+        cJSON_ArrayForEach (item, found)
+            strings_add(remote->arena, ids,
+                        arena_strdup(remote->arena, text_or(json_string(item, "id"), "")));
+        next = arena_strdup(remote->arena, json_string(page, "next"));
+        failed = !page;
+        arena_free(one.arena);
+    } while (next);
+    return !failed;
 }
 
 /* A list on its way to stdout. Only one page of it is in memory at a time. */
@@ -198,7 +242,9 @@ static void print_end(struct list_printer *printer, const struct remote *remote,
         printf("%s],\"next\":%s}\n", printer->count ? "" : "{\"items\":[", buffer_text(&cursor));
         buffer_free(&cursor);
     } else if (printer->count == 0) {
-        puts(printer->list->when_empty);
+        puts(remote_is_filtered(remote->invocation)
+                 ? text_or(printer->list->when_none_match, "Nothing matches.")
+                 : printer->list->when_empty);
     }
     fflush(stdout);
     if (next)

@@ -24,6 +24,18 @@
     {                                                                        \
         "by", 0, "NAME", "who is doing it, for the history (default: $USER)" \
     }
+/* remote_list passes these on. */
+// clang-format off
+#define FLAGS_FILTER \
+    {"search", 0, "WORDS", "only what the status page finds for these words, or for a run's URL"}, \
+    {"team", 0, "NAME", "only this team's"}, \
+    {"project", 0, "NAME", "only this project's"}, \
+    {"tag", 0, "TAG", "only those of workspaces with this tag"}, \
+    {"workspace", 0, "PATTERN", "only these workspaces', such as prod-*"}, \
+    {"run-id", 0, "ID", "only this run's"}, \
+    {"id", 0, "ID", "only those of the event with this id, as messages and the log show it"}, \
+    {"kind", 0, "KIND", "only this kind, such as run.failed"}
+// clang-format on
 #define FLAGS_REMOTE FLAG_CONFIG, FLAG_ADDRESS, FLAG_JSON
 
 /* How many a list shows unless --limit says otherwise. */
@@ -58,10 +70,17 @@ struct remote_list {
     struct pairs query;
     const char *usual_limit;
     const char *when_empty;
-    const char *const *heading; /* the table's first row, ending in NULL; NULL if there is none */
+    const char *when_none_match; /* NULL for the usual words */
+    const char *const *heading;  /* the table's first row, ending in NULL; NULL if there is none */
     /* Adds an item's rows to the table, or prints it in some other way. */
     void (*show)(struct columns *table, const cJSON *item);
 };
+
+/* Whether any of FLAGS_FILTER was given. */
+bool remote_is_filtered(const struct invocation *invocation);
+
+/* The `id` of every item of the list. False if they could not all be read. */
+bool remote_ids(const struct remote *remote, const struct remote_list *list, struct strings *ids);
 
 /* Follows the pages up to --limit, and prints them as they come: as JSON, or through `show`. Gives
  * the exit status. */

@@ -1,4 +1,5 @@
-/* The part of a rule file that decides: everything `decide` needs, and no secret. */
+/* The part of a rule file that decides: everything `decide` needs, and no secret but teams' tokens.
+ */
 #pragma once
 
 #include "tfbell/rules/team.h"

@@ -27,6 +27,10 @@ struct silences silences_decode(struct arena *arena, const char *record, int64_t
 bool silence_add(struct ledger *ledger, struct silence *silence, struct error *error);
 bool silence_remove(struct ledger *ledger, const char *id);
 
+/* NULL if the conditions are wrong. */
+const struct match *silence_compile(struct arena *arena, const char *conditions,
+                                    struct error *error);
+
 /* NULL if none that is in force has the id. */
 const struct silence *silence_find(struct ledger *ledger, const char *id);
 

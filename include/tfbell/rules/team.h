@@ -28,6 +28,7 @@ struct team {
     const struct node *entry; /* its map under `teams` */
     const struct match *owns[OWNERSHIPS];
     const struct node *vars; /* as written, so `${...}` is still in them */
+    struct strings tokens;   /* for the admin API; secret */
     struct team_file *file;  /* NULL if it has none */
 };
 
