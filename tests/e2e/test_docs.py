@@ -222,6 +222,7 @@ def test_restoring_a_backup(shell, bell, tmp_path):
 # The tutorial, and the recipes that have no rule tests of their own
 
 def timeless(text):
+    text = re.sub(r"Resolved after [^:]+", "Resolved", text)  # under a second, it gives no time
     text = re.sub(r"\d{4}-\d\d-\d\d[T ][\d:]+|evt_\w+|\b(\d+m?s)+\b", "X", text)
     return " ".join(text.split())
 
