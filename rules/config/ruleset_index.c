@@ -63,6 +63,7 @@ const struct target *ruleset_target(const struct ruleset *ruleset, const char *n
     const size_t *position =
         ruleset->index && name ? table_get(&ruleset->index->targets, name) : NULL;
 
+    CHECK(!position || ruleset->targets.items);
     return position ? &ruleset->targets.items[*position] : NULL;
 }
 
@@ -71,6 +72,7 @@ const struct target *ruleset_team_target(const struct ruleset *ruleset, const ch
     const size_t *position =
         ruleset->index && name ? table_get(&ruleset->index->team_targets, name) : NULL;
 
+    CHECK(!position || ruleset->team_targets.items);
     return position ? &ruleset->team_targets.items[*position] : NULL;
 }
 

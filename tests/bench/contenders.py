@@ -99,7 +99,8 @@ def estate_of(count: int, sink: str) -> dict[str, object]:
         "windows": {"office": {"from": "08:00", "to": "19:00", "zone": "{{team.zone}}"}},
         "rules": [{"match": {"kind": "run.failed", "workspace": "/^prod-.*$/"}, "to": "sink"},
                   {"match": {"kind": "pool.starved"}, "to": "page"},
-                  {"name": "drift", "match": {"drift": True}, "hold_until": "office", "to": "chat"}],
+                  {"name": "drift", "match": {"drift": True}, "hold_until": "office",
+                   "to": "chat"}],
     }
 
 
