@@ -173,6 +173,20 @@ static bool read_silence(struct call *call, struct silence *silence, struct erro
            error_set(error, "\"match\" takes conditions, and with this token no team but %s", team);
 }
 
+/* A name may hold a slash, as a folder's does, but titles show a workspace as "acme/prod-db". */
+static void warn_of_slash(struct change *change)
+{
+    struct arena *arena = change->call->arena;
+    const cJSON *match = json_parse_stored(arena, change->silence.conditions);
+    const char *name = text_or(json_string(match, "workspace"), ""), *slash = strchr(name, '/');
+    if (slash && slash > name && !json_get(match, "organization") && change->warnings.count == 0)
+        strings_add(arena, &change->warnings,
+                    arena_printf(arena,
+                                 "\"%s\" is taken as a workspace's whole name; if \"%.*s\" is its "
+                                 "organization, write workspace: \"%s\"",
+                                 name, (int)(slash - name), name, slash + 1));
+}
+
 static void add(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
@@ -183,6 +197,7 @@ static void add(struct ledger *ledger, struct store_commit *commit, void *contex
         answer_note_silence(ledger, &silence, silence.by, true);
         change->warnings =
             silence_warnings(change->call->arena, ledger->ruleset, silence.conditions);
+        warn_of_slash(change);
     }
     change->silence.id = arena_strdup(change->call->arena, silence.id);
     change->silence.reason = arena_strdup(change->call->arena, silence.reason);

@@ -479,7 +479,11 @@ def test_a_silence_shows_what_it_covers_and_marks_just_that(bell, page):
     for agent in ("runner-1", "runner-2"):
         report(bell, "agent.crashed", labels={"agent": agent})
     bell.post(tfc.run("errored", "prod-c"))
+    report(bell, "run.failed", workspace="envs/lab")
     page.sign_in(bell)
+    page.click("#problems [aria-label^=Silence][aria-label*=envs]")
+    page.find("dialog .preview li", "envs/lab")
+    page.press(Keys.ESCAPE)
     page.click("#problems [aria-label^=Silence][aria-label*=runner-1]")
     page.find("dialog .preview", "covers 1 open problem")
     page.confirm("Silence")

@@ -146,6 +146,7 @@ def test_a_team_acts_on_its_own_and_its_silence_covers_only_that(estate):
     assert (made["match"], made["by"]) == ([{"team": "web", "workspace": "*"}], "team web")
     assert {one["workspace"]: bool(one["silenced_until"]) for one in estate.items("problems")} == {
         "web-db": True, "pay-db": False}
+    assert 'workspace: "web-db"' in estate.silence(workspace="acme/web-db")["warnings"][0]
     dead = estate.items("deliveries", state="dead", token=WEB)[0]
     for path in (f"silences/{made['id']}", f"deliveries/{dead['id']}",
                  "problems/tfc:acme:web-db:run/ack", "problems/agents:acme:web-db:drift/accept",

@@ -20,10 +20,10 @@ const silences = new Listing('silences', () => ({}), STEP);
 export const load = () => silences.load();
 export const inForce = () => silences.value?.items.length > 0;
 
-// A pattern for this name alone. A glob has no escapes, and a form's field loses line breaks and
-// outer spaces, so such names take an expression.
+// A pattern for this name alone. A glob has no escapes, a form's field loses line breaks and outer
+// spaces, and matchOf parts a name at its slash, so such names take an expression.
 function exactly(name) {
-  if (!/[*?\x00-\x1f]|^[/\s]|\s$/.test(name)) return name;
+  if (!/[*?/\x00-\x1f]|^\s|\s$/.test(name)) return name;
   const escaped = name.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&')
     .replace(/[\x00-\x1f]/g, (control) => `\\x{${control.charCodeAt(0).toString(16)}}`);
   return `/^${escaped}$/`;
@@ -72,8 +72,8 @@ function preview(box, readMatch) {
     const isEmpty = Object.keys(readMatch()).length === 0;
     show(box, h('p.dim', isEmpty ? 'Fill in a pattern to see what it covers.' : 'Looking…'));
     if (isEmpty) return;
-    timer = setTimeout(() => covered.load().then(() => show(box, drawReading(covered, drawCovered))),
-      PREVIEW.pause);
+    timer = setTimeout(() => covered.load().then(() => show(box,
+      h('code', describe(readMatch())), drawReading(covered, drawCovered))), PREVIEW.pause);
   };
 }
 
