@@ -31,7 +31,7 @@ static void show_row(struct columns *table, const cJSON *acceptance)
 static void show_made(const cJSON *acceptance)
 {
     int count = cJSON_GetArraySize(json_array(acceptance, "resources"));
-    printf("Accepted %d resource%s of %s until %.19sZ.\n", count, count == 1 ? "" : "s",
+    printf("Accepted %d resource%s of %s until %.19sZ.\n", count, text_plural(count),
            text_or(json_string(acceptance, "problem"), "it"),
            text_or(json_string(acceptance, "end"), ""));
 }

@@ -168,8 +168,7 @@ static void add(struct audit *audit, const struct place *workspace, enum spot sp
 
 static bool pauses_assessments(const char *run_status)
 {
-    return text_equal(run_status, "errored") || text_equal(run_status, "discarded") ||
-           text_equal(run_status, "canceled") || text_equal(run_status, "force_canceled");
+    return TEXT_IS_ONE_OF(run_status, "errored", "discarded", "canceled", "force_canceled");
 }
 
 static void examine(struct audit *audit, const struct coverage *coverage,

@@ -5,11 +5,6 @@
 #include "gateway/command/command.h"
 #include "tfbell/rules/rule_test.h"
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 /* One file's tests. */
 struct test_file {
     struct config *config;
@@ -29,11 +24,13 @@ static void print_summary(const struct config *config, struct rule_test_tally te
     size_t sources = config->sources.count, destinations = config->destinations.count;
     size_t rules = config->ruleset.rules.count;
     printf("%s is valid: %zu source%s, %zu destination%s, %zu rule%s", config->path, sources,
-           plural(sources), destinations, plural(destinations), rules, plural(rules));
+           text_plural(sources), destinations, text_plural(destinations), rules,
+           text_plural(rules));
     if (config->ruleset.teams.count)
-        printf(", %zu team%s", config->ruleset.teams.count, plural(config->ruleset.teams.count));
+        printf(", %zu team%s", config->ruleset.teams.count,
+               text_plural(config->ruleset.teams.count));
     if (tests.passed)
-        printf("; %zu test%s passed", tests.passed, plural(tests.passed));
+        printf("; %zu test%s passed", tests.passed, text_plural(tests.passed));
     putchar('\n');
 }
 
@@ -74,7 +71,7 @@ static int run_tests(const struct invocation *invocation, struct config *config)
     size_t total = tally.passed + tally.failed;
     if (tally.failed)
         return command_fail(invocation, "%zu of %zu test%s failed", tally.failed, total,
-                            plural(total));
+                            text_plural(total));
     if (!sound)
         return EXIT_FAILED;
     if (has_doubts && command_flag(invocation, "strict"))

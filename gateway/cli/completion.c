@@ -13,11 +13,7 @@ struct offer {
 
 static bool names_a_file(const char *placeholder)
 {
-    static const char *const names[] = {"FILE", "DIR", "PAYLOAD", "PROGRAM", "COMMAND"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(placeholder, names[i]))
-            return true;
-    return false;
+    return TEXT_IS_ONE_OF(placeholder, "FILE", "DIR", "PAYLOAD", "PROGRAM", "COMMAND");
 }
 
 static const struct flag *flag_awaiting_value(const struct command *command, const char *word)

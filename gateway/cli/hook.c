@@ -80,8 +80,7 @@ static struct tf_event event_of(struct arena *arena, const char *hook)
 
 static bool is_hook(const char *name)
 {
-    return text_equal(name, "pre-plan") || text_equal(name, "post-plan") ||
-           text_equal(name, "pre-apply") || text_equal(name, "post-apply");
+    return TEXT_IS_ONE_OF(name, "pre-plan", "post-plan", "pre-apply", "post-apply");
 }
 
 static int run(const struct invocation *invocation)

@@ -61,7 +61,7 @@ bool post_target_read(const struct invocation *invocation, struct post_target *t
     };
     if (!target->url)
         return error_set(error, "no URL: give --url or set TFBELL_URL");
-    if (strncasecmp(target->url, "http://", 7) != 0 && strncasecmp(target->url, "https://", 8) != 0)
+    if (!text_is_web_url(target->url))
         return error_set(error,
                          "the URL must be whole, such as https://tfbell.example.com/hooks/NAME");
 

@@ -198,7 +198,7 @@ static const char *describe_plan(struct arena *arena, const struct tf_event *eve
 
 static const char *describe_count(struct arena *arena, int64_t count, const char *noun)
 {
-    return count > 0 ? arena_printf(arena, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s")
+    return count > 0 ? arena_printf(arena, "%" PRId64 " %s%s", count, noun, text_plural(count))
                      : NULL;
 }
 
@@ -214,13 +214,9 @@ static const char *label_heading(struct arena *arena, const char *name)
 
 static bool is_shown_otherwise(const char *label)
 {
-    static const char *const labels[] = {LABEL_LATE,       LABEL_FOLDER_LINK,     LABEL_BASELINE,
-                                         LABEL_ACCEPTED,   LABEL_WAS_ACCEPTED,    LABEL_COST_CHANGE,
-                                         LABEL_COMMIT_URL, LABEL_PULL_REQUEST_URL};
-    for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (text_equal(label, labels[i]))
-            return true;
-    return false;
+    return TEXT_IS_ONE_OF(label, LABEL_LATE, LABEL_FOLDER_LINK, LABEL_BASELINE, LABEL_ACCEPTED,
+                          LABEL_WAS_ACCEPTED, LABEL_COST_CHANGE, LABEL_COMMIT_URL,
+                          LABEL_PULL_REQUEST_URL);
 }
 
 static void add_facts(struct arena *arena, struct outline *outline, const struct tf_event *event)

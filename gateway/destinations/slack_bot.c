@@ -37,20 +37,11 @@ struct slack_step {
     const struct closed_problem *closed; /* set if the thread is that problem's */
 };
 
-static const char *const passing_errors[] = {
-    "ratelimited",         "rate_limited",
-    "service_unavailable", "request_timeout",
-    "fatal_error",         "internal_error",
-    "team_added_to_org",   "update_failed",
-    "org_login_required",  "external_channel_migrating",
-};
-
 static bool is_passing(const char *error)
 {
-    for (size_t i = 0; i < COUNT_OF(passing_errors); i++)
-        if (text_equal(error, passing_errors[i]))
-            return true;
-    return false;
+    return TEXT_IS_ONE_OF(error, "ratelimited", "rate_limited", "service_unavailable",
+                          "request_timeout", "fatal_error", "internal_error", "team_added_to_org",
+                          "update_failed", "org_login_required", "external_channel_migrating");
 }
 
 static const char *advice_for(const char *error)
@@ -315,9 +306,8 @@ static struct outcome judge_error(struct attempt *attempt, const struct slack_bo
 static bool is_about_access(const char *error)
 {
     return text_ends_with(error, "_auth") || text_starts_with(error, "token_") ||
-           text_equal(error, "not_authed") || text_equal(error, "missing_scope") ||
-           text_equal(error, "account_inactive") || text_equal(error, "not_in_channel") ||
-           text_equal(error, "message_limit_exceeded");
+           TEXT_IS_ONE_OF(error, "not_authed", "missing_scope", "account_inactive",
+                          "not_in_channel", "message_limit_exceeded");
 }
 
 struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *bot,

@@ -268,7 +268,7 @@ static bool send_all(struct local_delivery *delivery, const struct tf_events *ev
                          text_or(backlog->cause.text, "no answer yet"));
     int64_t dead = backlog->dead - dead_before;
     return dead <= 0 || error_set(error, "%" PRId64 " message%s could not be delivered", dead,
-                                  dead == 1 ? "" : "s");
+                                  text_plural(dead));
 }
 
 /* Runs that overlap take turns. */

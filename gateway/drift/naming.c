@@ -12,21 +12,17 @@
 static bool read_label(const struct invocation *invocation, const char *text,
                        struct tf_event *event)
 {
-    static const char *const reserved[] = {
-        LABEL_ERROR,    LABEL_LATE,   LABEL_TARGETED,    LABEL_REFRESH_ONLY, LABEL_PARTIAL,
-        LABEL_BASELINE, LABEL_FOLDER, LABEL_FOLDER_LINK, LABEL_TF_WORKSPACE};
     const char *equals = strchr(text, '=');
     if (!equals || equals == text) {
         command_misused(invocation, "--label takes KEY=VALUE, such as team=web");
         return false;
     }
     const char *key = arena_strndup(invocation->arena, text, (size_t)(equals - text));
-    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
-        if (text_equal(key, reserved[i])) {
-            command_misused(invocation, "the label \"%s\" is tfbell's own; choose another key",
-                            key);
-            return false;
-        }
+    if (TEXT_IS_ONE_OF(key, LABEL_ERROR, LABEL_LATE, LABEL_TARGETED, LABEL_REFRESH_ONLY,
+                       LABEL_PARTIAL, LABEL_BASELINE, LABEL_FOLDER, LABEL_FOLDER_LINK,
+                       LABEL_TF_WORKSPACE)) {
+        command_misused(invocation, "the label \"%s\" is tfbell's own; choose another key", key);
+        return false;
     }
     pairs_set(invocation->arena, &event->labels, key, equals + 1);
     return true;
@@ -49,8 +45,7 @@ bool naming_read(const struct invocation *invocation, struct tf_event *event)
         else if (text_equal(name, "label") && !read_label(invocation, value, event))
             return false;
     }
-    if (!event->url || strncasecmp(event->url, "https://", 8) == 0 ||
-        strncasecmp(event->url, "http://", 7) == 0)
+    if (!event->url || text_is_web_url(event->url))
         return true;
     command_misused(invocation, "--link takes a URL that starts with https:// or http://");
     return false;

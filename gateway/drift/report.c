@@ -69,24 +69,19 @@ void drift_report_text(struct arena *arena, const struct drift_verdict *verdict)
         print_helm_note();
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void print_row(const struct drift_verdict *verdict, int width)
 {
     const struct tf_event *event = &verdict->shown;
     int64_t drifted = event->counts[COUNT_DRIFTED], checks = (int64_t)verdict->failed_checks.count;
     printf("%-*s  ", width, text_or(event->workspace, "?"));
     if (event->kind == KIND_DRIFT_DETECTED)
-        printf("drifted: %" PRId64 " resource%s", drifted, plural(drifted));
+        printf("drifted: %" PRId64 " resource%s", drifted, text_plural(drifted));
     else
         printf(event->kind == KIND_ASSESSMENT_FAILED ? "failed" : "clean");
     if (tf_event_has_flag(event, LABEL_PARTIAL))
         printf(", partial");
     if (checks > 0)
-        printf(", %" PRId64 " check%s failing", checks, plural(checks));
+        printf(", %" PRId64 " check%s failing", checks, text_plural(checks));
     putchar('\n');
 }
 
@@ -112,7 +107,7 @@ void drift_report_table(struct arena *arena, const struct drift_verdict *verdict
         print_row(&verdicts[i], (int)width);
     printf("\n%zu checked: %zu drifted, %zu failed.", count, drifted, failed);
     if (shared > 0)
-        printf(" %zu shared module%s skipped.", shared, plural((int64_t)shared));
+        printf(" %zu shared module%s skipped.", shared, text_plural((int64_t)shared));
     putchar('\n');
     if (has_opaque_release)
         print_helm_note();

@@ -6,7 +6,6 @@
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/queue.h>
 
 #include "http_line.h"
@@ -338,7 +337,7 @@ static void set_request(const struct exchange *exchange)
         curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
     }
     /* libcurl applies NO_PROXY by itself, but would ignore HTTP_PROXY in upper case. */
-    bool secure = strncasecmp(call->url, "https:", strlen("https:")) == 0;
+    bool secure = text_starts_like(call->url, "https:");
     const char *proxy = secure ? client->https_proxy : client->http_proxy;
     curl_easy_setopt(easy, CURLOPT_PROXY, call->direct ? "" : proxy);
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)call->connect_only);

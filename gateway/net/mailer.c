@@ -9,7 +9,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "oauth.h"
@@ -345,8 +344,7 @@ void mailer_send(struct mailer *mailer, const struct mail *mail, mail_done *done
         .mailer = mailer, .arena = arena, .mail = *mail, .done = done, .context = context};
     sending->mail.username = text_or(mail->username, NULL);
     sending->mail.timeout = transfer_bound_timeout(mail->timeout);
-    if (mail->require_tls || mail->oauth.token_url ||
-        strncasecmp(mail->url, "smtps:", strlen("smtps:")) == 0)
+    if (mail->require_tls || mail->oauth.token_url || text_starts_like(mail->url, "smtps:"))
         sending->trust = trust_share(&mailer->trust);
     worker_pool_run(mailer->threads, send_on_thread, report, sending);
 }

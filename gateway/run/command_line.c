@@ -5,14 +5,6 @@
 
 #include "gateway/drift/terraform.h"
 
-static bool is_one_of(const char *word, const char *const *words)
-{
-    for (; *words; words++)
-        if (text_equal(word, *words))
-            return true;
-    return false;
-}
-
 static const char *option_in(const char *word)
 {
     return *word == '-' ? word + strspn(word, "-") : NULL;
@@ -26,7 +18,7 @@ static bool is_value(const struct strings *words, size_t index)
         "replace",     "state",       "backup",    "lock-timeout",
         "parallelism", "working-dir", "config",    "terragrunt-working-dir",
         "tf-path",     "filter",      "log-level", NULL};
-    return index > 0 && is_one_of(option_in(words->items[index - 1]), options);
+    return index > 0 && text_is_one_of(option_in(words->items[index - 1]), options);
 }
 
 /* Of "-NAME=VALUE" or "-NAME VALUE" at that index; else NULL. */
@@ -79,7 +71,7 @@ struct command_line command_line_read(struct arena *arena, const struct strings 
             continue;
         if (text_equal(line.subcommand, "apply"))
             line.saved_plan = words->items[i];
-        else if (!line.subcommand && is_one_of(words->items[i], subcommands))
+        else if (!line.subcommand && text_is_one_of(words->items[i], subcommands))
             line.subcommand = words->items[i];
     }
     line.is_refresh_only = text_equal(line.subcommand, "refresh");

@@ -94,8 +94,7 @@ void judge_saved_plan(struct arena *arena, const struct command_line *line, cons
         counts[COUNT_CHANGE] > 0 || counts[COUNT_DESTROY] > 0)
         return;
     /* Somebody's script might take `show` for anything, so it is not run a second time. */
-    bool has_show = text_equal(line->program, "terraform") || text_equal(line->program, "tofu") ||
-                    text_equal(line->program, "terragrunt");
+    bool has_show = TEXT_IS_ONE_OF(line->program, "terraform", "tofu", "terragrunt");
     struct drift_target target = {line->directory, binary, SHOW_TIMEOUT};
     if (has_show && terraform_plan_is_refresh_only(arena, &target, line->saved_plan))
         pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, "true");

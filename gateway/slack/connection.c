@@ -213,7 +213,7 @@ struct slack_connection *slack_connection_open(struct pipeline *pipeline, struct
         .clicks = {.pipeline = pipeline,
                    .http = http,
                    .app_token = arena_strdup(arena, app.token),
-                   .allows_plain = strncasecmp(app.api_url, "http:", strlen("http:")) == 0},
+                   .allows_plain = text_starts_like(app.api_url, "http:")},
         .name = arena_strdup(arena, destination->name),
         .ask = {.method = "POST",
                 .url = request_url(arena, app.api_url, "apps.connections.open"),

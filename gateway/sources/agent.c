@@ -106,8 +106,7 @@ static const cJSON *fields_of(struct arena *arena, const cJSON *data)
     const cJSON *member;
     cJSON_ArrayForEach (member, data) {
         const char *key = member->string;
-        if (text_equal(key, "kind") || text_equal(key, "source") || text_equal(key, "problem") ||
-            text_equal(key, "resolves"))
+        if (TEXT_IS_ONE_OF(key, "kind", "source", "problem", "resolves"))
             continue;
         *link = ARENA_NEW(arena, cJSON);
         **link = *member;

@@ -10,7 +10,7 @@
 const char *bearer_token(const struct http_request *request)
 {
     const char *header = pairs_get(&request->headers, "authorization");
-    if (!header || strncasecmp(header, SCHEME, strlen(SCHEME)) != 0)
+    if (!text_starts_like(header, SCHEME))
         return NULL;
     const char *token = header + strlen(SCHEME);
     return text_or(token + strspn(token, " "), NULL);

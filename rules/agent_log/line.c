@@ -8,7 +8,6 @@
 #include "line.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "tfbell/base/encoding.h"
 #include "tfbell/base/json.h"
@@ -22,7 +21,7 @@ static const char *const level_names[] = {"trace", "debug", "info", "warn", "err
 static bool read_level(const char *name, size_t length, enum agent_level *level)
 {
     for (size_t i = 0; i < COUNT_OF(level_names); i++) {
-        if (strlen(level_names[i]) == length && strncasecmp(name, level_names[i], length) == 0) {
+        if (text_is_word(name, length, level_names[i])) {
             *level = (enum agent_level)i;
             return true;
         }

@@ -27,6 +27,33 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+bool text_is_one_of(const char *text, const char *const *words)
+{
+    while (*words && !text_equal(text, *words))
+        words++;
+    return *words != NULL;
+}
+
+bool text_starts_like(const char *text, const char *prefix)
+{
+    return text && strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_is_word(const char *bytes, size_t length, const char *word)
+{
+    return word && strlen(word) == length && strncasecmp(bytes, word, length) == 0;
+}
+
+bool text_is_web_url(const char *text)
+{
+    return text_starts_like(text, "https://") || text_starts_like(text, "http://");
+}
+
+const char *text_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 const char *text_or(const char *text, const char *fallback)
 {
     return text && *text ? text : fallback;

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "tfbell/base/text.h"
+
 #define LONGEST_DURATION (36525 * DAY)
 #define EARLIEST_TIME INT64_C(-62135596800000) /* 0001-01-01 */
 #define LATEST_TIME INT64_C(253402300799999)   /* the end of 9999 */
@@ -130,11 +132,6 @@ struct time_text timestamp_format(int64_t time)
     return out;
 }
 
-static bool is_word(const char *text, size_t length, const char *word)
-{
-    return word && strlen(word) == length && strncasecmp(text, word, length) == 0;
-}
-
 /* The length of the unit that is named here, or 0. */
 static int64_t take_unit(const char **text)
 {
@@ -145,9 +142,9 @@ static int64_t take_unit(const char **text)
     size_t singular = length - (length > 0 && tolower((unsigned char)word[length - 1]) == 's');
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         /* A capital M could as well mean months, so it is not guessed at. */
-        if ((is_word(word, length, units[i].name) && *word != 'M') ||
-            is_word(word, singular, units[i].words[0]) ||
-            is_word(word, singular, units[i].words[1]))
+        if ((text_is_word(word, length, units[i].name) && *word != 'M') ||
+            text_is_word(word, singular, units[i].words[0]) ||
+            text_is_word(word, singular, units[i].words[1]))
             return units[i].length;
     }
     return 0;

@@ -56,22 +56,18 @@ void teams_check_conditions(struct option_reader *reader, const struct teams *te
 
 bool rule_check_teams(struct option_reader *reader, const struct node *rule)
 {
-    static const char *const filled[] = {"to",   "title", "text",    "runbook",
-                                         "note", "set",   "mention", "storm"};
     const struct rule_scope *scope = reader->scope;
     teams_check_conditions(reader, &scope->ruleset->teams, node_get(rule, "match"));
     teams_check_conditions(reader, &scope->ruleset->teams, node_get(rule, "unless"));
 
     bool ok = true;
     for (size_t i = 0; i < rule->count; i++) {
-        bool may = !team_is_used(rule->values[i]);
-        for (size_t j = 0; j < COUNT_OF(filled); j++)
-            may |= text_equal(rule->keys[i]->text, filled[j]);
-        if (!may)
+        if (team_is_used(rule->values[i]) &&
+            !TEXT_IS_ONE_OF(rule->keys[i]->text, "to", "title", "text", "runbook", "note", "set",
+                            "mention", "storm"))
             ok = diagnose(reader->diagnostics, rule->values[i]->at,
                           "\"%s\" cannot use {{team...}}; in a rule, only to, title, text, "
-                          "runbook, note, set and "
-                          "mention can",
+                          "runbook, note, set and mention can",
                           rule->keys[i]->text);
     }
     return ok;

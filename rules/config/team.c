@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 #include "rules/match/pattern.h"
 #include "team_file.h"
@@ -174,9 +173,8 @@ static const struct team *tagged_team(const struct teams *teams, const struct tf
 {
     for (size_t i = 0; i < event->tags.count; i++) {
         const char *tag = event->tags.items[i];
-        const struct team *team = strncasecmp(tag, TEAM_TAG, strlen(TEAM_TAG)) == 0
-                                      ? teams_find(teams, tag + strlen(TEAM_TAG))
-                                      : NULL;
+        const struct team *team =
+            text_starts_like(tag, TEAM_TAG) ? teams_find(teams, tag + strlen(TEAM_TAG)) : NULL;
         if (team && why)
             buffer_printf(why, "it has the tag \"%s\"", tag);
         if (team)

@@ -18,14 +18,11 @@ static void refuse_references(struct diagnostics *diagnostics, const struct node
 
 static void check_keys(struct diagnostics *diagnostics, const struct node *root)
 {
-    static const char *const known[] = {"destinations", "rules", "tests"};
+    static const char *const known[] = {"destinations", "rules", "tests", NULL};
     for (size_t i = 0; i < root->count; i++) {
         const struct node *key = root->keys[i];
-        bool is_known = text_starts_with(key->text, "x-");
-        for (size_t j = 0; j < COUNT_OF(known); j++)
-            is_known |= text_equal(key->text, known[j]);
-        if (!is_known)
-            diagnose_unknown(diagnostics, key->at, "key", key->text, known, COUNT_OF(known));
+        if (!text_starts_with(key->text, "x-") && !text_is_one_of(key->text, known))
+            diagnose_unknown(diagnostics, key->at, "key", key->text, known, COUNT_OF(known) - 1);
     }
 }
 

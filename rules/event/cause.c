@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 #define MAX_CAUSE 160
 #define MAX_SMALL_WORD 16
@@ -55,11 +54,6 @@ static bool is_plain(const char *word, size_t length)
            (3 * capitals <= length && length <= (capitals > 1 ? MAX_CAMEL_WORD : MAX_SMALL_WORD));
 }
 
-static bool is_word(const char *word, size_t length, const char *name)
-{
-    return name && strlen(name) == length && strncasecmp(word, name, length) == 0;
-}
-
 /* A password may be made of plain words, so nothing is kept after "password:" or "token =". */
 static bool leads_to_secret(const char *word, size_t length)
 {
@@ -67,7 +61,7 @@ static bool leads_to_secret(const char *word, size_t length)
     char mark = word[length + (word[length] == ' ')];
     for (size_t i = 0; (mark == ':' || mark == '=') && i < COUNT_OF(endings); i++) {
         size_t size = strlen(endings[i]);
-        if (length >= size && is_word(word + length - size, size, endings[i]))
+        if (length >= size && text_is_word(word + length - size, size, endings[i]))
             return true;
     }
     return false;
@@ -102,9 +96,10 @@ static const char *keep_plain_words(struct arena *arena, const char *line,
         size_t length = token_length(line), word = length;
         while (word > 0 && strchr(".,:;!?", line[word - 1]))
             word--;
-        bool is_kept =
-            !is_value && is_plain(line, word) && !is_word(line, word, event->workspace) &&
-            !is_word(line, word, event->project) && !is_word(line, word, event->organization);
+        bool is_kept = !is_value && is_plain(line, word) &&
+                       !text_is_word(line, word, event->workspace) &&
+                       !text_is_word(line, word, event->project) &&
+                       !text_is_word(line, word, event->organization);
         if (is_kept || !text_ends_with(buffer_text(&out), GAP))
             buffer_printf(&out, "%s%.*s", out.length ? " " : "",
                           (int)(is_kept ? word : strlen(GAP)), is_kept ? line : GAP);

@@ -168,9 +168,7 @@ static struct resources tidy_resources(struct arena *arena, const struct resourc
 static const char *tidy_url(struct arena *arena, const char *url)
 {
     url = text_one_line(arena, url);
-    bool is_web =
-        url && (strncasecmp(url, "https://", 8) == 0 || strncasecmp(url, "http://", 7) == 0);
-    return is_web && strlen(url) <= MAX_URL ? url : NULL;
+    return text_is_web_url(url) && strlen(url) <= MAX_URL ? url : NULL;
 }
 
 void tf_event_admit(struct arena *arena, struct tf_event *event, const char *source,

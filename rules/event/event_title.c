@@ -53,7 +53,7 @@ static const char *what_happened(struct arena *arena, const struct tf_event *eve
 static void add_count(struct buffer *out, int64_t count, const char *noun)
 {
     if (count > 0)
-        buffer_printf(out, ": %" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+        buffer_printf(out, ": %" PRId64 " %s%s", count, noun, text_plural(count));
 }
 
 const char *tf_event_headline(struct arena *arena, const struct tf_event *event)

@@ -154,8 +154,8 @@ static const char *meant_word(const char *text, struct strings words)
             return words.items[i];
     for (size_t i = 0; i < COUNT_OF(confusions); i++)
         for (size_t j = 0; j < COUNT_OF(confusions[i].meant); j++)
-            if (strncasecmp(text, confusions[i].start, strlen(confusions[i].start)) == 0 &&
-                confusions[i].meant[j] && strings_contain(&words, confusions[i].meant[j]))
+            if (text_starts_like(text, confusions[i].start) && confusions[i].meant[j] &&
+                strings_contain(&words, confusions[i].meant[j]))
                 return confusions[i].meant[j];
     return text_nearest(text, words.items, words.count);
 }

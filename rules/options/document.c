@@ -87,11 +87,10 @@ static bool is_plain_scalar(const yaml_event_t *event)
 
 static const struct node *build_scalar(struct builder *builder)
 {
-    static const char *const nulls[] = {"", "~", "null", "Null", "NULL"};
     struct node *node = new_node(builder, NODE_SCALAR, here(builder));
     node->text = arena_strdup(builder->arena, (const char *)builder->event.data.scalar.value);
-    for (size_t i = 0; i < COUNT_OF(nulls) && is_plain_scalar(&builder->event); i++)
-        node->is_null |= text_equal(node->text, nulls[i]);
+    node->is_null = is_plain_scalar(&builder->event) &&
+                    TEXT_IS_ONE_OF(node->text, "", "~", "null", "Null", "NULL");
     return node;
 }
 

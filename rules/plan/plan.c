@@ -58,14 +58,6 @@ struct plan_reader {
     ARRAY(uint64_t) outside;
 };
 
-static bool is_one_of(const char *key, const char *const *keys)
-{
-    for (; *keys; keys++)
-        if (strcmp(key, *keys) == 0)
-            return true;
-    return false;
-}
-
 static struct findings *findings_named(struct plan_reader *reader, const char *key)
 {
     if (strcmp(key, "resource_changes") == 0)
@@ -192,12 +184,12 @@ static bool take_member(struct plan_reader *reader, const struct scan_value *val
     static const char *const of_streams[] = {"@level", "@message", "@module", NULL};
     const char *key = value->path->key;
 
-    if (is_one_of(key, of_streams))
+    if (text_is_one_of(key, of_streams))
         return error_set(error, "it is a log, such as `plan -json` prints; " HOW_TO_MAKE_ONE);
     if (strcmp(key, "format_version") == 0 && strtol(value->text, NULL, 10) > 1)
         return error_set(error, "its format_version is newer than 1.x, the last that tfbell knows");
-    reader->is_plan |= is_one_of(key, of_plans);
-    reader->is_state |= is_one_of(key, of_states);
+    reader->is_plan |= text_is_one_of(key, of_plans);
+    reader->is_state |= text_is_one_of(key, of_states);
     reader->errored |= strcmp(key, "errored") == 0 && value->holds_true;
     reader->notes.partial |= strcmp(key, "complete") == 0 && strcmp(value->text, "false") == 0;
 

@@ -150,12 +150,9 @@ static void count_delivery(struct backtest *backtest, struct arena *arena, enum 
 
 static bool reaches_somebody(const char *handling)
 {
-    static const enum handling reaching[] = {HANDLING_QUEUED, HANDLING_DIGEST, HANDLING_STORM,
-                                             HANDLING_REPEAT, HANDLING_ACKNOWLEDGED};
-    for (size_t i = 0; i < COUNT_OF(reaching); i++)
-        if (text_equal(handling, handling_names[reaching[i]]))
-            return true;
-    return false;
+    return TEXT_IS_ONE_OF(handling, handling_names[HANDLING_QUEUED],
+                          handling_names[HANDLING_DIGEST], handling_names[HANDLING_STORM],
+                          handling_names[HANDLING_REPEAT], handling_names[HANDLING_ACKNOWLEDGED]);
 }
 
 static bool read_event(struct arena *arena, const cJSON *json, struct tf_event *event)

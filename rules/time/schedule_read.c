@@ -43,7 +43,7 @@ static const struct pair zone_abbreviations[] = {
 /* Takes the word in any case, and the spaces after it. */
 static bool take(const char **text, const char *word)
 {
-    if (strncasecmp(*text, word, strlen(word)) != 0)
+    if (!text_starts_like(*text, word))
         return false;
     *text += strlen(word);
     *text += strspn(*text, " ");

@@ -70,11 +70,6 @@ void backtest_print_json(const struct backtest_result *result, int64_t since)
     puts("]}");
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 /* Writes the text as a code span, in which Markdown makes no link and mentions nobody. */
 static void print_code(const char *text)
 {
@@ -121,14 +116,15 @@ static void print_losses(const struct backtest_result *result)
     if (losers > 0)
         printf(" **%" PRId64 " destination%s would have lost %" PRId64 " message%s, with %" PRId64
                " page%s**",
-               losers, plural(losers), messages, plural(messages), pages, plural(pages));
+               losers, text_plural(losers), messages, text_plural(messages), pages,
+               text_plural(pages));
     if (lines > 0)
-        printf(", and %" PRId64 " line%s of digests and storms", lines, plural(lines));
+        printf(", and %" PRId64 " line%s of digests and storms", lines, text_plural(lines));
     if (losers > 0)
         putchar('.');
     if (unreached > 0)
         printf(" **%" PRId64 " problem%s** that somebody heard of would have reached nobody.",
-               unreached, plural(unreached));
+               unreached, text_plural(unreached));
     putchar('\n');
 }
 
@@ -154,12 +150,12 @@ void backtest_print_markdown(const struct backtest_result *result, int64_t since
 {
     int64_t more = result->pages_after - result->pages_before;
     printf("With these rules, the %" PRId64 " event%s since %.10s would have made ", result->events,
-           plural(result->events), timestamp_format(since).text);
+           text_plural(result->events), timestamp_format(since).text);
     if (more == 0)
         printf("**as many pages** (%" PRId64 ").", result->pages_after);
     else
         printf("**%" PRId64 " %s page%s** (%" PRId64 " in place of %" PRId64 ").", imaxabs(more),
-               more < 0 ? "fewer" : "more", plural(imaxabs(more)), result->pages_after,
+               more < 0 ? "fewer" : "more", text_plural(imaxabs(more)), result->pages_after,
                result->pages_before);
     print_losses(result);
     print_changed_rows(result);
@@ -169,5 +165,5 @@ void backtest_print_markdown(const struct backtest_result *result, int64_t since
     if (result->silenced)
         printf("\nSilences held back %" PRId64
                " event%s. The replay has no silences, so it counts their messages as gained.\n",
-               result->silenced, plural(result->silenced));
+               result->silenced, text_plural(result->silenced));
 }

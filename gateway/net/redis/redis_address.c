@@ -6,14 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "tfbell/base/text.h"
 
 #define MAX_PORT 65535
 #define MAX_DIGITS 9
 
 static bool skip(const char **text, const char *word)
 {
-    if (strncasecmp(*text, word, strlen(word)) != 0)
+    if (!text_starts_like(*text, word))
         return false;
     *text += strlen(word);
     return true;

@@ -49,17 +49,13 @@ bool origin_is_shared(const char *a, const char *b)
            share(a, b, CURLUPART_PORT);
 }
 
-static bool is_secure(const char *url)
-{
-    return strncasecmp(url, "https:", sizeof "https:" - 1) == 0;
-}
-
 const char *origin_follow(struct arena *arena, const char *url, const char *location)
 {
     char *target = location && *location ? part_of(url, location, CURLUPART_URL, 0) : NULL;
     const char *copy = arena_strdup(arena, target);
     curl_free(target);
-    return copy && (is_secure(copy) || !is_secure(url)) ? copy : NULL;
+    return copy && (text_starts_like(copy, "https:") || !text_starts_like(url, "https:")) ? copy
+                                                                                          : NULL;
 }
 
 struct tfc_request *tfc_request_new(const struct tfc_call *call)

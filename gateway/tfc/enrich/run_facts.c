@@ -43,8 +43,7 @@ static void add_cost(struct arena *arena, struct tf_event *event, const cJSON *e
 bool run_stage_has_failed(const cJSON *stage)
 {
     const char *status = tfc_string(stage, "status");
-    return text_equal(status, "failed") || text_equal(status, "errored") ||
-           text_equal(status, "awaiting_override");
+    return TEXT_IS_ONE_OF(status, "failed", "errored", "awaiting_override");
 }
 
 bool run_has_policy_checks(const cJSON *run)
@@ -148,8 +147,7 @@ bool run_facts_add_encoded(struct arena *arena, struct enrichment *enrichment, c
 static void add_stopper(struct arena *arena, struct strings *names, const char *what,
                         const char *name, const char *status, const char *level)
 {
-    bool failed = text_equal(status, "failed") || text_equal(status, "errored") ||
-                  text_equal(status, "unreachable");
+    bool failed = TEXT_IS_ONE_OF(status, "failed", "errored", "unreachable");
     if (failed && name && !text_equal(level, "advisory"))
         strings_add_once(arena, names, arena_printf(arena, "%s %s", what, name));
 }

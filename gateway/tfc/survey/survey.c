@@ -211,7 +211,7 @@ static bool read_organization(struct survey_walk *walk, const char *name)
                    TFC_FACTS_INCLUDE ",current_run", take_workspace))
         return false;
     size_t count = survey->workspaces.count - before;
-    fprintf(stderr, "%s: %zu workspace%s\n", name, count, count == 1 ? "" : "s");
+    fprintf(stderr, "%s: %zu workspace%s\n", name, count, text_plural(count));
     return true;
 }
 

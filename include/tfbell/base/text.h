@@ -8,6 +8,15 @@
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* `words` ends in NULL. */
+bool text_is_one_of(const char *text, const char *const *words);
+#define TEXT_IS_ONE_OF(text, ...) text_is_one_of(text, (const char *const[]){__VA_ARGS__, NULL})
+/* These ignore the case of ASCII letters. */
+bool text_starts_like(const char *text, const char *prefix);
+bool text_is_word(const char *bytes, size_t length, const char *word);
+bool text_is_web_url(const char *text); /* it starts with http:// or https:// */
+/* "s", or nothing for 1. */
+const char *text_plural(int64_t count);
 /* The text, or `fallback` if it is NULL or empty. */
 const char *text_or(const char *text, const char *fallback);
 
