@@ -9,9 +9,8 @@
 
 static void print_answer(struct arena *arena, const struct http_reply *reply)
 {
-    struct buffer text = {0};
-    text_repair(&text, reply->body, reply->body_length);
-    const char *line = text_one_line(arena, buffer_finish(&text, arena));
+    const char *line =
+        text_one_line(arena, text_from_bytes(arena, reply->body, reply->body_length));
     if (*line)
         puts(line);
 }

@@ -15,16 +15,14 @@ struct terraform_output terraform_output_of(struct arena *arena)
     return (struct terraform_output){.errors.arena = arena, .transcript.arena = arena};
 }
 
-static void strip_colours(char *line)
+static const char *plain(char *line)
 {
     char *out = line;
-    for (const char *at = line; *at; at += *at != '\0') {
-        if (at[0] == '\x1b' && at[1] == '[')
-            at += 2 + strspn(at + 2, "0123456789;");
-        else if (*at != '\r')
+    for (const char *at = text_strip_colours(line); *at; at++)
+        if (*at != '\r')
             *out++ = *at;
-    }
     *out = '\0';
+    return line;
 }
 
 static bool starts_with_time(const char *line)
@@ -75,12 +73,10 @@ static void take_line(struct terraform_output *output, struct arena *scratch, bo
 static void end_line(struct terraform_output *output, bool is_stderr)
 {
     struct arena *scratch = arena_new();
-    struct buffer *unended = &output->unended[is_stderr], repaired = {0};
-    text_repair(&repaired, buffer_text(unended), unended->length);
+    struct buffer *unended = &output->unended[is_stderr];
+    const char *line =
+        without_log_prefix(plain(text_from_bytes(scratch, buffer_text(unended), unended->length)));
     buffer_free(unended);
-    char *whole = buffer_finish(&repaired, scratch);
-    strip_colours(whole);
-    const char *line = without_log_prefix(whole);
     if (line)
         take_line(output, scratch, is_stderr, line);
     arena_free(scratch);

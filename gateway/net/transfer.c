@@ -158,11 +158,7 @@ char *transfer_text(struct arena *arena, const char *bytes, size_t length)
         bytes++;
     while (length > 0 && isspace((unsigned char)bytes[length - 1]))
         length--;
-    if (text_is_clean(bytes, length))
-        return arena_strndup(arena, bytes, length);
-    struct buffer text = {0};
-    text_repair(&text, bytes, length);
-    return buffer_finish(&text, arena);
+    return text_from_bytes(arena, bytes, length);
 }
 
 struct curl_slist *transfer_list_add(struct curl_slist *list, const char *text)

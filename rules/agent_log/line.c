@@ -29,31 +29,17 @@ static bool read_level(const char *name, size_t length, enum agent_level *level)
     return false;
 }
 
-static char *without_colours(char *text)
-{
-    char *out = text;
-    for (const char *in = text; *in;) {
-        if (in[0] == '\033' && in[1] == '[') {
-            in += 2 + strspn(in + 2, "0123456789;");
-            in += *in >= '@' && *in <= '~';
-        } else {
-            *out++ = *in++;
-        }
-    }
-    while (out > text && strchr(" \t\r", out[-1]))
-        out--;
-    *out = '\0';
-    return text;
-}
-
 static char *clean(struct arena *arena, const char *bytes, size_t length)
 {
     /* Logs that were joined, or truncated under their writer, have a mark in the middle. */
-    struct buffer unmarked = {0}, text = {0};
+    struct buffer unmarked = {0};
     encoding_to_utf8(&unmarked, bytes, length);
-    text_repair(&text, unmarked.data, unmarked.length);
+    char *text =
+        text_strip_colours(text_from_bytes(arena, buffer_text(&unmarked), unmarked.length));
     buffer_free(&unmarked);
-    return without_colours(buffer_finish(&text, arena));
+    for (size_t end = strlen(text); end > 0 && strchr(" \t\r", text[end - 1]);)
+        text[--end] = '\0';
+    return text;
 }
 
 static void add_key(struct arena *arena, struct agent_line *line, const char *name, size_t length,

@@ -93,13 +93,33 @@ size_t text_clean_span(const char *bytes, size_t length)
     return at;
 }
 
+char *text_from_bytes(struct arena *arena, const char *bytes, size_t length)
+{
+    if (text_is_clean(bytes, length))
+        return arena_strndup(arena, bytes, length);
+    struct buffer text = {0};
+    text_repair(&text, bytes, length);
+    return buffer_finish(&text, arena);
+}
+
 const char *text_repaired(struct arena *arena, const char *bytes)
 {
-    if (!bytes)
-        return NULL;
-    struct buffer text = {0};
-    text_repair(&text, bytes, strlen(bytes));
-    return buffer_finish(&text, arena);
+    return bytes ? text_from_bytes(arena, bytes, strlen(bytes)) : NULL;
+}
+
+char *text_strip_colours(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in;) {
+        if (in[0] == '\033' && in[1] == '[') {
+            in += 2 + strspn(in + 2, "0123456789;:?");
+            in += *in >= '@' && *in <= '~';
+        } else {
+            *out++ = *in++;
+        }
+    }
+    *out = '\0';
+    return text;
 }
 
 bool text_is_clean(const char *bytes, size_t length)

@@ -11,20 +11,6 @@
 #define MAX_ACRONYM 5
 #define GAP "…"
 
-static const char *without_colours(struct arena *arena, const char *text)
-{
-    struct buffer out = {0};
-    for (; *text; text++) {
-        if (text[0] == '\x1b' && text[1] == '[') {
-            text += 1 + strspn(text + 2, "0123456789;");
-            text += text[1] != '\0';
-        } else {
-            buffer_add_char(&out, *text);
-        }
-    }
-    return buffer_finish(&out, arena);
-}
-
 /* The line of the first "Error: ", or else the first line. */
 static const char *first_error(struct arena *arena, const char *text)
 {
@@ -119,6 +105,6 @@ void cause_label(struct arena *arena, struct tf_event *event)
     const char *error = pairs_get(&event->labels, LABEL_ERROR);
     if (!error || pairs_get(&event->labels, LABEL_CAUSE))
         return;
-    const char *line = first_error(arena, without_colours(arena, error));
+    const char *line = first_error(arena, text_strip_colours(arena_strdup(arena, error)));
     pairs_set(arena, &event->labels, LABEL_CAUSE, keep_plain_words(arena, line, event));
 }

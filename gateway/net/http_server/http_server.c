@@ -45,21 +45,12 @@ static const char *method_name(enum evhttp_cmd_type method)
     return "UNKNOWN";
 }
 
-static char *copy_repaired(struct arena *arena, const char *bytes, size_t length)
-{
-    if (text_is_clean(bytes, length))
-        return arena_strndup(arena, bytes, length);
-    struct buffer text = {0};
-    text_repair(&text, bytes, length);
-    return buffer_finish(&text, arena);
-}
-
 static const char *copy_decoded(struct arena *arena, const char *encoded, bool plus_is_space)
 {
     size_t length;
     char *bytes = evhttp_uridecode(encoded, plus_is_space, &length);
     CHECK(bytes);
-    const char *text = copy_repaired(arena, bytes, length);
+    const char *text = text_from_bytes(arena, bytes, length);
     free(bytes);
     return text;
 }
@@ -93,7 +84,7 @@ static const char *read_headers(struct http_request *request, struct evkeyvalq *
         }
         const char *value = header->value + strspn(header->value, " \t");
         *ARRAY_ADD(request->arena, &request->headers) =
-            (struct pair){name, copy_repaired(request->arena, value, strlen(value))};
+            (struct pair){name, text_repaired(request->arena, value)};
     }
     return NULL;
 }

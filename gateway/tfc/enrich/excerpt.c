@@ -7,27 +7,13 @@
 #define MAX_LINE (64 << 10)
 #define ENOUGH (16 << 10) /* far more than is shown, as masking shrinks it */
 
-static const char *past_escape(const char *at)
-{
-    if (at[1] != '[')
-        return at + 1;
-    at += 2 + strspn(at + 2, "0123456789;:?");
-    return *at >= '@' && *at <= '~' ? at + 1 : at;
-}
-
 /* Without colour codes, control characters and trailing space. */
 static const char *plain(struct arena *arena, const char *text)
 {
     struct buffer out = {0};
-    while (*text) {
-        if (*text == '\033') {
-            text = past_escape(text);
-            continue;
-        }
+    for (text = text_strip_colours(arena_strdup(arena, text)); *text; text++)
         if ((unsigned char)*text >= ' ' || *text == '\n' || *text == '\t')
             buffer_add_char(&out, *text);
-        text++;
-    }
     while (out.length > 0 && strchr(" \t\n", out.data[out.length - 1]))
         buffer_truncate(&out, out.length - 1);
     return buffer_finish(&out, arena);
@@ -113,9 +99,8 @@ static bool may_matter(const struct excerpt_reader *reader)
 static void read_line(struct excerpt_reader *reader)
 {
     struct arena *arena = arena_new();
-    struct buffer repaired = {0};
-    text_repair(&repaired, buffer_text(&reader->line), reader->line.length);
-    const char *line = plain(arena, buffer_finish(&repaired, arena));
+    const char *line =
+        plain(arena, text_from_bytes(arena, buffer_text(&reader->line), reader->line.length));
 
     if (text_starts_with(line, "{\"@")) {
         struct error ignored;

@@ -24,6 +24,8 @@ const char *text_or(const char *text, const char *fallback);
 void text_repair(struct buffer *out, const char *bytes, size_t length);
 /* The same for a string. NULL gives NULL. */
 const char *text_repaired(struct arena *arena, const char *bytes);
+/* The same, as a string. */
+char *text_from_bytes(struct arena *arena, const char *bytes, size_t length);
 bool text_is_clean(const char *bytes, size_t length);
 /* How many of the first bytes are. */
 size_t text_clean_span(const char *bytes, size_t length);
@@ -34,6 +36,9 @@ size_t text_fit(const char *text, size_t limit);
 const char *text_shorten(struct arena *arena, const char *text, size_t limit);
 /* Trimmed, with each run of white space and control characters as one space. NULL gives NULL. */
 const char *text_one_line(struct arena *arena, const char *text);
+
+/* Takes out the escape sequences that colour a terminal, in place. */
+char *text_strip_colours(char *text);
 
 /* The candidate that `word` is most likely a typo of, or NULL. */
 const char *text_nearest(const char *word, const char *const *candidates, size_t count);
