@@ -297,7 +297,6 @@ static int run(const struct invocation *invocation)
                      ? audit_all(invocation, &survey)
                      : command_fail(invocation, "%s", error.text);
     survey_end(&survey);
-    config_release(config);
     return status;
 }
 

@@ -140,7 +140,6 @@ static int run_backtest(const struct invocation *invocation)
         status =
             command_fail(invocation, "a long history needs room in $TMPDIR: %s", shelf->trouble);
     backtest_free(reading.backtest);
-    config_release(config);
     return status;
 }
 

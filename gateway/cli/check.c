@@ -58,8 +58,11 @@ static bool run_file(struct arena *arena, struct config *config, const struct te
     return diagnostics.errors == 0;
 }
 
-static int run_tests(const struct invocation *invocation, struct config *config)
+static int run_check(const struct invocation *invocation)
 {
+    struct config *config = command_load_config(invocation, CONFIG_TO_INSPECT);
+    if (!config)
+        return EXIT_FAILED;
     const struct teams *teams = &config->ruleset.teams;
     struct rule_test_tally tally = {0};
     bool has_doubts = config->has_doubts;
@@ -78,16 +81,6 @@ static int run_tests(const struct invocation *invocation, struct config *config)
         return command_fail(invocation, "there are warnings, and --strict allows none");
     print_summary(config, tally);
     return EXIT_DONE;
-}
-
-static int run_check(const struct invocation *invocation)
-{
-    struct config *config = command_load_config(invocation, CONFIG_TO_INSPECT);
-    if (!config)
-        return EXIT_FAILED;
-    int status = run_tests(invocation, config);
-    config_release(config);
-    return status;
 }
 
 const struct command command_check = {

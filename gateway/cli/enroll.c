@@ -330,7 +330,6 @@ static int run(const struct invocation *invocation)
                      ? enroll(invocation, &survey)
                      : command_fail(invocation, "%s", error.text);
     survey_end(&survey);
-    config_release(config);
     return status;
 }
 

@@ -178,8 +178,11 @@ static void explain_events(const struct invocation *invocation, const struct con
     buffer_free(&explanation.out);
 }
 
-static int explain_payload(const struct invocation *invocation, const struct config *config)
+static int explain(const struct invocation *invocation)
 {
+    const struct config *config = command_load_config(invocation, CONFIG_TO_INSPECT);
+    if (!config)
+        return EXIT_FAILED;
     struct tf_events events = {0};
     struct error error;
     int64_t now = clock_now();
@@ -195,16 +198,6 @@ static int explain_payload(const struct invocation *invocation, const struct con
     }
     explain_events(invocation, config, &events, now);
     return EXIT_DONE;
-}
-
-static int explain(const struct invocation *invocation)
-{
-    struct config *config = command_load_config(invocation, CONFIG_TO_INSPECT);
-    if (!config)
-        return EXIT_FAILED;
-    int status = explain_payload(invocation, config);
-    config_release(config);
-    return status;
 }
 
 const struct command command_explain = {

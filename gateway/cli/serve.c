@@ -8,9 +8,7 @@ static int serve(const struct invocation *invocation)
     if (!config)
         return EXIT_FAILED;
     struct error error;
-    bool served = server_run(config, &error);
-    config_release(config);
-    return served ? EXIT_DONE : command_fail(invocation, "%s", error.text);
+    return server_run(config, &error) ? EXIT_DONE : command_fail(invocation, "%s", error.text);
 }
 
 const struct command command_serve = {

@@ -60,8 +60,8 @@ static void start(struct arena *arena, struct try_session *session, struct trial
         .destination = destination,
         .notice = &trial->notice,
         .now = clock_now(),
-        .progress = cJSON_CreateObject(),
-        .memo = cJSON_CreateObject(),
+        .progress = sender_tree(arena, NULL),
+        .memo = sender_tree(arena, NULL),
     };
     session->running++;
     sender_send(session->sender, &trial->attempt, on_outcome, trial);
@@ -106,10 +106,6 @@ static int try_all(const struct invocation *invocation, const struct config *con
                   config_destination(config, names->items[i]));
         event_base_loop(session.base, EVLOOP_NO_EXIT_ON_EMPTY);
         status = report(invocation, trials, names->count);
-        for (size_t i = 0; i < names->count; i++) {
-            cJSON_Delete(trials[i].attempt.progress);
-            cJSON_Delete(trials[i].attempt.memo);
-        }
     } else {
         status = command_fail(invocation, "%s", error.text);
     }
@@ -118,8 +114,11 @@ static int try_all(const struct invocation *invocation, const struct config *con
     return status;
 }
 
-static int try_chosen(const struct invocation *invocation, const struct config *config)
+static int run(const struct invocation *invocation)
 {
+    const struct config *config = command_load_config(invocation, CONFIG_TO_SEND);
+    if (!config)
+        return EXIT_FAILED;
     struct arena *arena = invocation->arena;
     struct strings all = {0}, chosen = {0};
     for (size_t i = 0; i < config->destinations.count; i++)
@@ -140,16 +139,6 @@ static int try_chosen(const struct invocation *invocation, const struct config *
                                 strings_join(arena, &all, ", "));
     }
     return try_all(invocation, config, chosen.count ? &chosen : &all);
-}
-
-static int run(const struct invocation *invocation)
-{
-    struct config *config = command_load_config(invocation, CONFIG_TO_SEND);
-    if (!config)
-        return EXIT_FAILED;
-    int status = try_chosen(invocation, config);
-    config_release(config);
-    return status;
 }
 
 static const struct flag flags[] = {FLAG_CONFIG, {0}};

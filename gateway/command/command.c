@@ -157,5 +157,6 @@ struct config *command_load_config(const struct invocation *invocation, enum con
         config_load(config_path(command_flag(invocation, "config")), purpose, &report);
     fputs(buffer_text(&report), stderr);
     buffer_free(&report);
+    config_release_with(invocation->arena, config);
     return config;
 }

@@ -62,6 +62,7 @@ const char *command_flag(const struct invocation *invocation, const char *name);
 int command_fail(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2, 3);
 int command_misused(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Loads the file that -c names, printing its errors and warnings. NULL if it has errors. */
+/* Loads the file that -c names, printing its errors and warnings. NULL if it has errors.
+ * It lasts as long as the invocation. */
 struct config *command_load_config(const struct invocation *invocation,
                                    enum config_purpose purpose);

@@ -56,7 +56,7 @@ static void on_outcome(const struct outcome *outcome, void *context)
 static void send_now(struct delivery_task *task)
 {
     struct delivery *delivery = &task->delivery;
-    delivery->attempt.memo = result_tree(delivery->job->arena, delivery->memo);
+    delivery->attempt.memo = sender_tree(delivery->job->arena, delivery->memo);
     delivery->attempt.now = clock_now();
     sender_send(task->deliverer->all->sender, &delivery->attempt, on_outcome, task);
 }
@@ -180,7 +180,7 @@ static void deliver(struct job *job, void *context)
         .arena = arena,
         .destination = destination,
         .notice = job->gathered ? &task->summary : delivery->notices,
-        .progress = result_tree(arena, job->gathered ? NULL : job->items->progress),
+        .progress = sender_tree(arena, job->gathered ? NULL : job->items->progress),
     };
 
     if (!job->gathered)

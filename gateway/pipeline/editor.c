@@ -66,7 +66,7 @@ static void on_memo(const struct store_reply *reply, void *context)
         job_postpone(task->job);
         return;
     }
-    task->attempt.memo = result_tree(task->job->arena, reply->records.items[0].value);
+    task->attempt.memo = sender_tree(task->job->arena, reply->records.items[0].value);
     task->attempt.now = clock_now();
     sender_send(task->editors->sender, &task->attempt, on_outcome, task);
 }
@@ -78,7 +78,7 @@ static void edit(struct job *job, void *context)
     struct config *config = editors->db->config;
     config_release_with(arena, config_retain(config));
 
-    const cJSON *body = result_tree(arena, job->items->body);
+    const cJSON *body = sender_tree(arena, job->items->body);
     const char *name = text_or(json_string(body, "destination"), "");
     const struct destination *destination = config_destination(config, name);
     struct edit_task *task = ARENA_NEW(arena, struct edit_task);
@@ -97,7 +97,7 @@ static void edit(struct job *job, void *context)
         .arena = arena,
         .destination = destination,
         .notice = &task->notice,
-        .progress = result_tree(arena, json_string(body, "progress")),
+        .progress = sender_tree(arena, json_string(body, "progress")),
     };
     strings_add(arena, &task->memo_key, text_or(json_string(body, "memo"), ""));
     store_get(editors->db->store, &task->memo_key, on_memo, task);

@@ -27,19 +27,6 @@ struct result {
     size_t looked_at; /* how many of the notices `settle` has checked for a fallback copy */
 };
 
-static void delete_tree(void *tree)
-{
-    cJSON_Delete(tree);
-}
-
-cJSON *result_tree(struct arena *arena, const char *text)
-{
-    cJSON *tree = text ? cJSON_Parse(text) : NULL;
-    tree = tree ? tree : cJSON_CreateObject();
-    arena_defer(arena, delete_tree, tree);
-    return tree;
-}
-
 /* The tree as JSON, or NULL if that equals `before`. */
 static const char *text_if_changed(struct arena *arena, const cJSON *tree, const char *before)
 {

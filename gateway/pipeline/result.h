@@ -31,7 +31,5 @@ void result_drop(struct db *db, const struct delivery *delivery, const char *rea
 /* Doubles with each attempt, less up to half as jitter. The last try falls on `give_up`. */
 int64_t result_retry_delay(const struct retry_policy *policy, const struct store_item *item,
                            long jitter);
-/* A stored `progress` or memo as a tree that lasts as long as the arena; empty if there is none. */
-cJSON *result_tree(struct arena *arena, const char *text);
 /* The queue for the destination's edits, or NULL if it makes none. */
 const char *result_edit_queue(struct arena *arena, const struct destination *destination);

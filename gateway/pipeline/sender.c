@@ -130,6 +130,19 @@ void sender_budget(struct sender *sender, const struct config *config)
                 "needed", log_number((int64_t)descriptors_needed(wanted)).text);
 }
 
+static void delete_tree(void *tree)
+{
+    cJSON_Delete(tree);
+}
+
+cJSON *sender_tree(struct arena *arena, const char *text)
+{
+    cJSON *tree = text ? cJSON_Parse(text) : NULL;
+    tree = tree ? tree : cJSON_CreateObject();
+    arena_defer(arena, delete_tree, tree);
+    return tree;
+}
+
 void sender_send(struct sender *sender, struct attempt *attempt, sender_done *done, void *context)
 {
     struct transfer_task *task = ARENA_NEW(attempt->arena, struct transfer_task);

@@ -41,19 +41,19 @@ bool remote_open(const struct invocation *invocation, struct remote *remote)
     bool good = http_server_address_is_valid(address, &error) &&
                 (!text_ends_with(address, ":0") ||
                  error_set(&error, "the admin listener picks its own port: give --address"));
-    if (good)
-        *remote = (struct remote){
-            .invocation = invocation,
-            .arena = arena,
-            .json = command_flag(invocation, "json") != NULL,
-            .timeout = TIMEOUT,
-            .origin = arena_printf(arena, "http://%s", reachable(arena, address)),
-            .authorization = arena_printf(arena, "Bearer %s", config->admin.tokens.items[0]),
-        };
-    else
+    if (!good) {
         command_fail(invocation, "%s", error.text);
-    config_release(config);
-    return good;
+        return false;
+    }
+    *remote = (struct remote){
+        .invocation = invocation,
+        .arena = arena,
+        .json = command_flag(invocation, "json") != NULL,
+        .timeout = TIMEOUT,
+        .origin = arena_printf(arena, "http://%s", reachable(arena, address)),
+        .authorization = arena_printf(arena, "Bearer %s", config->admin.tokens.items[0]),
+    };
+    return true;
 }
 
 static const char *url_of(const struct remote *remote, const char *path, const char *operand)

@@ -24,3 +24,6 @@ void sender_send(struct sender *sender, struct attempt *attempt, sender_done *do
 
 /* Ends what is in flight, as VERDICT_RETRY and within about a second, and frees the sender. */
 void sender_free(struct sender *sender);
+
+/* An attempt's `progress` or `memo`, from its stored text or NULL. It is freed with the arena. */
+cJSON *sender_tree(struct arena *arena, const char *text);
