@@ -261,6 +261,17 @@ void job_settle_or(struct job *job, const struct store_commit *commit,
     job_settle(job, commit);
 }
 
+void job_settle_as(struct job *job, struct store_settlement settlement)
+{
+    struct store_commit commit = {0};
+    struct store_settlement *added =
+        job_add_settlement(job->arena, &commit, job->items, settlement.fate);
+    added->delay = settlement.delay;
+    added->pause = settlement.pause;
+    added->error = arena_strdup(job->arena, settlement.error);
+    job_settle(job, &commit);
+}
+
 void job_postpone(struct job *job)
 {
     struct store_commit commit = {0};

@@ -61,14 +61,6 @@ static void send_now(struct delivery_task *task)
     sender_send(task->deliverer->all->sender, &delivery->attempt, on_outcome, task);
 }
 
-/* Only its own lane waits with it: job_postpone would hold up new pages too. */
-static void await_spool(struct job *job)
-{
-    struct store_commit commit = {0};
-    job_add_settlement(job->arena, &commit, job->items, STORE_RELEASE)->delay = SECOND / 2;
-    job_settle(job, &commit);
-}
-
 static void on_read(const struct store_reply *reply, void *context)
 {
     struct delivery_task *task = context;
@@ -93,8 +85,9 @@ static void on_read(const struct store_reply *reply, void *context)
         else if (target)
             why_not = decide_recheck(arena, target, delivery->notices, record->value);
     }
+    /* Only its own lane waits for the spool: job_postpone would hold up new pages too. */
     if (must_wait)
-        await_spool(delivery->job);
+        JOB_SETTLE(delivery->job, STORE_RELEASE, .delay = SECOND / 2);
     else if (why_not)
         result_drop(db, delivery, why_not);
     else

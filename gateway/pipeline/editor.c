@@ -18,15 +18,6 @@ struct edit_task {
     struct strings memo_key;
 };
 
-static void settle(struct job *job, enum store_fate fate, int64_t delay, int64_t pause)
-{
-    struct store_commit commit = {0};
-    struct store_settlement *settlement = job_add_settlement(job->arena, &commit, job->items, fate);
-    settlement->delay = delay;
-    settlement->pause = pause;
-    job_settle(job, &commit);
-}
-
 static void on_outcome(const struct outcome *outcome, void *context)
 {
     struct edit_task *task = context;
@@ -44,18 +35,19 @@ static void on_outcome(const struct outcome *outcome, void *context)
                  destination->name);
         if (outcome->no_request)
             job_refund_rate(job);
-        settle(job, STORE_DONE, 0, 0);
+        JOB_SETTLE(job, STORE_DONE);
     } else if (outcome->verdict == VERDICT_RETRY && (give_up == 0 || job->items->age < give_up)) {
         log_warning("edit postponed", "event", event, "destination", destination->name, "reason",
                     outcome->reason);
         if (task->editors->draining)
             consumer_set_pace(job->consumer, (struct consumer_pace){0});
-        settle(job, STORE_RETRY, result_retry_delay(&destination->retry, job->items, 0),
-               outcome->pause);
+        JOB_SETTLE(job, STORE_RETRY,
+                   .delay = result_retry_delay(&destination->retry, job->items, 0),
+                   .pause = outcome->pause);
     } else {
         log_warning("edit given up", "event", event, "destination", destination->name, "reason",
                     outcome->reason);
-        settle(job, STORE_DONE, 0, 0);
+        JOB_SETTLE(job, STORE_DONE);
     }
 }
 
@@ -90,7 +82,7 @@ static void edit(struct job *job, void *context)
         log_warning("edit given up", "destination", name, "reason",
                     can_edit ? error.text : "the rule file no longer gives it a token");
         job_refund_rate(job);
-        settle(job, STORE_DONE, 0, 0);
+        JOB_SETTLE(job, STORE_DONE);
         return;
     }
     task->attempt = (struct attempt){

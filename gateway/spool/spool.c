@@ -119,14 +119,6 @@ static void replay_step(struct ledger *ledger, struct store_commit *commit, void
         (struct store_write){REPLAYING_KEY, "{}", REPLAYING_LIFETIME + lookup};
 }
 
-static void settle(struct job *job, enum store_fate fate, const char *error)
-{
-    struct store_commit commit = {0};
-    job_add_settlement(job->arena, &commit, job->items, fate)->error =
-        arena_strdup(job->arena, error);
-    job_settle(job, &commit);
-}
-
 static void on_replayed(const struct store_reply *reply, void *context)
 {
     const struct replaying *replaying = context;
@@ -135,7 +127,7 @@ static void on_replayed(const struct store_reply *reply, void *context)
     if (reply->status == STORE_UNAVAILABLE)
         job_postpone(replaying->job);
     else
-        settle(replaying->job, STORE_DONE, NULL);
+        JOB_SETTLE(replaying->job, STORE_DONE);
 }
 
 /* NULL if the job cannot be read, which ends it. */
@@ -147,7 +139,7 @@ static struct replaying *open_replay(struct job *job, struct spool *spool)
     if (replay_decode(job->arena, job->items->body, &replaying->replay, &error))
         return replaying;
     log_error("cannot replay", "reason", error.text);
-    settle(job, STORE_DEAD, error.text);
+    JOB_SETTLE(job, STORE_DEAD, .error = error.text);
     return NULL;
 }
 

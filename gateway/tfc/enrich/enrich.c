@@ -210,14 +210,6 @@ static void look_up(struct enrich_task *task)
     clock_arm(task->timer, time);
 }
 
-static void settle(struct job *job, enum store_fate fate, const char *error)
-{
-    struct store_commit commit = {0};
-    job_add_settlement(job->arena, &commit, job->items, fate)->error =
-        arena_strdup(job->arena, error);
-    job_settle(job, &commit);
-}
-
 /* A report of what the spool sent. It is queued here so that it waits behind its event's lookup. */
 struct reporting {
     struct job *job;
@@ -248,7 +240,7 @@ static void start(struct job *job, void *context)
 {
     struct stage_queue *queue = context;
     if (is_relieved(queue)) {
-        settle(job, STORE_DONE, NULL);
+        JOB_SETTLE(job, STORE_DONE);
         return;
     }
     struct error error;
@@ -265,7 +257,7 @@ static void start(struct job *job, void *context)
         look_up(task);
     } else {
         log_error("cannot enrich", "reason", error.text);
-        settle(job, STORE_DEAD, error.text);
+        JOB_SETTLE(job, STORE_DEAD, .error = error.text);
     }
 }
 

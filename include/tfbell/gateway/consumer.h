@@ -57,6 +57,9 @@ void job_settle(struct job *job, const struct store_commit *commit);
 /* The same; but if another has taken the job over meanwhile, `otherwise` is committed instead. */
 void job_settle_or(struct job *job, const struct store_commit *commit,
                    const struct store_commit *otherwise);
+/* The same for a job of one item, with a commit that only settles it. It copies `error`. */
+void job_settle_as(struct job *job, struct store_settlement settlement);
+#define JOB_SETTLE(job, ...) job_settle_as(job, (struct store_settlement){.fate = __VA_ARGS__})
 /* Ends the job by putting its items back, and lets the queue rest for a second. */
 void job_postpone(struct job *job);
 /* Ends a job that some other commit has settled. */
