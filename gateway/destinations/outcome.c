@@ -96,14 +96,13 @@ struct outcome outcome_of(const struct attempt *attempt, enum verdict verdict, c
     va_start(arguments, format);
     buffer_vprintf(&raw, format, arguments);
     va_end(arguments);
-    text_repair(&text, buffer_text(&raw), raw.length);
+    const char *rest = text_one_line(arena, text_from_bytes(arena, buffer_text(&raw), raw.length));
     buffer_free(&raw);
 
     struct outcome outcome = {.verdict = verdict};
     struct strings secrets = {0};
     add_secrets(arena, &secrets, attempt->destination->type->options,
                 attempt->destination->settings);
-    const char *rest = text_one_line(arena, buffer_finish(&text, arena));
     while (*rest && text.length <= sizeof outcome.reason) {
         size_t hidden = hidden_length(rest, &secrets);
         if (hidden)

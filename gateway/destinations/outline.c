@@ -23,15 +23,12 @@ static const char *paragraph(struct arena *arena, const char *text, size_t limit
     if (!text)
         return NULL;
     struct buffer out = {0};
+    text = text_strip_colours(arena_strdup(arena, text));
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (at[0] == 0x1B && at[1] == '[') {
-            at += 1 + strspn((const char *)at + 2, "0123456789;");
-            at += isalpha(at[1]) != 0;
-        } else if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] <= 0x9F) {
+        if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] <= 0x9F)
             at++;
-        } else if ((*at >= ' ' && *at != 0x7F) || *at == '\t' || (*at == '\n' && out.length)) {
+        else if ((*at >= ' ' && *at != 0x7F) || *at == '\t' || (*at == '\n' && out.length))
             buffer_add_char(&out, (char)*at);
-        }
     }
     while (out.length && isspace((unsigned char)out.data[out.length - 1]))
         buffer_truncate(&out, out.length - 1);

@@ -2,6 +2,7 @@
 #include "result.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "gateway/spool/spool.h"
 #include "tfbell/gateway/clock.h"
@@ -44,11 +45,8 @@ int64_t result_retry_delay(const struct retry_policy *policy, const struct store
     int64_t delay = policy->min;
     for (int64_t i = 0; i < item->attempts && delay < policy->max; i++)
         delay *= 2;
-    if (delay > policy->max)
-        delay = policy->max;
-    delay -= jitter % (delay / 2 + 1);
-    if (delay < policy->min)
-        delay = policy->min;
+    delay = MIN(delay, policy->max);
+    delay = MAX(delay - jitter % (delay / 2 + 1), policy->min);
     int64_t left = policy->give_up - item->age;
     return left > 0 && left < delay ? left : delay;
 }

@@ -50,7 +50,8 @@ int64_t window_next_open(const struct window *window, int64_t time)
     return span.opens > time ? span.opens : time;
 }
 
-int64_t window_next_change(const struct window *window, int64_t time)
+/* The first moment after `time` at which it opens or shuts. */
+static int64_t window_next_change(const struct window *window, int64_t time)
 {
     struct span span = next_span(window, time);
     return span.opens > time ? span.opens : span.closes;

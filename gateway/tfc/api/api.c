@@ -2,6 +2,7 @@
  * its own holds up none of the others. */
 #include <event2/event.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "request.h"
 #include "tfbell/gateway/clock.h"
@@ -124,10 +125,9 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
     struct requests expired = TAILQ_HEAD_INITIALIZER(expired);
     int64_t wake = serve(api, &api->urgent, MAX_IN_FLIGHT + 1, &expired, now);
-    int64_t later = serve(api, &api->waiting, MAX_IN_FLIGHT, &expired, now);
-    wake = later < wake ? later : wake;
-    later = serve(api, &api->background, MAX_IN_FLIGHT_FOR_BACKGROUND, &expired, now);
-    wake = later < wake ? later : wake;
+    int64_t waiting = serve(api, &api->waiting, MAX_IN_FLIGHT, &expired, now);
+    int64_t background = serve(api, &api->background, MAX_IN_FLIGHT_FOR_BACKGROUND, &expired, now);
+    wake = MIN(wake, MIN(waiting, background));
     clock_arm(api->timer, wake == NEVER ? NEVER : wake - now);
     fail_all(&expired, "its turn did not come in time: the API is slow or at its rate limit");
 }

@@ -2,11 +2,12 @@
  * a wait, or an `include` that the server is too old for. */
 #include "request.h"
 
-#include "tfbell/gateway/clock.h"
-#include "tfbell/gateway/log.h"
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/log.h"
 
 #define MEDIA_TYPE "application/vnd.api+json"
 #define PAGE_SIZE 100 /* the most that the API allows */
@@ -54,8 +55,7 @@ const char *origin_follow(struct arena *arena, const char *url, const char *loca
     char *target = location && *location ? part_of(url, location, CURLUPART_URL, 0) : NULL;
     const char *copy = arena_strdup(arena, target);
     curl_free(target);
-    return copy && (text_starts_like(copy, "https:") || !text_starts_like(url, "https:")) ? copy
-                                                                                          : NULL;
+    return text_starts_like(copy, "https:") || !text_starts_like(url, "https:") ? copy : NULL;
 }
 
 struct tfc_request *tfc_request_new(const struct tfc_call *call)

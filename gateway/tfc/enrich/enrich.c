@@ -7,9 +7,9 @@
 
 #include <event2/event.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lookup.h"
-
 #include "tfbell/gateway/clock.h"
 #include "tfbell/rules/outage.h"
 #include "tfbell/rules/problem.h"
@@ -74,14 +74,6 @@ static void pass_on(struct ledger *ledger, struct store_commit *commit, enum sta
     };
 }
 
-static int64_t pause_after(int64_t attempts)
-{
-    int64_t pause = 2 * FIRST_PAUSE;
-    while (attempts-- > 0 && pause < LONGEST_PAUSE)
-        pause *= 2;
-    return pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE;
-}
-
 /* A replay is exempt, as its spool has waited for the run's facts already. */
 static bool needs_proof(struct ledger *ledger, const struct enrichment *enrichment)
 {
@@ -113,7 +105,7 @@ static void decide(struct ledger *ledger, struct store_commit *commit, void *con
         return;
     }
     settlement->fate = STORE_RETRY;
-    settlement->delay = pause_after(item->attempts);
+    settlement->delay = MIN(2 * FIRST_PAUSE << MIN(item->attempts, 8), LONGEST_PAUSE);
 }
 
 /* A workspace's facts on their way to the spool, for when Redis and the API are both down. */
@@ -181,9 +173,7 @@ static void look_up(struct enrich_task *task)
     struct stage_queue *queue = task->queue;
     struct db *db = queue->db;
     int64_t age = task->job->items->age;
-    int64_t time = stages[queue->stage].time - age;
-    if (time < stages[queue->stage].least_time)
-        time = stages[queue->stage].least_time;
+    int64_t time = MAX(stages[queue->stage].time - age, stages[queue->stage].least_time);
     const struct source *source =
         config_source(db->config, task->enrichment.routing.arrival.event.source);
 

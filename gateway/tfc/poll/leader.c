@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <openssl/rand.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"
@@ -96,9 +97,7 @@ struct leader *leader_new(struct db *db, const char *key, int64_t period, leader
     *leader = (struct leader){.db = db,
                               .key = xstrdup(key),
                               .holder = hash_bytes(noise, sizeof noise),
-                              .tick = period < SHORTEST_TICK  ? SHORTEST_TICK
-                                      : period > LONGEST_TICK ? LONGEST_TICK
-                                                              : period,
+                              .tick = MAX(SHORTEST_TICK, MIN(period, LONGEST_TICK)),
                               .timer = evtimer_new(db->base, on_tick, leader),
                               .changed = changed,
                               .context = context};

@@ -31,8 +31,6 @@ const struct window *window_for(const struct window *window, const char *team);
 bool window_is_open(const struct window *window, int64_t time);
 /* `time` itself if the window is open then, else when it next opens. */
 int64_t window_next_open(const struct window *window, int64_t time);
-/* The first moment after `time` at which it opens or shuts. */
-int64_t window_next_change(const struct window *window, int64_t time);
 /* Likewise for any of the windows, as they are for that team; NEVER if there are none. */
 int64_t windows_next_change(const struct windows *windows, const char *team, int64_t time);
 
