@@ -1,94 +1,33 @@
 /* A poll is a row of steps, each of which waits for one thing at a time, from the API or from the
  * store. Events are durable before the notes say that they were yielded, so a crash in between can
- * only yield them again, under the same ids.
- *
- * The list of workspaces has most of the news. Lists of runs are limited to 30 a minute, so they
- * are asked for only when due, and are put off rather than waited for. */
+ * only yield them again, under the same ids. The steps that ask the API are in questions.c. */
 #include "poll.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "diff.h"
+#include "poll_internal.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/intake.h"
 #include "tfbell/gateway/log.h"
 #include "tfbell/rules/history.h"
 
-#define WORKSPACE_INCLUDE TFC_FACTS_INCLUDE ",organization,current_run,current_assessment_result"
-#define RUN_INCLUDE "created_by"
-#define RUN_LIST_INTERVAL (10 * SECOND) /* while no workspace has a new current run */
-#define MAX_RUN_PAGES 100
-#define FEW_RUNS 3            /* up to so many unfinished runs are asked for one by one */
-#define MAX_SINGLE_RUNS 200   /* in a poll */
-#define QUIET_POOLS_AT_ONCE 5 /* the others wait for their turn */
 #define NOTES_AT_ONCE 250
 #define SUBJECTS_AT_ONCE 50
 #define ENTRIES_AT_ONCE 20
 #define CLOCK_SLACK (10 * MINUTE) /* between the server's and ours */
 
-/* What a step asks of the API, and what becomes of the answer. The functions are optional. */
-struct question {
-    const char *what; /* for the log, as in "listing runs" */
-    const char *include;
-    bool (*page)(struct poll *poll, const struct tfc_reply *reply);
-    void (*end)(struct poll *poll, const struct tfc_reply *reply);
-};
-
-struct poll {
-    const struct poll_source *source; /* NULL if it was freed while it waited for the store */
-    char *organization;
-    struct event *timer;
-    int64_t started; /* the latest poll, by clock_elapsed */
-    int64_t last_good;
-    char *logged_trouble;
-    struct tfc_calls calls;
-
-    struct notes notes;
-    bool has_notes;
-    int64_t runs_due; /* when to list them again, by clock_elapsed */
-    size_t pool_turn;
-    struct table warned; /* the set of reasons for which "polling in part" has been logged */
-    bool refuses_ping_filter;
-
-    /* The poll that is under way; all zeroes between polls. */
-    struct poll_progress {
-        struct arena *arena;
-        const char *prefix; /* of the notes in the store */
-        struct diff *diff;
-        const char *trouble;
-        int requests;
-        size_t accepted;
-
-        size_t step, item; /* `item` counts the answers that the present step has had */
-        const struct question *question;
-        struct strings ids; /* what the present step works through */
-        const char *after;  /* the last record that it has listed */
-        bool saw_workspaces, lists_runs, lacks_run_list, saw_all_runs, saw_unfinished;
-        size_t run_pages;
-        ARRAY(struct diff_pool) pools;
-        struct tf_events events;
-        size_t kept;
-        struct store_search search;
-        bool fenced_off;
-    } now;
-};
-
-/* A step either starts to wait and gives true, and is run again with the next item when the answer
- * has come; or it has no more to do, and gives false. */
-typedef bool poll_step(struct poll *poll);
-
 static void advance(struct poll *poll);
 static void finish(struct poll *poll);
 
-static void next_item(struct poll *poll)
+void poll_next_item(struct poll *poll)
 {
     poll->now.item++;
     advance(poll);
 }
 
-static void next_step(struct poll *poll)
+void poll_next_step(struct poll *poll)
 {
     poll->now.step++;
     poll->now.item = 0;
@@ -96,346 +35,27 @@ static void next_step(struct poll *poll)
     advance(poll);
 }
 
-static void complain(struct poll *poll, const char *what, const char *why)
+void poll_complain(struct poll *poll, const char *what, const char *why)
 {
     if (!poll->now.trouble)
         poll->now.trouble =
             arena_printf(poll->now.arena, "%s: %s", what, text_or(why, "it failed"));
 }
 
-/* Ends the poll and discards the notes, as they are ahead of the store. */
-static void give_up(struct poll *poll, const char *what, const char *why)
+void poll_give_up(struct poll *poll, const char *what, const char *why)
 {
-    complain(poll, what, why);
+    poll_complain(poll, what, why);
     notes_clear(&poll->notes);
     poll->has_notes = false;
     finish(poll);
 }
-
-static void warn(const struct poll *poll, const char *reason)
-{
-    log_warning("polling in part", "source", poll->source->name, "organization", poll->organization,
-                "reason", reason);
-}
-
-static void warn_once(struct poll *poll, const char *reason)
-{
-    if (!table_put(&poll->warned, reason, poll))
-        warn(poll, reason);
-}
-
-/* Asking the API */
-
-/* Whether asking again would be no use: the server or the token is not up to it. */
-static bool is_unavailable(const struct tfc_reply *reply)
-{
-    return tfc_reply_is_denial(reply) || tfc_reply_is_rejection(reply);
-}
-
-static bool on_page(const struct tfc_reply *reply, void *context)
-{
-    struct poll *poll = context;
-    diff_resume(poll->now.diff, clock_now());
-    return poll->now.question->page(poll, reply);
-}
-
-/* After a failure the step's other items are skipped, as each would likely wait out a timeout. */
-static void on_answer(const struct tfc_reply *reply, void *context)
-{
-    struct poll *poll = context;
-    const struct question *question = poll->now.question;
-    bool failed = reply->error && !is_unavailable(reply);
-    diff_resume(poll->now.diff, clock_now());
-    poll->now.requests += reply->requests;
-    if (failed)
-        complain(poll, question->what, reply->error);
-    if (question->end)
-        question->end(poll, reply);
-    if (poll->now.diff->baseline && !poll->now.saw_workspaces)
-        give_up(poll, question->what, reply->error); /* half a list is no baseline */
-    else if (failed)
-        next_step(poll);
-    else
-        next_item(poll);
-}
-
-/* `pattern` is as for tfc_path, with one argument. */
-static bool ask(struct poll *poll, const struct question *question, const char *pattern,
-                const char *id)
-{
-    poll->now.question = question;
-    tfc_api_call(poll->source->api,
-                 &(struct tfc_call){.path = tfc_path(poll->now.arena, pattern, id),
-                                    .include = question->include,
-                                    .background = true,
-                                    .page = question->page ? on_page : NULL,
-                                    .done = on_answer,
-                                    .context = poll,
-                                    .handle = &poll->calls});
-    return true;
-}
-
-/* For a step with one question, about the organization. */
-static bool ask_once(struct poll *poll, const struct question *question, const char *pattern)
-{
-    return poll->now.item == 0 && ask(poll, question, pattern, poll->organization);
-}
-
-/* For a step with a question about each of `ids`. */
-static bool ask_each(struct poll *poll, const struct question *question, const char *pattern,
-                     const struct strings *ids)
-{
-    return poll->now.item < ids->count && ask(poll, question, pattern, ids->items[poll->now.item]);
-}
-
-/* Workspaces */
-
-static bool begin_diff(struct poll *poll)
-{
-    config_release_with(poll->now.arena, config_retain(poll->source->config));
-    poll->now.diff = diff_begin(poll->now.arena, &poll->notes, poll->source->name,
-                                poll->organization, poll->source->settings, clock_now());
-    return false;
-}
-
-static bool take_workspaces(struct poll *poll, const struct tfc_reply *reply)
-{
-    const cJSON *workspace;
-    cJSON_ArrayForEach (workspace, reply->data)
-        diff_workspace(poll->now.diff, reply, workspace);
-    return true;
-}
-
-static void end_workspaces(struct poll *poll, const struct tfc_reply *reply)
-{
-    poll->now.saw_workspaces = !reply->error;
-    if (reply->error)
-        complain(poll, poll->now.question->what, reply->error);
-}
-
-static bool list_workspaces(struct poll *poll)
-{
-    static const struct question question = {"listing workspaces", WORKSPACE_INCLUDE,
-                                             take_workspaces, end_workspaces};
-    return ask_once(poll, &question, "/organizations/%s/workspaces");
-}
-
-static void end_assessment(struct poll *poll, const struct tfc_reply *reply)
-{
-    const struct pair *unread = &poll->now.diff->unread.items[poll->now.item];
-    if (!reply->error) {
-        diff_assessment(poll->now.diff, unread->name, reply->data);
-    } else if (is_unavailable(reply)) {
-        diff_assessment_hidden(poll->now.diff, unread->name, unread->value);
-        warn_once(poll, "assessments cannot be read, so only webhooks tell of them");
-    }
-}
-
-static bool read_assessments(struct poll *poll)
-{
-    static const struct question question = {"reading an assessment", .end = end_assessment};
-    const struct pairs *unread = &poll->now.diff->unread;
-    return poll->now.saw_workspaces && poll->now.item < unread->count &&
-           ask(poll, &question, "/assessment-results/%s", unread->items[poll->now.item].value);
-}
-
-static void end_missing_workspace(struct poll *poll, const struct tfc_reply *reply)
-{
-    if (reply->status == 404)
-        diff_workspace_gone(poll->now.diff, poll->now.ids.items[poll->now.item]);
-}
-
-/* A list that changes between its pages can skip a workspace, so each is asked for by itself. */
-static bool read_missing_workspaces(struct poll *poll)
-{
-    static const struct question question = {"reading a workspace", .end = end_missing_workspace};
-    size_t hidden = 0;
-    if (!poll->now.saw_workspaces)
-        return false;
-    if (poll->now.item == 0)
-        poll->now.ids = diff_missing_workspaces(poll->now.diff, &hidden);
-    if (hidden)
-        log_warning("workspaces out of sight", "source", poll->source->name, "organization",
-                    poll->organization, "count", log_number((int64_t)hidden).text, "reason",
-                    "the token may have lost access to them, so their problems stay open");
-    return ask_each(poll, &question, "/workspaces/%s", &poll->now.ids);
-}
-
-/* Runs */
-
-static bool may_list_runs(const struct poll *poll)
-{
-    const struct diff *diff = poll->now.diff;
-    return diff->baseline || tfc_api_run_list_wait(poll->source->api) <= 2 * diff->settings->poll;
-}
-
-static bool take_runs(struct poll *poll, const struct tfc_reply *reply)
-{
-    bool wants_more = diff_run_page(poll->now.diff, reply);
-    if (!wants_more || ++poll->now.run_pages < MAX_RUN_PAGES)
-        return wants_more;
-    warn(poll, "too many runs were missed; of older ones only current runs are told");
-    return false;
-}
-
-/* A list that is not newest first would have to be read to its end each time. */
-static bool take_latest_runs(struct poll *poll, const struct tfc_reply *reply)
-{
-    poll->now.lacks_run_list = !diff_is_newest_first(reply) && tfc_reply_has_more(reply);
-    return take_runs(poll, reply) && !poll->now.lacks_run_list;
-}
-
-static void end_latest_runs(struct poll *poll, const struct tfc_reply *reply)
-{
-    poll->now.lacks_run_list |= is_unavailable(reply);
-    poll->now.saw_all_runs = !reply->error || poll->now.lacks_run_list;
-    if (poll->now.saw_all_runs)
-        poll->runs_due = clock_elapsed() + RUN_LIST_INTERVAL;
-    if (poll->now.lacks_run_list)
-        warn_once(
-            poll,
-            "the organization's latest runs cannot be listed, so those of each workspace are");
-}
-
-static bool list_latest_runs(struct poll *poll)
-{
-    static const struct question question = {"listing runs", RUN_INCLUDE, take_latest_runs,
-                                             end_latest_runs};
-    if (poll->now.item > 0)
-        return false;
-    if (poll->now.diff->moved.count > 0)
-        poll->runs_due = 0;
-    poll->now.lists_runs =
-        poll->now.saw_workspaces && clock_elapsed() >= poll->runs_due && may_list_runs(poll);
-    return poll->now.lists_runs && ask_once(poll, &question, "/organizations/%s/runs");
-}
-
-/* For a server too old to list an organization's runs. */
-static bool list_moved_runs(struct poll *poll)
-{
-    static const struct question question = {"listing a workspace's runs", RUN_INCLUDE, take_runs,
-                                             NULL};
-    return poll->now.lacks_run_list && !poll->now.diff->baseline && may_list_runs(poll) &&
-           ask_each(poll, &question, "/workspaces/%s/runs", &poll->now.diff->moved);
-}
-
-static bool take_unfinished_runs(struct poll *poll, const struct tfc_reply *reply)
-{
-    diff_run_page(poll->now.diff, reply);
-    /* A server that ignores the filter would give every run that there ever was. */
-    return !diff_is_mostly_finished(reply) && ++poll->now.run_pages < MAX_RUN_PAGES;
-}
-
-static void end_unfinished_runs(struct poll *poll, const struct tfc_reply *reply)
-{
-    poll->now.saw_unfinished = !reply->error || is_unavailable(reply);
-}
-
-/* Runs that wait long sink far down the list, and need not be their workspace's current one. */
-static bool list_unfinished_runs(struct poll *poll)
-{
-    static const struct question question = {"listing unfinished runs", RUN_INCLUDE,
-                                             take_unfinished_runs, end_unfinished_runs};
-    poll->now.run_pages = 0;
-    return poll->now.lists_runs && !poll->now.lacks_run_list && may_list_runs(poll) &&
-           (poll->now.diff->baseline || diff_missing_runs(poll->now.diff).count > FEW_RUNS) &&
-           ask_once(poll, &question, "/organizations/%s/runs?filter%5Bstatus_group%5D=non_final");
-}
-
-static void end_missing_run(struct poll *poll, const struct tfc_reply *reply)
-{
-    if (!reply->error)
-        diff_run(poll->now.diff, reply, reply->data);
-    else if (tfc_reply_is_denial(reply))
-        diff_run_gone(poll->now.diff, poll->now.ids.items[poll->now.item]);
-}
-
-/* More than a few are left to a poll that lists unfinished runs, as most are merely still waiting.
- */
-static bool read_missing_runs(struct poll *poll)
-{
-    static const struct question question = {"reading a run", RUN_INCLUDE, .end = end_missing_run};
-    if (poll->now.item == 0)
-        poll->now.ids = diff_missing_runs(poll->now.diff);
-    return poll->now.saw_workspaces && poll->now.item < MAX_SINGLE_RUNS &&
-           (poll->now.ids.count <= FEW_RUNS || poll->now.saw_unfinished ||
-            poll->now.lacks_run_list) &&
-           ask_each(poll, &question, "/runs/%s", &poll->now.ids);
-}
-
-/* Agents */
-
-static bool take_pools(struct poll *poll, const struct tfc_reply *reply)
-{
-    const cJSON *pool;
-    cJSON_ArrayForEach (pool, reply->data)
-        *ARRAY_ADD(poll->now.arena, &poll->now.pools) = diff_pool(poll->now.diff, pool);
-    return true;
-}
-
-/* Keeps the pools that are pressing, and a few of the others in turn. */
-static void end_pools(struct poll *poll, const struct tfc_reply *reply)
-{
-    if (!reply->error)
-        diff_missing_pools(poll->now.diff);
-    else if (is_unavailable(reply))
-        warn_once(poll, "the token may not list agent pools, so agents are not watched");
-    struct diff_pool *pools = poll->now.pools.items;
-    size_t count = poll->now.pools.count;
-    poll->now.pools.count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (pools[i].pressing || (i + poll->pool_turn) % count < QUIET_POOLS_AT_ONCE)
-            pools[poll->now.pools.count++] = pools[i];
-    poll->pool_turn += QUIET_POOLS_AT_ONCE;
-}
-
-static bool list_pools(struct poll *poll)
-{
-    static const struct question question = {"listing agent pools", NULL, take_pools, end_pools};
-    return poll->now.saw_workspaces && ask_once(poll, &question, "/organizations/%s/agent-pools");
-}
-
-static bool take_agents(struct poll *poll, const struct tfc_reply *reply)
-{
-    const cJSON *agent;
-    cJSON_ArrayForEach (agent, reply->data)
-        diff_add_agent(poll->now.diff, &poll->now.pools.items[poll->now.item], agent);
-    return true;
-}
-
-static void end_agents(struct poll *poll, const struct tfc_reply *reply)
-{
-    if (!reply->error)
-        diff_judge_pool(poll->now.diff, &poll->now.pools.items[poll->now.item]);
-    else if (tfc_reply_is_denial(reply))
-        warn_once(poll, "the token may not list the agents of some pool, so it is not watched");
-    else if (tfc_reply_is_rejection(reply) && poll->refuses_ping_filter)
-        complain(poll, poll->now.question->what, reply->error);
-    poll->refuses_ping_filter |= tfc_reply_is_rejection(reply);
-}
-
-static bool list_agents(struct poll *poll)
-{
-    static const struct question question = {"listing agents", NULL, take_agents, end_agents};
-    if (poll->now.item == poll->now.pools.count)
-        return false;
-    const struct diff_pool *pool = &poll->now.pools.items[poll->now.item];
-    const char *filter = tfc_path(poll->now.arena, "?filter%5Blast-ping-since%5D=%s",
-                                  timestamp_format(pool->pinged_since / SECOND * SECOND).text);
-    return ask(poll, &question,
-               arena_printf(poll->now.arena, "/agent-pools/%%s/agents%s",
-                            poll->refuses_ping_filter ? "" : filter),
-               pool->id);
-}
-
-/* The store */
 
 /* Whether the poll goes on after this reply. If not, it has ended. */
 static bool survives(struct poll *poll, const struct store_reply *reply, const char *what)
 {
     bool survives = reply->status == STORE_OK && poll->source;
     if (!survives)
-        give_up(poll, what, reply->error);
+        poll_give_up(poll, what, reply->error);
     return survives;
 }
 
@@ -451,7 +71,7 @@ static void on_notes(const struct store_reply *reply, void *context)
             poll->now.after = arena_strdup(poll->now.arena, record->key);
     }
     poll->has_notes = reply->records.count < NOTES_AT_ONCE;
-    next_item(poll);
+    poll_next_item(poll);
 }
 
 static bool load_notes(struct poll *poll)
@@ -461,6 +81,14 @@ static bool load_notes(struct poll *poll)
     store_list(poll->source->db->store, poll->now.prefix, poll->now.after, NOTES_AT_ONCE, on_notes,
                poll);
     return true;
+}
+
+static bool begin_diff(struct poll *poll)
+{
+    config_release_with(poll->now.arena, config_retain(poll->source->config));
+    poll->now.diff = diff_begin(poll->now.arena, &poll->notes, poll->source->name,
+                                poll->organization, poll->source->settings, clock_now());
+    return false;
 }
 
 static void on_subjects(const struct store_reply *reply, void *context)
@@ -476,7 +104,7 @@ static void on_subjects(const struct store_reply *reply, void *context)
         for (size_t j = 0; j < subject->problems.count; j++)
             diff_problem(diff, &subject->problems.items[j]);
     }
-    (reply->records.count < SUBJECTS_AT_ONCE ? next_step : next_item)(poll);
+    (reply->records.count < SUBJECTS_AT_ONCE ? poll_next_step : poll_next_item)(poll);
 }
 
 static void on_index(const struct store_reply *reply, void *context)
@@ -494,7 +122,7 @@ static void on_index(const struct store_reply *reply, void *context)
     if (poll->now.ids.count > 0)
         store_get(poll->source->db->store, &poll->now.ids, on_subjects, poll);
     else
-        next_step(poll);
+        poll_next_step(poll);
 }
 
 /* A webhook may have opened a problem that the notes know nothing of, and that is now over. */
@@ -532,7 +160,7 @@ static void on_history(const struct store_reply *reply, void *context)
     }
     if (!found)
         poll->now.events.items[poll->now.kept++] = *event;
-    next_item(poll);
+    poll_next_item(poll);
 }
 
 /* Intake knows a webhook's duplicate only within dedup.window. Older events are looked for in the
@@ -568,9 +196,9 @@ static void on_submitted(const struct intake_result *result, void *context)
     struct poll *poll = context;
     poll->now.accepted = result->accepted;
     if (result->error || !poll->source)
-        give_up(poll, "storing events", result->error);
+        poll_give_up(poll, "storing events", result->error);
     else
-        next_step(poll);
+        poll_next_step(poll);
 }
 
 static bool submit(struct poll *poll)
@@ -601,9 +229,9 @@ static void on_written(const struct store_reply *reply, void *context)
     if (!survives(poll, reply, "saving the cursors"))
         return;
     if (poll->now.fenced_off)
-        give_up(poll, "saving the cursors", "another replica has taken over");
+        poll_give_up(poll, "saving the cursors", "another replica has taken over");
     else
-        next_item(poll);
+        poll_next_item(poll);
 }
 
 static bool save_notes(struct poll *poll)
@@ -616,22 +244,30 @@ static bool save_notes(struct poll *poll)
     return true;
 }
 
-/* The order of a poll */
-
 static void advance(struct poll *poll)
 {
     static poll_step *const steps[] = {
-        load_notes,           begin_diff,        list_workspaces,
-        read_assessments,     list_latest_runs,  list_moved_runs,
-        list_unfinished_runs, read_missing_runs, read_missing_workspaces,
-        list_pools,           list_agents,       review_problems,
-        collect_events,       drop_repeats,      submit,
+        load_notes,
+        begin_diff,
+        poll_list_workspaces,
+        poll_read_assessments,
+        poll_list_latest_runs,
+        poll_list_moved_runs,
+        poll_list_unfinished_runs,
+        poll_read_missing_runs,
+        poll_read_missing_workspaces,
+        poll_list_pools,
+        poll_list_agents,
+        review_problems,
+        collect_events,
+        drop_repeats,
+        submit,
         save_notes,
     };
     if (poll->now.step == COUNT_OF(steps))
         finish(poll);
     else if (!steps[poll->now.step](poll))
-        next_step(poll);
+        poll_next_step(poll);
 }
 
 /* The client has logged a refused token already. */
