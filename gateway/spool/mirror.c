@@ -16,10 +16,10 @@
 #include <unistd.h>
 
 #include "gateway/db/sweep.h"
+#include "noted.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/rules/outage.h"
-#include "tfbell/rules/problem.h"
 #include "tfbell/rules/silence.h"
 
 #define ROUND SECOND
@@ -34,14 +34,6 @@
 #define CHANGED_LIFETIME (5 * SECOND)
 /* A replica that dies, or is of release 0.1.0, leaves changes unpublished. */
 #define FULL_COPY_EVERY HOUR
-/* In the spool: noted records that Redis may have lost, until they are merged back. */
-#define UNFLUSHED_PREFIX "unflushed/"
-
-struct noted {
-    int64_t version;
-    bool is_own, is_flushed;
-    char *value;
-};
 
 struct mirror {
     struct db *local, *shared;
@@ -56,9 +48,7 @@ struct mirror {
     bool is_lost, is_restoring, is_checked, must_publish;
     int64_t troubled; /* when Redis was last out of reach, by clock_elapsed; 0 if never */
 
-    struct table noted;
-    size_t noted_bytes;
-    bool has_unflushed;
+    struct noted_records noted;
     int64_t silences_version;
 
     int64_t changed_version;   /* the highest under CHANGED_PREFIX that has been fetched */
@@ -73,109 +63,25 @@ struct mirror {
     struct store_commit commit;
 };
 
-static void ignore(const struct store_reply *reply, void *arena)
-{
-    (void)reply; /* the store logs its own trouble, and the next full copy makes up for it */
-    arena_free(arena);
-}
-
-static struct store_commit *new_commit(struct arena **arena)
-{
-    *arena = arena_new();
-    return ARENA_NEW(*arena, struct store_commit);
-}
-
-static void put(struct arena *arena, struct store_commit *commit, const char *key,
-                const char *value, int64_t lifetime)
-{
-    *ARRAY_ADD(arena, &commit->writes) =
-        (struct store_write){arena_strdup(arena, key), arena_strdup(arena, value), lifetime};
-}
-
-static void free_noted(void *noted)
-{
-    free(((struct noted *)noted)->value);
-    free(noted);
-}
-
-static void forget_noted(struct mirror *mirror)
-{
-    table_clear(&mirror->noted, free_noted);
-    mirror->noted_bytes = 0;
-}
-
 static void note(struct mirror *mirror, const struct store_record *record, int64_t replaced,
                  bool is_own)
 {
-    if (mirror->is_restoring || !outage_is_copied(record->key))
-        return;
-    struct noted *noted = table_get(&mirror->noted, record->key);
-    if (noted && noted->value && replaced < noted->version &&
-        text_starts_with(record->key, SUBJECT_PREFIX)) {
-        mirror->is_lost = true;
-        return;
-    }
-    if (!noted)
-        table_put(&mirror->noted, record->key, noted = xcalloc(1, sizeof *noted));
-    free(noted->value);
-    *noted =
-        (struct noted){record->version, noted->is_own || is_own, false, xstrdup(record->value)};
-    mirror->has_unflushed = true;
-    mirror->noted_bytes += strlen(text_or(record->value, ""));
+    if (!mirror->is_restoring && outage_is_copied(record->key))
+        mirror->is_lost |= !noted_add(&mirror->noted, record, replaced, is_own);
 }
 
 void mirror_note(struct mirror *mirror, const struct store_record *record, int64_t replaced)
 {
     note(mirror, record, replaced, true);
-    if (mirror->noted_bytes > MAX_NOTED_BYTES && !mirror->arena)
+    if (mirror->noted.bytes > MAX_NOTED_BYTES && !mirror->arena)
         clock_arm(mirror->timer, 0);
-}
-
-struct flush {
-    struct arena *arena;
-    struct store_commit *commit;
-    bool is_lost;
-};
-
-static void flush_noted(const char *key, void *value, void *context)
-{
-    struct noted *noted = value;
-    const struct flush *flush = context;
-    if (flush->is_lost && noted->value)
-        put(flush->arena, flush->commit, arena_printf(flush->arena, UNFLUSHED_PREFIX "%s", key),
-            noted->value, MINUTE);
-    if (flush->is_lost || noted->is_flushed)
-        return;
-    noted->is_flushed = true;
-    struct ledger ledger = {.arena = arena_new()};
-    outage_copy(&ledger, key, noted->value);
-    for (size_t i = 0; i < ledger.writes.count; i++)
-        put(flush->arena, flush->commit, ledger.writes.items[i].key, ledger.writes.items[i].value,
-            ledger.writes.items[i].lifetime);
-    arena_free(ledger.arena);
-}
-
-static void commit_locally(struct mirror *mirror, struct arena *arena, struct store_commit *commit)
-{
-    if (commit->writes.count > 0)
-        store_commit(mirror->local->store, commit, ignore, arena);
-    else
-        arena_free(arena);
-}
-
-static void write_noted(struct mirror *mirror, bool is_lost)
-{
-    struct flush flush = {.is_lost = is_lost};
-    flush.commit = new_commit(&flush.arena);
-    table_each(&mirror->noted, flush_noted, &flush);
-    commit_locally(mirror, flush.arena, flush.commit);
 }
 
 void mirror_flush(struct mirror *mirror)
 {
-    if (!mirror->is_lost && mirror->has_unflushed)
-        write_noted(mirror, false);
-    mirror->has_unflushed = false;
+    if (!mirror->is_lost && mirror->noted.has_unflushed)
+        noted_write(&mirror->noted, mirror->local->store, false);
+    mirror->noted.has_unflushed = false;
 }
 
 static void copy_all(struct mirror *mirror)
@@ -329,6 +235,14 @@ static void fetch(struct mirror *mirror)
 
 /* ---- Publish */
 
+static void save_identity(struct db *local, const char *value)
+{
+    struct arena *arena = arena_new();
+    struct store_commit *commit = ARENA_NEW(arena, struct store_commit);
+    store_commit_put(arena, commit, IDENTITY_KEY, value, 0);
+    store_commit_unheeded(local->store, arena, commit);
+}
+
 static void on_published(const struct store_reply *reply, void *context)
 {
     struct mirror *mirror = context;
@@ -336,43 +250,28 @@ static void on_published(const struct store_reply *reply, void *context)
         return;
     mirror->token = reply->version;
     mirror->must_publish = false;
-
-    struct arena *arena;
-    struct store_commit *commit = new_commit(&arena);
-    put(arena, commit, IDENTITY_KEY,
-        arena_printf(arena, "{\"id\":\"%s\",\"token\":\"%" PRId64 "\"}", mirror->id, mirror->token),
-        0);
-    commit_locally(mirror, arena, commit);
+    save_identity(mirror->local,
+                  arena_printf(mirror->arena, "{\"id\":\"%s\",\"token\":\"%" PRId64 "\"}",
+                               mirror->id, mirror->token));
     fetch(mirror);
-}
-
-static void put_own_key(const char *key, void *noted, void *out)
-{
-    if (((const struct noted *)noted)->is_own)
-        json_put_string(out, NULL, key);
 }
 
 static void publish(struct mirror *mirror)
 {
     struct arena *arena = mirror->arena;
-    mirror->must_publish |= mirror->noted.count > 0;
+    mirror->must_publish |= mirror->noted.by_key.count > 0;
     if (!mirror->must_publish) {
         fetch(mirror);
         return;
     }
-    struct buffer out = {0};
-    json_open(&out, NULL, '{');
-    json_open(&out, "keys", '[');
-    table_each(&mirror->noted, put_own_key, &out);
-    json_close(&out, ']');
-    json_close(&out, '}');
-    forget_noted(mirror);
+    const char *own_keys = noted_own_keys(&mirror->noted, arena);
+    noted_clear(&mirror->noted);
 
     mirror->commit = (struct store_commit){0};
-    put(arena, &mirror->commit, mirror_token_key(mirror, arena), "{}", TOKEN_LIFETIME);
-    put(arena, &mirror->commit,
-        arena_printf(arena, CHANGED_PREFIX "%s/%" PRId64, mirror->id, mirror->token),
-        buffer_finish(&out, arena), CHANGED_LIFETIME);
+    store_commit_put(arena, &mirror->commit, mirror_token_key(mirror, arena), "{}", TOKEN_LIFETIME);
+    store_commit_put(arena, &mirror->commit,
+                     arena_printf(arena, CHANGED_PREFIX "%s/%" PRId64, mirror->id, mirror->token),
+                     own_keys, CHANGED_LIFETIME);
     store_commit(mirror->shared->store, &mirror->commit, on_published, mirror);
 }
 
@@ -403,8 +302,8 @@ static void start_restoring(struct mirror *mirror)
     if (mirror->is_lost)
         log_error("redis lost data", "cause", "it was emptied or rolled back", "remedy",
                   "none is needed: open problems and silences come back from this replica's copy");
-    write_noted(mirror, true);
-    forget_noted(mirror);
+    noted_write(&mirror->noted, mirror->local->store, true);
+    noted_clear(&mirror->noted);
     mirror->is_restoring = true;
     sweep_start(mirror->restore);
     end_round(mirror, NEVER);
@@ -419,10 +318,8 @@ static void on_checked(const struct store_reply *reply, void *context)
         return;
     const struct store_record *token = &reply->records.items[0], *silences = token + 1;
     mirror->is_lost |= token->version < mirror->token;
-    for (size_t i = 2; i < reply->records.count; i++) {
-        const struct noted *noted = table_get(&mirror->noted, reply->records.items[i].key);
-        mirror->is_lost |= noted && reply->records.items[i].version < noted->version;
-    }
+    for (size_t i = 2; i < reply->records.count; i++)
+        mirror->is_lost |= noted_is_ahead_of(&mirror->noted, &reply->records.items[i]);
     if (mirror->is_lost || !mirror->token) {
         start_restoring(mirror);
         return;
@@ -433,14 +330,6 @@ static void on_checked(const struct store_reply *reply, void *context)
     mirror->silences_version = silences->version;
     mirror_flush(mirror);
     publish(mirror);
-}
-
-static void add_checked_key(const char *key, void *noted, void *context)
-{
-    struct mirror *mirror = context;
-    if (mirror->keys.count < CHECKED_WRITES && ((const struct noted *)noted)->value &&
-        text_starts_with(key, SUBJECT_PREFIX))
-        strings_add(mirror->arena, &mirror->keys, arena_strdup(mirror->arena, key));
 }
 
 static void on_identity(const struct store_reply *reply, void *context)
@@ -474,7 +363,7 @@ static void start_round(evutil_socket_t fd, short events, void *context)
     }
     strings_add(arena, &mirror->keys, mirror_token_key(mirror, arena));
     strings_add(arena, &mirror->keys, SILENCES_KEY);
-    table_each(&mirror->noted, add_checked_key, mirror);
+    noted_list_subjects(&mirror->noted, arena, &mirror->keys, CHECKED_WRITES);
     store_get(mirror->shared->store, &mirror->keys, on_checked, mirror);
 }
 
@@ -504,17 +393,14 @@ struct mirror *mirror_new(struct db *local, struct db *shared, bool (*is_behind)
 
 void mirror_detach(struct db *local)
 {
-    struct arena *arena;
-    struct store_commit *commit = new_commit(&arena);
-    put(arena, commit, IDENTITY_KEY, NULL, 0);
-    store_commit(local->store, commit, ignore, arena);
+    save_identity(local, NULL);
 }
 
 void mirror_free(struct mirror *mirror)
 {
     sweep_free(mirror->restore);
     event_free(mirror->timer);
-    forget_noted(mirror);
+    noted_clear(&mirror->noted);
     free(mirror->after);
     free(mirror);
 }

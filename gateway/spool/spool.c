@@ -115,8 +115,7 @@ static void replay_step(struct ledger *ledger, struct store_commit *commit, void
     }
     admission_record(config, ledger, commit, &replay->arrival);
     int64_t lookup = admission_defers(config, &replay->arrival.event) ? LONGEST_LOOKUP : 0;
-    *ARRAY_ADD(ledger->arena, &commit->writes) =
-        (struct store_write){REPLAYING_KEY, "{}", REPLAYING_LIFETIME + lookup};
+    store_commit_put(ledger->arena, commit, REPLAYING_KEY, "{}", REPLAYING_LIFETIME + lookup);
 }
 
 static void on_replayed(const struct store_reply *reply, void *context)

@@ -97,3 +97,25 @@ void store_close(struct store *store)
 {
     store->close(store);
 }
+
+void store_commit_put(struct arena *arena, struct store_commit *commit, const char *key,
+                      const char *value, int64_t lifetime)
+{
+    *ARRAY_ADD(arena, &commit->writes) =
+        (struct store_write){arena_strdup(arena, key), arena_strdup(arena, value), lifetime};
+}
+
+static void free_arena(const struct store_reply *reply, void *arena)
+{
+    (void)reply;
+    arena_free(arena);
+}
+
+void store_commit_unheeded(struct store *store, struct arena *arena,
+                           const struct store_commit *commit)
+{
+    if (commit->writes.count > 0)
+        store_commit(store, commit, free_arena, arena);
+    else
+        arena_free(arena);
+}

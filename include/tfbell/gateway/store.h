@@ -240,3 +240,10 @@ struct store *store_open_redis(struct event_base *base, const struct redis_setti
 /* For a store that the above gave: later connections use the users and passwords of `settings`.
  * False, with nothing changed, if they name other servers. */
 bool store_update_redis_logins(struct store *store, const struct redis_settings *settings);
+
+/* Adds a write to the commit, with copies of the key and the value. */
+void store_commit_put(struct arena *arena, struct store_commit *commit, const char *key,
+                      const char *value, int64_t lifetime);
+/* For writes whose failure only the store need log. It frees the arena, which holds the commit. */
+void store_commit_unheeded(struct store *store, struct arena *arena,
+                           const struct store_commit *commit);
