@@ -63,7 +63,7 @@ static void finish(struct place *place, enum result result, const char *detail)
     survey_done(place);
 }
 
-/* `writing` tells a failed verification from any other bad request. */
+/* A 400 while `writing` means that the server could not verify the URL. */
 static void refuse(struct place *place, const struct tfc_reply *reply, bool writing)
 {
     struct survey *survey = place->survey;

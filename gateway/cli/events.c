@@ -51,7 +51,7 @@ static void show_row(struct columns *table, const cJSON *event)
                 json_string(event, "run_id"), fate_of(arena, event));
 }
 
-/* Those of the rules that could have paged, or the others. */
+/* Adds the verdicts of the rules that can page, or if not `pages`, of the others. */
 static void add_verdicts(struct columns *table, const char *label, const cJSON *rules, bool pages)
 {
     const cJSON *rule;

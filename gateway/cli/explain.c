@@ -101,7 +101,8 @@ static void write_disposition(struct explanation *explanation,
     add_indented(explanation, "  ", buffer_finish(&message, explanation->arena));
 }
 
-/* Those of the rules that could have paged, or the others. Says whether there are any. */
+/* Writes the verdicts of the rules that can page, or if not `pages`, of the others. False if there
+ * are none. */
 static bool write_rules(struct explanation *explanation, const struct decision *decision,
                         bool pages, const char *heading)
 {

@@ -39,7 +39,8 @@ static const char *send_event(const struct invocation *invocation, struct tf_eve
     return advice;
 }
 
-/* In a process of its own, whose log goes nowhere: whatever befalls it costs the job one line. */
+/* Sends from a child whose stderr is /dev/null, so that a crash or a hang there cannot change the
+ * job's exit status, and adds at most one line to its output. */
 static void send_apart(const struct invocation *invocation, const struct command_line *line,
                        struct tf_event *event)
 {

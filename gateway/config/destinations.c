@@ -11,7 +11,7 @@ struct destination_map {
     const struct node *node;
     const struct team *owner; /* of the file; NULL for the main one */
     struct strings types;
-    ARRAY(struct position) fallbacks; /* where each destination that it has added names its own */
+    ARRAY(struct position) fallbacks; /* of `fallback`, for each destination added */
 };
 
 /* The entry as it is for one team. NULL if the team has turned it off. */
@@ -131,7 +131,8 @@ static void read_map(struct option_reader *reader, const struct node *node,
     size_t first = config->destinations.count;
     size_t count = config_count_entries(reader, node, "destination");
 
-    /* These come last, so that they find those which are written out in their place. */
+    /* Entries that use {{team...}} come last, so that `chat` finds a `chat-web` that is written
+     * out. */
     ARRAY(size_t) for_each_team = {0};
     for (size_t i = 0; i < count; i++) {
         const char *name = node->keys[i]->text;

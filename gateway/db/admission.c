@@ -1,4 +1,5 @@
-/* A claim is never made without its deliveries, or the queue item that will lead to them. */
+/* An event's claim against duplicates is in one commit with its notices, or with its item in the
+ * queue for enrichment. */
 #include "admission.h"
 
 bool admission_defers(const struct config *config, const struct tf_event *event)

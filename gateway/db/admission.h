@@ -8,7 +8,7 @@
 void admission_record(const struct config *config, struct ledger *ledger,
                       struct store_commit *commit, const struct arrival *arrival);
 
-/* Whether it would be queued. */
+/* Whether admission_record would queue the event for enrichment, and not decide it at once. */
 bool admission_defers(const struct config *config, const struct tf_event *event);
 
 /* outage_reconcile, but behind the notice's event if that waits for facts: ahead of it, the problem

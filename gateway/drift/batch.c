@@ -118,7 +118,8 @@ static void add_workspaces(struct folder_batch *batch, struct folder_task lister
             .name = lister.name, .directory = lister.directory, .workspace = names->items[i]};
     if (strings_contain(names, "default"))
         return;
-    /* A failure to list them went under the folder's name, and no check of that name will end it.
+    /* A failed `workspace list` opens its problem under the folder's own name. With no `default`
+     * workspace no check has that name, so the problem is closed here.
      */
     struct tf_event recovered = event_of(batch, &lister);
     recovered.kind = KIND_ASSESSMENT_RECOVERED;

@@ -10,7 +10,7 @@
 
 #define POST_INTERVAL (2 * SECOND)
 
-/* Retries are close together, as a run is short, and go on, as the next may be weeks away. */
+/* `max` is short since a run is, and `give_up` long since the next run may be weeks away. */
 static const char slack_rules[] = "retry: {max: 4s, give_up: 365d}\n"
                                   "destinations:\n"
                                   "  slack:\n"
@@ -57,7 +57,7 @@ static bool post_one(struct arena *arena, const struct post_target *target,
     return false;
 }
 
-/* Each event has the whole patience, but only until one has used it up. */
+/* Each event may take the whole of `patience`. After the first that fails, no more are posted. */
 static bool post_all(struct arena *arena, const struct audience *audience,
                      const struct tf_events *events, const char **advice, struct error *error)
 {

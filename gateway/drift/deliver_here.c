@@ -14,14 +14,14 @@
 
 #define LOOK_INTERVAL 25
 #define MAX_REVIVED 100
-#define REVIVED_FOR (35 * DAY) /* spans a monthly check; by then the message is at fault */
+#define REVIVED_FOR (35 * DAY) /* longer than the gap between monthly checks */
 
 /* What the stores hold for the destinations. */
 struct unsent {
     int64_t pending, dead;
     int64_t unreplayed; /* what the spool has yet to tell Redis */
     bool unknown;       /* a store did not answer */
-    struct error cause; /* of that, or of the wait; may be empty */
+    struct error cause; /* the store's error, or the oldest pending item's; may be empty */
     char stuck[256];    /* a destination's queue with something pending */
 };
 
@@ -114,7 +114,7 @@ static bool is_worth_reviving(struct arena *arena, const struct store_item *item
     struct error ignored;
     if (!notice_decode(arena, item->body, &notice, &ignored))
         return false;
-    /* Redis may be shared with a gateway, whose dead are its operator's to judge. */
+    /* Redis may be shared with a gateway, whose dead deliveries are left to `tfbell retry`. */
     const struct tf_event *event =
         notice.members.count ? &notice.members.items->event : &notice.event;
     return text_equal(event->source, DRIFT_SOURCE) && clock_now() - notice.event.time < REVIVED_FOR;
@@ -153,8 +153,9 @@ static void on_requeued(const struct store_reply *reply, void *context)
         delivery->dead.count = 0;
 }
 
-/* What a wrong URL or key refused counts as told, and with no gateway nobody can retry it. Mending
- * the fault must not be met with silence. Gives how many are dead no more. */
+/* Queues dead deliveries again, and gives how many. Their destinations count as told, and with no
+ * gateway nobody can run `tfbell retry`, so once a wrong URL or key is corrected the open drift
+ * would otherwise never be sent. */
 static int64_t revive(struct local_delivery *delivery)
 {
     struct db *db = pipeline_db(delivery->pipeline);
@@ -194,7 +195,7 @@ static bool is_empty(const struct unsent *backlog)
     return backlog->pending == 0 && is_current(backlog);
 }
 
-/* Until Redis knows what was said in its absence, the same drift would look like news. */
+/* Waits for the spool's replay: until Redis has it, drift that was sent would be sent again. */
 static void catch_up(struct local_delivery *delivery)
 {
     const struct unsent *backlog = &delivery->backlog;
@@ -205,7 +206,7 @@ static void catch_up(struct local_delivery *delivery)
     }
 }
 
-/* Being busy covers the timers that fell due since the last run: reminders and digests. */
+/* pipeline_is_busy also waits for the reminders and digests that fell due since the last run. */
 static void work_off(struct local_delivery *delivery)
 {
     for (bool done = false; !done && clock_elapsed() < delivery->deadline;) {

@@ -65,7 +65,7 @@ static const char *from_git_root(struct arena *arena, const char *absolute)
     return text_or(rest + (*rest == '/'), ".");
 }
 
-/* Empty if it cannot be read. A pipe by such a name would never end. */
+/* Empty if it cannot be read, or is no regular file: reading a pipe might never end. */
 static const char *contents(struct arena *arena, const char *path)
 {
     struct buffer file = {0};
@@ -91,7 +91,8 @@ const char *directory_of_data(struct arena *arena, const char *path)
 
 void directory_label(struct arena *arena, const char *path, struct tf_event *event)
 {
-    /* Of a checkout that failed, the git root is unknown; its name must do. */
+    /* A folder that is missing, as after a failed checkout, gets no labels and is known by its
+     * name. */
     const char *real = real_path(arena, path);
     if (!real)
         return;

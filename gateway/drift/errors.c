@@ -28,7 +28,7 @@ static const char *without_value(struct arena *arena, const char *text, const ch
     return buffer_finish(&out, arena);
 }
 
-/* These are known to be values, however much they look like words. */
+/* The values of TF_VAR_ variables and of -var are hidden even if they read as plain words. */
 static const char *without_variables(const struct drift_errors *errors, const char *text)
 {
     for (char **variable = environ; *variable; variable++)

@@ -73,7 +73,8 @@ static void read_signals(struct command_step *step)
     }
 }
 
-/* Its end is its exit, and not that of its pipes, which a daemon that it started may hold. */
+/* The command is over when it exits, not when its pipes close: a daemon of its own may hold them.
+ */
 static int watch(struct command_step *step)
 {
     int status = 0;

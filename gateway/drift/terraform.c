@@ -131,7 +131,7 @@ static bool run_step(struct terraform_session *session, const char *step,
         drift_step_run(arguments, session->directory, session->deadline, &output, &status, &cause);
     session->diagnostics = terraform_output_finish(&session->output, status != 0);
 
-    /* A reader that stopped the command has the better explanation. */
+    /* If the plan reader stopped the command, plan_reader_finish gives the better error. */
     if (session->reader_is_done && !session->diagnostics)
         return true;
     if (exited && (status == 0 || (status == EXIT_HAS_CHANGES && text_equal(step, "plan"))))
@@ -320,7 +320,8 @@ bool drift_terraform_workspaces(struct arena *arena, const struct drift_target *
         if (name == line + strlen("* ") && *name && !text_equal(name, "default"))
             strings_add(arena, names, name);
     }
-    /* It always exists, and a plan of an unused one would create everything. */
+    /* `default` always exists, and if it is unused its plan would show everything as to be created.
+     */
     if (names->count == 0 || (has_default && !default_is_empty(&session)))
         strings_add(arena, names, "default");
     return true;

@@ -68,7 +68,9 @@ static struct drift_verdict verdict_of_plan(struct arena *arena, const struct tf
     naming_admit(arena, &event);
     naming_admit(arena, &verdict.shown);
     verdict.shown.id = event.id;
-    /* The rules filter it again, and record what they took out; but a cut list they cannot. */
+    /* The unfiltered event is sent, so that the history records what `ignore_drift` took out. But
+     * if admission has cut its `resources` short, the filtered one goes, or the rest would be
+     * drift. */
     if (event.resources.count < found)
         event = verdict.shown;
 

@@ -10,7 +10,7 @@
 
 /* Of one request's events; bounds the memory that a large batch takes. */
 #define EVENTS_AT_ONCE 32
-/* While spool_holds_events, a request looks again so often, and then goes ahead regardless. */
+/* While spool_holds_events, a request waits this long, up to MAX_HOLDS times, and then goes on. */
 #define HOLD_MICROSECONDS 10000
 #define MAX_HOLDS 100
 

@@ -86,8 +86,9 @@ static void record_sent(struct result *result, size_t index)
     }
 }
 
-/* A resolve that decide_recheck took out may still have had the last word: an earlier attempt may
- * have arrived, and a chat gets the success itself if a rule sends it there. */
+/* Puts back into the report the `closes` that decide_recheck took out, since the destination may
+ * have them all the same: an earlier attempt may have arrived, and a chat gets the success itself
+ * if a rule sends it there. */
 static void restore_resolves(const struct result *result, const struct store_item *item,
                              struct notice *notice)
 {

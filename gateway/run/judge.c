@@ -1,5 +1,5 @@
-/* Only an apply proves anything. A plan can fail, but in a pull request that is its author's
- * affair. */
+/* Only a successful apply resolves a failure. In a pull request nothing but an apply is told, since
+ * a failed plan there is its author's to mend. */
 #include "judge.h"
 
 #include <signal.h>
@@ -28,7 +28,7 @@ static bool was_canceled(const struct command_ending *ending, const struct trans
     return ending->was_interrupted || told->was_called_off || number == SIGINT || number == SIGTERM;
 }
 
-/* The rest of the command line may hold secrets. */
+/* It names only the program and the subcommand, since the arguments may hold secrets. */
 static const char *describe_ending(struct arena *arena, const struct command_line *line, int status,
                                    bool canceled)
 {

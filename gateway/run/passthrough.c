@@ -35,7 +35,8 @@ struct passage {
     int to;
 };
 
-/* Its end is its exit, and not that of its pipes, which a daemon that it started may hold. */
+/* The command is over when it exits, not when its pipes close: a daemon of its own may hold them.
+ */
 static void reap(struct passage *passage)
 {
     int status;

@@ -15,7 +15,7 @@
 
 /* A click while nobody is connected is lost, so no pause is longer, whatever `retry` says. */
 #define LONGEST_PAUSE MINUTE
-/* A socket that ends sooner than this does not make the pauses short again. */
+/* `pause` goes back to 0 only after a socket that has lasted this long. */
 #define STEADY MINUTE
 #define MAX_CODE 60
 

@@ -47,7 +47,8 @@ static void confine(struct ledger *ledger, struct store_commit *commit)
 void spool_report(const struct db *db, struct arena *arena, struct store_commit *commit,
                   const char *lane, const struct sent_report *report)
 {
-    /* A replica of release 0.1.0 would answer any report with a page, so it gets no more. */
+    /* A replica of release 0.1.0 reads the shared QUEUE_REPLAY, and would page for a report that is
+     * `in_order`. So those go to QUEUE_REPORTS, which it does not read. */
     push(arena, commit, db->is_spool || !report->in_order ? QUEUE_REPLAY : QUEUE_REPORTS, lane,
          sent_report_encode(arena, report));
 }
@@ -87,7 +88,8 @@ bool spool_holds_events(const struct spool *spool)
 
 bool spool_holds_notice(const struct spool *spool, const struct notice *notice, int64_t token)
 {
-    if (store_trouble(spool->shared->store)) /* a full Redis learns nothing, and must deliver */
+    if (store_trouble(
+            spool->shared->store)) /* a full Redis takes no replay, so waiting is no use */
         return false;
     return mirror_shows_loss(spool->mirror, token) ||
            (notice->queued <= spool->spooled && is_busy(spool->local, QUEUE_REPLAY));

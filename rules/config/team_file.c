@@ -40,7 +40,7 @@ static const struct node *parse(struct arena *arena, const struct buffer *text,
     check_keys(diagnostics, root);
     size_t errors = diagnostics->errors;
     refuse_references(diagnostics, root);
-    /* To read on would look the references up. */
+    /* A file with ${...} is read no further, since that would substitute them. */
     return diagnostics->errors == errors ? root : NULL;
 }
 

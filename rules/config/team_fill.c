@@ -137,7 +137,8 @@ static const struct node *fill_scalar(struct team_filling *filling, const struct
         buffer_add(&out, found.var ? "" : filling->team->name);
         add_var(&out, var);
         filled->faulty |= found.var && !var;
-        /* A fault in the result is more likely this team's than that of the text around it. */
+        /* An error in the result points to the var, which is more likely at fault than the
+         * template. */
         filled->at = var ? var->at : filled->at;
     }
     add_piece(&out, rest, strlen(rest));

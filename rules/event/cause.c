@@ -1,5 +1,5 @@
-/* A cause ends up in titles, keys and logs, where the error itself does not. So nothing is looked
- * for and taken out: only what reads as a plain word is let in. */
+/* A cause ends up in titles, keys and logs, where the error itself does not. So it does not look
+ * for secrets to take out, but keeps only what reads as a plain word. */
 #include "cause.h"
 
 #include <ctype.h>

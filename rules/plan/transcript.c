@@ -231,7 +231,7 @@ bool transcript_read_plan(const struct transcript *transcript, bool refresh_only
     event->resources = refresh_only ? transcript->outside : transcript->changes;
     mark_deleted_outside(transcript, &event->resources);
 
-    /* The summary stands, even if some resource's line was not understood. */
+    /* The summary's counts are the least that is drifted, in case a heading was not understood. */
     int64_t named = refresh_only ? (int64_t)event->resources.count : transcript->change_count;
     int64_t counted =
         planned[COUNT_CHANGE] +

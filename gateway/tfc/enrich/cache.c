@@ -247,7 +247,7 @@ static bool on_page(const struct tfc_reply *reply, void *context)
     return true;
 }
 
-/* A failure costs nothing, as each waiter has a request of its own. */
+/* A failed listing wakes nobody, since each waiter also has a request of its own. */
 static void on_listed(const struct tfc_reply *reply, void *context)
 {
     struct inquiry *inquiry = context;

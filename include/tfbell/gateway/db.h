@@ -10,11 +10,9 @@
 #define QUEUE_OF_DESTINATION "to/" /* and its name; holds notices */
 #define QUEUE_OF_EDITS "edits/"    /* and the hash of a token */
 #define QUEUE_WAKEUPS "wakeups"
-#define QUEUE_ENRICH "enrich" /* arrivals that are claimed, and wait for the API's facts */
-#define QUEUE_REPLAY "replay" /* what the shared store has yet to learn */
-#define QUEUE_REPORTS                                                           \
-    "reports" /* in the shared store: messages that it sent in a doubtful order \
-               */
+#define QUEUE_ENRICH "enrich"   /* arrivals that are claimed, and wait for the API's facts */
+#define QUEUE_REPLAY "replay"   /* what the shared store has yet to learn */
+#define QUEUE_REPORTS "reports" /* in Redis: messages sent while their order was in doubt */
 
 struct mirror;
 
