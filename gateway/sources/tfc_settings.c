@@ -128,7 +128,8 @@ const char *tfc_mask_apply(struct arena *arena, const struct tfc_mask *mask, con
 static const struct option_spec api_options[] = {
     {OPTION("url", URL, struct tfc_settings, url), .preset = "https://app.terraform.io",
      .help = "The server: HCP Terraform or your Terraform Enterprise."},
-    {OPTION("token", STRING, struct tfc_settings, token), .flags = OPTION_REQUIRED | OPTION_SECRET,
+    {OPTION("token", STRING, struct tfc_settings, token),
+     .flags = OPTION_REQUIRED | OPTION_SECRET | OPTION_TRIMMED,
      .help = "A user, team or organization token."},
     {OPTION("organizations", STRINGS, struct tfc_settings, organizations), .flags = OPTION_COMMAS,
      .help = "The organizations to watch; by default all that the token can see."},

@@ -149,7 +149,8 @@ bool misread_check(struct option_reader *reader, const struct node *node,
                         "\"%s\" names the variable %s, but would be taken as it is; write ${%s}",
                         key, suspicion.set, suspicion.set);
     /* A URL is trimmed, and refused for the rest. */
-    const char *extra = is_secret && option->type != OPTION_URL ? surplus(text) : NULL;
+    const char *kept = option->flags & OPTION_TRIMMED ? line : text;
+    const char *extra = is_secret && option->type != OPTION_URL ? surplus(kept) : NULL;
     if (suspicion.found && is_written)
         diagnose_warning(reader->diagnostics, node->at,
                          "\"%s\" looks like a variable, but is taken as it is written; write "

@@ -45,7 +45,7 @@ static void faults_are_named(void **state)
     (void)state;
     static const struct pair cases[] = {
         {"{organizations: acme}", "missing key \"token\""},
-        {"{token: t, organizations: 'acme, labs'}", "must be a list of names"},
+        {"{token: t, organizations: 'acme labs'}", "must be a list of names"},
         {"{token: t, poll: 0}", "\"poll\" must be"},
         {"{token: t, mask: '/(hunter2/'}", "bad regular expression in \"mask\""},
     };

@@ -50,6 +50,7 @@ enum option_flag {
     OPTION_SHORTHAND = 8,  /* a scalar in place of the whole section is this key's value */
     OPTION_LIST = 16,      /* for the schema: an OPTION_CUSTOM that is a list of its `section` */
     OPTION_COMMAS = 32,    /* an OPTION_STRINGS of names, so that "a, b" is two */
+    OPTION_TRIMMED = 64,   /* a secret whose owner takes off the space around it: no warning */
 };
 
 /* A table ends with a row whose name is NULL. */
