@@ -20,7 +20,7 @@ static const char *const other_labels[] = {
     "commit", "commit_url", "component", "cost_change", "damaged", "error", "folder", "folder_link",
     "hook", "incomplete", "job", "location", "namespace", "object", "object_kind", "pool",
     "pool_id", "pull_request_url", "reason", "silence", "stopped_by", "storm", "tag",
-    "tf_workspace", "was_accepted", NULL};
+    "tf_workspace", "until", "was_accepted", NULL};
 
 static const char *const statuses[] = {
     "applied", "applying", "apply_queued", "assessed", "assessing", "canceled", "confirmed",
