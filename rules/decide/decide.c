@@ -177,6 +177,9 @@ static struct tf_event find_failure(struct ledger *ledger, const struct subject 
         const struct tf_event *cause = problem->owed.items[i]->cause;
         if (cause && text_equal(cause->run_id, applying->run_id))
             return *cause;
+        for (const struct spare *spare = problem->owed.items[i]->spares; spare; spare = spare->next)
+            if (text_equal(spare->cause->run_id, applying->run_id))
+                return *spare->cause;
     }
     struct tf_event failure = tf_event_fork(ledger->arena, applying);
     failure.kind = KIND_RUN_FAILED;

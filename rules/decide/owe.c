@@ -2,6 +2,7 @@
 #include "owe.h"
 
 #include "rules/problem/lifecycle.h"
+#include "spare.h"
 #include "tfbell/base/timestamp.h"
 
 /* One event being applied. */
@@ -133,11 +134,16 @@ static struct obligation *take_up(struct owing *owing, const struct rule *rule,
         obligations_add(owing->ledger->arena, &problem->owed, obligation);
     } else if (owing->effect->superseded &&
                (!obligation->cause || obligation->cause->time > event->time)) {
+        if (!owing->again)
+            spare_keep(owing->ledger, obligation, rule, event,
+                       obligation->cause ? obligation->cause : &problem->event);
         return NULL;
     } else if (owing->again && !owing->effect->changed && obligation->cause &&
                text_equal(obligation->cause->id, event->id)) {
         *is_new = false;
     } else {
+        if (obligation->cause && !problem_types[problem->type].is_state)
+            spare_keep(owing->ledger, obligation, rule, obligation->cause, event);
         restart_clock(owing, obligation, rule);
     }
     obligation->cause = owing->effect->cause;
@@ -214,15 +220,21 @@ static void replace_causes(struct owing *owing, const struct tf_event *event,
     owed->count = kept;
 }
 
-/* Better facts about an event hold for all that it caused. A rule that no longer matches loses its
- * obligation when that is next matched. */
+/* Better facts about an event hold for all that it caused. A rule that no longer matches, and has
+ * no spare cause, loses its obligation when that is next matched. */
 static void correct_causes(struct owing *owing)
 {
-    const struct obligations *owed = &owing->problem->owed;
-    for (size_t i = 0; i < owed->count; i++) {
-        const struct tf_event *cause = owed->items[i]->cause;
-        if (cause && text_equal(cause->id, owing->outlook.event->id))
-            owed->items[i]->cause = owing->effect->cause;
+    struct problem *problem = owing->problem;
+    const struct tf_event *event = owing->outlook.event;
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        struct obligation *obligation = problem->owed.items[i];
+        spare_correct(owing->ledger->arena, obligation, event);
+        if (!obligation->cause || !text_equal(obligation->cause->id, event->id))
+            continue;
+        obligation->cause = owing->effect->cause;
+        const struct rule *rule = ruleset_rule(owing->ledger->ruleset, obligation->rule);
+        if (outlook_next(&owing->outlook, rule, obligation->destination) == NEVER)
+            spare_promote(owing->ledger, problem, obligation);
     }
 }
 
@@ -260,6 +272,7 @@ void owe_forget_closed(struct ledger *ledger, const struct subject *subject,
     size_t kept = 0;
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];
+        spare_forget_closed(subject, obligation);
         if (obligation->cause && track_is_over(subject, obligation->cause))
             obligations_add(ledger->arena, ended, obligation);
         else

@@ -23,11 +23,6 @@ static bool has_heard(const struct rematch *r, const char *destination)
     return told && (r->cause ? told->revision > 0 : told->revision == r->problem->revision);
 }
 
-static bool is_pending(const struct obligation *obligation)
-{
-    return obligation->owes || (obligation->after && !obligation->fired);
-}
-
 static bool is_in(const struct obligations *list, const struct obligation *obligation)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -151,7 +146,7 @@ static const struct silence *silence_of(struct rematch *r)
 static bool has_loose_debt(struct rematch *r)
 {
     for (size_t i = 0; i < r->orphans.count; i++)
-        if (is_pending(r->orphans.items[i]) && !is_in(&r->adopted, r->orphans.items[i]))
+        if (obligation_is_pending(r->orphans.items[i]) && !is_in(&r->adopted, r->orphans.items[i]))
             return true;
     bool was_silenced = false;
     for (size_t i = 0; i < r->problem->owed.count; i++) {
@@ -240,14 +235,6 @@ static void rematch_cause(struct ledger *ledger, struct problem *problem,
             adapt(&r, problem->owed.items[i]);
 }
 
-static void add_cause(struct arena *arena, struct causes *causes, const struct tf_event *cause)
-{
-    for (size_t i = 0; i < causes->count; i++)
-        if (causes->items[i] == cause)
-            return;
-    *ARRAY_ADD(arena, causes) = cause;
-}
-
 /* A reload may have given the problem to another team. */
 static void find_owners(struct ledger *ledger, struct problem *problem)
 {
@@ -273,8 +260,8 @@ struct causes rematch_problem(struct ledger *ledger, struct problem *problem)
     struct causes causes = {0};
     for (size_t i = 0; i < problem->owed.count; i++)
         if (problem->owed.items[i]->cause)
-            add_cause(ledger->arena, &causes, problem->owed.items[i]->cause);
-    add_cause(ledger->arena, &causes, NULL);
+            causes_add_once(ledger->arena, &causes, problem->owed.items[i]->cause);
+    causes_add_once(ledger->arena, &causes, NULL);
     for (size_t i = 0; i < causes.count; i++)
         rematch_cause(ledger, problem, causes.items[i]);
     return causes;

@@ -3,12 +3,6 @@
 
 #include "tfbell/rules/problem.h"
 
-struct causes {
-    const struct tf_event **items;
-    size_t count;
-    size_t capacity;
-};
-
 /* Afterwards each obligation has a rule and a destination that exist, and that match its cause now
  * or will. Gives the causes, with NULL for the problem's latest event last. */
 struct causes rematch_problem(struct ledger *ledger, struct problem *problem);

@@ -145,3 +145,17 @@ void obligations_add(struct arena *arena, struct obligations *list, struct oblig
 {
     *ARRAY_ADD(arena, list) = obligation;
 }
+
+bool obligation_is_pending(const struct obligation *obligation)
+{
+    return obligation->owes || (obligation->after && !obligation->fired);
+}
+
+size_t causes_add_once(struct arena *arena, struct causes *causes, const struct tf_event *cause)
+{
+    for (size_t i = 0; i < causes->count; i++)
+        if (causes->items[i] == cause)
+            return i;
+    *ARRAY_ADD(arena, causes) = cause;
+    return causes->count - 1;
+}

@@ -8,6 +8,8 @@
 #include "reports.h"
 #include "tfbell/base/timestamp.h"
 
+#define MAX_SPARES 5
+
 static struct tf_event read_event(struct arena *arena, const cJSON *json)
 {
     /* Half an event still lets its problem be resolved, so damage is no reason to stop. */
@@ -27,6 +29,22 @@ static struct obligation *add_obligation(struct arena *arena, struct problem *pr
     return added;
 }
 
+static struct spare *read_spares(struct arena *arena, const cJSON *json,
+                                 const struct tf_events *causes)
+{
+    struct spare *first = NULL, **link = &first;
+    const cJSON *spares = json_array(json, "spares"), *item;
+    cJSON_ArrayForEach (item, spares) {
+        size_t cause = (size_t)json_int(item, "cause", -1);
+        if (cause >= causes->count)
+            continue;
+        *link = ARENA_NEW(arena, struct spare);
+        **link = (struct spare){&causes->items[cause], json_bool(item, "pending", false), NULL};
+        link = &(*link)->next;
+    }
+    return first;
+}
+
 static void read_owed(struct arena *arena, const cJSON *json, struct problem *problem)
 {
     struct tf_events causes = {0};
@@ -44,6 +62,7 @@ static void read_owed(struct arena *arena, const cJSON *json, struct problem *pr
                            .rule = text_or(json_string(item, "rule"), ""),
                            .destination = json_string(item, "to"),
                            .cause = cause < causes.count ? &causes.items[cause] : NULL,
+                           .spares = read_spares(arena, item, &causes),
                            .owes = json_bool(item, "owes", false),
                            .reached = reached,
                            .acknowledged = json_bool(item, "acknowledged", false),
@@ -265,14 +284,35 @@ static void write_told(struct buffer *out, const struct problem *problem)
     json_close(out, '}');
 }
 
-static void write_obligation(struct buffer *out, const struct problem *problem,
-                             const struct obligation *obligation, size_t cause)
+static void write_cause(struct arena *arena, struct buffer *out, const struct tf_event *cause,
+                        struct causes *causes)
+{
+    json_put_int(out, "cause", (int64_t)causes_add_once(arena, causes, cause));
+}
+
+static void write_spares(struct arena *arena, struct buffer *out, const struct spare *spare,
+                         struct causes *causes)
+{
+    json_open(out, "spares", '[');
+    for (int i = 0; spare && i < MAX_SPARES; i++, spare = spare->next) {
+        json_open(out, NULL, '{');
+        write_cause(arena, out, spare->cause, causes);
+        put_flag(out, "pending", spare->is_pending, false);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+static void write_obligation(struct arena *arena, struct buffer *out, const struct problem *problem,
+                             const struct obligation *obligation, struct causes *causes)
 {
     json_open(out, NULL, '{');
     json_put_string(out, "rule", obligation->rule);
     json_put_optional(out, "to", obligation->destination);
     if (obligation->cause)
-        json_put_int(out, "cause", (int64_t)cause);
+        write_cause(arena, out, obligation->cause, causes);
+    if (obligation->spares)
+        write_spares(arena, out, obligation->spares, causes);
     put_flag(out, "owes", obligation->owes, false);
     put_flag(out, "reached", obligation->reached, true);
     put_flag(out, "acknowledged", obligation->acknowledged, false);
@@ -294,23 +334,16 @@ static void write_obligation(struct buffer *out, const struct problem *problem,
 
 static void write_owed(struct arena *arena, struct buffer *out, const struct problem *problem)
 {
-    struct obligations first = {0}; /* of each cause */
+    struct causes causes = {0};
     json_open(out, "owed", '[');
-    for (size_t i = 0; i < problem->owed.count; i++) {
-        struct obligation *obligation = problem->owed.items[i];
-        size_t cause = 0;
-        while (cause < first.count && first.items[cause]->cause != obligation->cause)
-            cause++;
-        if (obligation->cause && cause == first.count)
-            obligations_add(arena, &first, obligation);
-        write_obligation(out, problem, obligation, cause);
-    }
+    for (size_t i = 0; i < problem->owed.count; i++)
+        write_obligation(arena, out, problem, problem->owed.items[i], &causes);
     json_close(out, ']');
-    if (first.count == 0)
+    if (causes.count == 0)
         return;
     json_open(out, "causes", '[');
-    for (size_t i = 0; i < first.count; i++)
-        tf_event_write_brief(out, NULL, first.items[i]->cause);
+    for (size_t i = 0; i < causes.count; i++)
+        tf_event_write_brief(out, NULL, causes.items[i]);
     json_close(out, ']');
 }
 

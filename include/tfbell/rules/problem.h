@@ -29,12 +29,21 @@ struct told {
     const char *digest; /* the rule in whose digest it stands, or NULL */
 };
 
+/* Another failure that an obligation's rule has matched. It becomes the cause if the rule turns out
+ * not to match the present one. */
+struct spare {
+    const struct tf_event *cause;
+    bool is_pending; /* its message had yet to go when it gave way */
+    struct spare *next;
+};
+
 /* What one rule owes one destination for an open problem. It stays once it is paid, as the reason
  * why that destination's alert is open. */
 struct obligation {
     const char *rule;
     const char *destination;      /* NULL if it was read from a record of release 0.1.0 */
     const struct tf_event *cause; /* what the rule matched; NULL is the problem's latest event */
+    struct spare *spares;         /* the last to give way first */
     bool owes;                    /* a message that waits on no timer has yet to go */
     bool reached;                 /* the destination has heard what this rule had to say */
     bool acknowledged;      /* it stood when its problem was acknowledged, if under another name */
@@ -54,6 +63,12 @@ struct obligation {
 
 struct obligations {
     struct obligation **items;
+    size_t count;
+    size_t capacity;
+};
+
+struct causes {
+    const struct tf_event **items;
     size_t count;
     size_t capacity;
 };
@@ -197,3 +212,7 @@ struct waits {
 struct waits problem_waits(struct arena *arena, const struct problem *problem);
 
 void obligations_add(struct arena *arena, struct obligations *list, struct obligation *obligation);
+/* Whether its first message, or its escalation, has yet to go. */
+bool obligation_is_pending(const struct obligation *obligation);
+/* Gives its place in the list. */
+size_t causes_add_once(struct arena *arena, struct causes *causes, const struct tf_event *cause);

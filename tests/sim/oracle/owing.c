@@ -173,6 +173,21 @@ void owe_for_report(struct oracle *oracle, struct report *report, const struct r
     }
 }
 
+/* The latest failure that the debt stood for before its cause, and that its rule still matches. */
+static struct report *earlier_cause(struct oracle *oracle, const struct debt *debt)
+{
+    bool is_pending = debt->kind == NEWS || debt->kind == ESCALATION;
+    struct report *other, *latest = NULL;
+    EACH (other, oracle->reports, MAX_STEPS)
+        if (other->live && other->problem == debt->cause->problem && other != debt->cause &&
+            other->facts.second <= debt->cause->facts.second &&
+            (!is_pending || other->facts.second >= debt->origin->facts.second) &&
+            (!latest || other->facts.second > latest->facts.second) &&
+            chosen_ever(oracle, debt->rule, other) & BIT(debt->to))
+            latest = other;
+    return latest;
+}
+
 /* The report is decided again, as better facts have changed it from `before`. */
 static void owe_anew(struct oracle *oracle, struct report *report, const struct report before)
 {
@@ -180,7 +195,11 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
     EACH (debt, oracle->debts, oracle->debt_count)
         if (debt->cause == report && !(chosen_ever(oracle, debt->rule, report) & BIT(debt->to))) {
             report->loose |= debt->kind == NEWS || debt->kind == ESCALATION;
-            debt->rule = NULL;
+            struct report *earlier = earlier_cause(oracle, debt);
+            if (earlier)
+                debt->cause = earlier;
+            else
+                debt->rule = NULL;
         }
     debts_sweep(oracle);
     follow_report(oracle, report);

@@ -66,7 +66,8 @@ static void mark_closed(struct oracle *oracle, const struct post *facts, int tro
 static bool is_over(const struct oracle *oracle, const struct post *facts)
 {
     const struct run *run = &oracle->runs[facts->run];
-    return facts->second < oracle->workspaces[facts->workspace].closed[trouble_of(facts->kind)] ||
+    int trouble = trouble_of(facts->kind);
+    return (trouble != NONE && facts->second < oracle->workspaces[facts->workspace].closed[trouble]) ||
            (facts->kind == NEEDS_ATTENTION && (run->applying || run->ended));
 }
 
