@@ -74,7 +74,22 @@ static enum match_result blocks(const struct ledger *ledger, const struct rule *
     return match_test(rule->unless_open.match, event, ledger->now, NULL);
 }
 
-static void update_lists(struct ledger *ledger, const struct problem *problem, bool is_open)
+static void wake_waiting(struct ledger *ledger, struct blockers *blockers)
+{
+    for (size_t i = 0; i < blockers->waiting.count; i++)
+        decide_review_later(
+            ledger, arena_printf(ledger->arena, PROBLEM_INDEX "%s", blockers->waiting.items[i]));
+    blockers->waiting.count = 0;
+}
+
+enum standing {
+    IS_OPEN,
+    HAS_CHANGED, /* it is open, and may have ceased to fit */
+    IS_CLOSED,
+};
+
+static void update_lists(struct ledger *ledger, const struct problem *problem,
+                         enum standing standing)
 {
     struct tf_event event = {0};
     for (size_t i = 0; i < ledger->ruleset->rules.count; i++) {
@@ -83,21 +98,22 @@ static void update_lists(struct ledger *ledger, const struct problem *problem, b
             !match_takes_kind(rule->unless_open.match, problem->event.kind))
             continue;
         event = event.id ? event : marked_event(ledger, problem);
-        if (blocks(ledger, rule, &event) != MATCH_YES)
+        bool fits = blocks(ledger, rule, &event) == MATCH_YES;
+        if (!fits && standing != HAS_CHANGED)
             continue;
+        bool holds = fits && standing != IS_CLOSED;
         struct blockers blockers = load(ledger, rule, &event);
-        if (!blockers.key || strings_contain(&blockers.open, problem->key) == is_open)
+        if (!blockers.key || strings_contain(&blockers.open, problem->key) == holds)
             continue;
-        if (is_open) {
+        if (holds) {
             if (blockers.open.count == MAX_BLOCKERS)
                 take_out(&blockers.open, blockers.open.items[0]);
             strings_add(ledger->arena, &blockers.open, problem->key);
         } else {
-            take_out(&blockers.open, problem->key);
-            for (size_t j = 0; j < blockers.waiting.count; j++)
-                decide_review_later(ledger, arena_printf(ledger->arena, PROBLEM_INDEX "%s",
-                                                         blockers.waiting.items[j]));
-            blockers.waiting.count = 0;
+            /* While it is open it stays listed, since it may fit another rule with this record. */
+            if (standing == IS_CLOSED)
+                take_out(&blockers.open, problem->key);
+            wake_waiting(ledger, &blockers);
         }
         save(ledger, &blockers);
     }
@@ -105,12 +121,17 @@ static void update_lists(struct ledger *ledger, const struct problem *problem, b
 
 void blockers_add(struct ledger *ledger, const struct problem *problem)
 {
-    update_lists(ledger, problem, true);
+    update_lists(ledger, problem, IS_OPEN);
+}
+
+void blockers_update(struct ledger *ledger, const struct problem *problem)
+{
+    update_lists(ledger, problem, HAS_CHANGED);
 }
 
 void blockers_remove(struct ledger *ledger, const struct problem *problem)
 {
-    update_lists(ledger, problem, false);
+    update_lists(ledger, problem, IS_CLOSED);
 }
 
 /* Two problems must not hold each other back, with nobody told of either. */

@@ -7,6 +7,8 @@
 
 /* Lists an open problem for each rule that it blocks. */
 void blockers_add(struct ledger *ledger, const struct problem *problem);
+/* Likewise after an event of the problem, and wakes those whom it no longer holds back. */
+void blockers_update(struct ledger *ledger, const struct problem *problem);
 /* Takes a closed one off those lists, and has the subjects that waited looked at again. */
 void blockers_remove(struct ledger *ledger, const struct problem *problem);
 

@@ -15,7 +15,9 @@
 #include "rules/problem/partial.h"
 #include "rules/problem/rename.h"
 #include "rules/problem/reports.h"
+#include "rules/problem/run_memory.h"
 #include "rules/problem/said.h"
+#include "spare.h"
 #include "stale.h"
 #include "storm.h"
 #include "tfbell/base/timestamp.h"
@@ -83,9 +85,10 @@ static void tidy_problems(struct settling *s, const struct obligations *replaced
         if (problem == s->effect.problem)
             ended = *replaced;
         owe_forget_closed(s->ledger, s->subject, problem, &ended);
+        bool has_new_cause = spare_review(s->ledger, s->subject, problem);
         closing_withdraw(s->ledger, s->subject, problem, &ended, s->arrival);
         storm_withdraw(s->ledger, problem, &ended);
-        if (ended.count > 0 || problem == s->effect.problem)
+        if (ended.count > 0 || has_new_cause || problem == s->effect.problem)
             settle_schedule(problem);
     }
 }
@@ -129,7 +132,7 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
             blockers_remove(ledger, &s.effect.closed.items[i]);
         }
         if (s.effect.problem)
-            blockers_add(ledger, s.effect.problem);
+            blockers_update(ledger, s.effect.problem);
         s.closings = decision->dispositions.count;
         s.debts = owe_event(ledger, &s.effect, &routing, arrival->again, &replaced);
         settle_debts(&s);
@@ -186,7 +189,8 @@ static struct tf_event find_failure(struct ledger *ledger, const struct subject 
     failure.severity = kind_severity(KIND_RUN_FAILED);
     failure.status = "errored";
     failure.trigger = "run:errored";
-    failure.title = failure.phase = NULL;
+    failure.title = NULL;
+    failure.phase = run_memory_has_planned(subject, applying) ? "plan" : NULL;
     if (!track_is_over(subject, &failure))
         failure.time = reports_next(&problem->reports, applying->time);
     failure.reports = reports_until(&problem->reports, failure.time);
@@ -225,15 +229,15 @@ static void reroute_failure(struct ledger *ledger, struct subject *subject,
     process(ledger, subject, &failure, OCCASION_REROUTE);
 }
 
-/* An earlier report came late, and with it the problem's latest event may reach a `min_count`. */
-static void reroute_latest(struct ledger *ledger, struct subject *subject, struct problem *problem,
-                           const struct arrival *earlier)
+/* A report or an end came late, and has changed the number of the problem's latest event. That may
+ * now reach a `min_count`, or pass to the rules below one. */
+static void reroute_latest(struct ledger *ledger, struct subject *subject,
+                           const struct renumbering *renumbering, const struct arrival *late)
 {
-    struct tf_event fewer = problem->event;
-    if (fewer.reports == COUNT_UNKNOWN)
-        return;
-    fewer.reports--;
-    struct routing before = route_at(ledger, &fewer, ledger->now, NULL);
+    struct problem *problem = subject_problem(subject, renumbering->problem);
+    struct tf_event former = problem->event;
+    former.reports = renumbering->former;
+    struct routing before = route_at(ledger, &former, ledger->now, NULL);
     struct routing after = route_at(ledger, &problem->event, ledger->now, NULL);
     bool differs = before.choices.count != after.choices.count;
     for (size_t i = 0; i < after.choices.count; i++)
@@ -241,13 +245,13 @@ static void reroute_latest(struct ledger *ledger, struct subject *subject, struc
     if (!differs)
         return;
     /* Or rematch_before would take a rule that now matches for one that a reload has added. */
-    problem->event = fewer;
+    problem->event = former;
     process(ledger, subject,
-            &(struct arrival){.event = fewer,
+            &(struct arrival){.event = former,
                               .again = true,
-                              .spooled = earlier->spooled,
-                              .opened = earlier->opened,
-                              .absorbed = earlier->absorbed},
+                              .spooled = late->spooled,
+                              .opened = late->opened,
+                              .absorbed = late->absorbed},
             OCCASION_REROUTE);
 }
 
@@ -309,8 +313,8 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     if ((done.decision->advice = folder_advice(ledger->arena, subject, &arrival->event)))
         remark(ledger, done.decision, done.decision->advice);
     stale_note(ledger, key, &arrival->event, done.effect.arrived);
-    if (done.effect.renumbers)
-        reroute_latest(ledger, subject, done.effect.problem, arrival);
+    for (size_t i = 0; i < done.effect.renumbered.count; i++)
+        reroute_latest(ledger, subject, &done.effect.renumbered.items[i], arrival);
     if (done.effect.shows_phase)
         reroute_failure(ledger, subject, arrival);
     close_under_former_names(ledger, subject, &done.decision->event);

@@ -11,6 +11,7 @@ struct owing {
     const struct effect *effect;
     struct problem *problem;
     struct outlook outlook;
+    struct doubts doubts;
     bool again;
     struct debts debts;
 };
@@ -134,16 +135,18 @@ static struct obligation *take_up(struct owing *owing, const struct rule *rule,
         obligations_add(owing->ledger->arena, &problem->owed, obligation);
     } else if (owing->effect->superseded &&
                (!obligation->cause || obligation->cause->time > event->time)) {
-        if (!owing->again)
-            spare_keep(owing->ledger, obligation, rule, event,
-                       obligation->cause ? obligation->cause : &problem->event);
+        struct outlook later = {.ledger = owing->ledger,
+                                .event = obligation->cause ? obligation->cause : &problem->event};
+        if (!owing->again && spare_is_needed(&(struct doubts){0}, &later, rule, destination))
+            spare_keep(owing->ledger->arena, obligation, event, owing->effect->arrived);
         return NULL;
     } else if (owing->again && !owing->effect->changed && obligation->cause &&
                text_equal(obligation->cause->id, event->id)) {
         *is_new = false;
     } else {
-        if (obligation->cause && !problem_types[problem->type].is_state)
-            spare_keep(owing->ledger, obligation, rule, obligation->cause, event);
+        if (obligation->cause && !problem_types[problem->type].is_state &&
+            spare_is_needed(&owing->doubts, &owing->outlook, rule, destination))
+            spare_keep(owing->ledger->arena, obligation, obligation->cause, obligation->since);
         restart_clock(owing, obligation, rule);
     }
     obligation->cause = owing->effect->cause;
@@ -229,12 +232,8 @@ static void correct_causes(struct owing *owing)
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];
         spare_correct(owing->ledger->arena, obligation, event);
-        if (!obligation->cause || !text_equal(obligation->cause->id, event->id))
-            continue;
-        obligation->cause = owing->effect->cause;
-        const struct rule *rule = ruleset_rule(owing->ledger->ruleset, obligation->rule);
-        if (outlook_next(&owing->outlook, rule, obligation->destination) == NEVER)
-            spare_promote(owing->ledger, problem, obligation);
+        if (obligation->cause && text_equal(obligation->cause->id, event->id))
+            obligation->cause = owing->effect->cause;
     }
 }
 
@@ -272,7 +271,6 @@ void owe_forget_closed(struct ledger *ledger, const struct subject *subject,
     size_t kept = 0;
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];
-        spare_forget_closed(subject, obligation);
         if (obligation->cause && track_is_over(subject, obligation->cause))
             obligations_add(ledger->arena, ended, obligation);
         else

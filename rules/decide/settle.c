@@ -75,13 +75,17 @@ static void heed(struct settling *s, const struct debt *debt, const struct objec
     if (objection->reason)
         withhold(s, debt, objection->handling, objection->reason);
     if (objection->until == CANCELLED) {
-        if (objection->has_heard && objection->handling != HANDLING_REPEAT)
+        /* What the destination had before better facts came may have been less severe. */
+        bool had_it_before =
+            objection->handling == HANDLING_REPEAT || (s->arrival->again && objection->reason);
+        if (objection->has_heard && !had_it_before)
             note_severity(debt->obligation, decision_event_for(s->decision, debt->rule));
         discharge(s, debt, objection->has_heard);
         return;
     }
     look_again_by(debt->obligation, objection->until);
-    if (objection->handling != HANDLING_LATER) {
+    /* What holds a reminder says nothing of the first message, if that still waits. */
+    if (objection->handling != HANDLING_LATER && !(debt->is_reminder && debt->obligation->owes)) {
         debt->obligation->held = objection->handling;
         debt->obligation->waits_since = objection->waits_since;
     }
@@ -108,6 +112,16 @@ static void gather(struct settling *s, const struct debt *debt)
     if (told && told->digest && strcmp(told->digest, rule) != 0)
         digest_forget(s->ledger, told->digest, destination, problem->key);
     problem_tell(s->ledger, problem, destination, rule);
+
+    /* The line stands for that of an earlier rule's digest too, which a gate has put off. */
+    for (const struct debt *other = s->debts.items; other->obligation != debt->obligation;
+         other++) {
+        if (other->rule->digest && other->obligation->owes &&
+            text_equal(other->target->name, destination)) {
+            discharge(s, other, true);
+            other->obligation->held = HANDLING_QUEUED;
+        }
+    }
 }
 
 static void queue(struct settling *s, const struct debt *debt)

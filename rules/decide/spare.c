@@ -1,7 +1,6 @@
 /* Keeping spare causes, and going back to one. */
 #include "spare.h"
 
-#include "outlook.h"
 #include "rules/problem/reports.h"
 #include "rules/problem/track.h"
 #include "tfbell/base/timestamp.h"
@@ -13,26 +12,38 @@ static bool ever_matches(struct ledger *ledger, const struct rule *rule, const c
     return outlook_next(&outlook, rule, destination) != NEVER;
 }
 
-/* The API may yet answer, or the run's `applying` may yet come. */
-static bool may_cease_to_match(struct ledger *ledger, const struct rule *rule,
-                               const char *destination, const struct tf_event *event)
+static void imagine(struct doubts *doubts, const struct outlook *outlook)
 {
-    if (pairs_get(&event->labels, LABEL_INCOMPLETE))
-        return true;
-    if (event->kind != KIND_RUN_FAILED || !event->run_id || text_equal(event->phase, "apply"))
-        return false;
-    struct tf_event applied = *event;
-    applied.phase = "apply";
-    return !ever_matches(ledger, rule, destination, &applied);
+    struct tf_event event = *outlook->event;
+    event.phase = "apply";
+    doubts->applying = (struct outlook){.ledger = outlook->ledger,
+                                        .event = tf_event_keep(outlook->ledger->arena, &event)};
+    event = *outlook->event;
+    event.reports = INT32_MAX;
+    doubts->frequent = (struct outlook){.ledger = outlook->ledger,
+                                        .event = tf_event_keep(outlook->ledger->arena, &event)};
 }
 
-void spare_keep(struct ledger *ledger, struct obligation *obligation, const struct rule *rule,
-                const struct tf_event *other, const struct tf_event *cause)
+bool spare_is_needed(struct doubts *doubts, const struct outlook *outlook, const struct rule *rule,
+                     const char *destination)
 {
-    if (!may_cease_to_match(ledger, rule, obligation->destination, cause))
-        return;
-    struct spare *spare = ARENA_NEW(ledger->arena, struct spare);
-    *spare = (struct spare){other, obligation_is_pending(obligation), obligation->spares};
+    const struct tf_event *event = outlook->event;
+    if (pairs_get(&event->labels, LABEL_INCOMPLETE))
+        return true;
+    if (!doubts->applying.event)
+        imagine(doubts, outlook);
+    bool may_have_applied =
+        event->kind == KIND_RUN_FAILED && event->run_id && !text_equal(event->phase, "apply");
+    return (may_have_applied && outlook_next(&doubts->applying, rule, destination) == NEVER) ||
+           outlook_next(&doubts->frequent, rule, destination) == NEVER;
+}
+
+void spare_keep(struct arena *arena, struct obligation *obligation, const struct tf_event *event,
+                int64_t since)
+{
+    struct spare *spare = ARENA_NEW(arena, struct spare);
+    *spare =
+        (struct spare){event, obligation_is_pending(obligation) ? since : 0, obligation->spares};
     obligation->spares = spare;
 }
 
@@ -43,7 +54,7 @@ void spare_correct(struct arena *arena, struct obligation *obligation, const str
             spare->cause = tf_event_keep(arena, event);
 }
 
-void spare_forget_closed(const struct subject *subject, struct obligation *obligation)
+static void forget_closed(const struct subject *subject, struct obligation *obligation)
 {
     for (struct spare **link = &obligation->spares; *link;) {
         if (track_is_over(subject, (*link)->cause))
@@ -53,12 +64,11 @@ void spare_forget_closed(const struct subject *subject, struct obligation *oblig
     }
 }
 
-bool spare_promote(struct ledger *ledger, const struct problem *problem,
-                   struct obligation *obligation)
+static bool promote(struct ledger *ledger, const struct problem *problem,
+                    struct obligation *obligation, const struct rule *rule)
 {
-    const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
     const struct tf_event *latest = NULL;
-    bool is_pending = false;
+    int64_t since = 0;
     for (const struct spare *spare = obligation->spares; spare; spare = spare->next) {
         struct tf_event cause = *spare->cause;
         cause.reports = reports_until(&problem->reports, cause.time);
@@ -66,14 +76,16 @@ bool spare_promote(struct ledger *ledger, const struct problem *problem,
             !ever_matches(ledger, rule, obligation->destination, &cause))
             continue;
         latest = tf_event_keep(ledger->arena, &cause);
-        is_pending = spare->is_pending;
+        since = spare->since;
     }
     if (!latest)
         return false;
 
     obligation->cause = latest;
     obligation->until = ledger->now;
-    if (is_pending)
+    if (obligation->since < since)
+        obligation->since = since;
+    if (since)
         return true;
     /* What waits now was only for the failure that no longer counts. */
     obligation->owes = false;
@@ -82,4 +94,20 @@ bool spare_promote(struct ledger *ledger, const struct problem *problem,
     if (obligation->after && !obligation->fired)
         obligation->fired = ledger->now;
     return true;
+}
+
+bool spare_review(struct ledger *ledger, const struct subject *subject, struct problem *problem)
+{
+    bool any = false;
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        struct obligation *obligation = problem->owed.items[i];
+        forget_closed(subject, obligation);
+        if (!obligation->spares)
+            continue;
+        const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
+        const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
+        if (!ever_matches(ledger, rule, obligation->destination, cause))
+            any |= promote(ledger, problem, obligation, rule);
+    }
+    return any;
 }

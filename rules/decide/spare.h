@@ -2,16 +2,23 @@
  * later may prove not to match after all, the earlier is kept as a spare. */
 #pragma once
 
+#include "outlook.h"
 #include "tfbell/rules/problem.h"
-#include "tfbell/rules/ruleset.h"
 
-/* Keeps `other` if better facts may take `cause` away from the rule. */
-void spare_keep(struct ledger *ledger, struct obligation *obligation, const struct rule *rule,
-                const struct tf_event *other, const struct tf_event *cause);
+/* How one event would be routed, were more known. It starts as zero. */
+struct doubts {
+    struct outlook applying; /* its run's `applying` has yet to come */
+    struct outlook frequent; /* earlier reports have */
+};
+
+/* Whether the rule may cease to match the outlook's event. */
+bool spare_is_needed(struct doubts *doubts, const struct outlook *outlook, const struct rule *rule,
+                     const char *destination);
+void spare_keep(struct arena *arena, struct obligation *obligation, const struct tf_event *event,
+                int64_t since);
 /* Better facts about an event hold for its spare too. */
 void spare_correct(struct arena *arena, struct obligation *obligation,
                    const struct tf_event *event);
-void spare_forget_closed(const struct subject *subject, struct obligation *obligation);
-/* Makes the latest spare that the rule matches the cause. False if there is none. */
-bool spare_promote(struct ledger *ledger, const struct problem *problem,
-                   struct obligation *obligation);
+/* Where a rule no longer matches its cause, the latest spare that it does match becomes the cause.
+ * Says whether any did. */
+bool spare_review(struct ledger *ledger, const struct subject *subject, struct problem *problem);

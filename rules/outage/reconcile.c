@@ -7,6 +7,7 @@
 #include "rules/decide/outbox.h"
 #include "rules/decide/outlook.h"
 #include "rules/decide/route.h"
+#include "rules/decide/settle.h"
 #include "rules/problem/lifecycle.h"
 #include "rules/problem/said.h"
 #include "rules/problem/track.h"
@@ -97,10 +98,15 @@ static void adopt(struct ledger *ledger, struct subject *subject, const struct s
         (problem_types[problem->type].is_state && subject->ended[problem->type] >= report->from &&
          event->time < problem->event.time))
         return;
+    /* What it told of may have given way to a state that is none of the destination's business. */
+    if (problem_types[problem->type].is_state && event->time < problem->event.time &&
+        !report->notice.instead_of && !is_wanted(ledger, problem, report->destination))
+        return;
     problem_tell(ledger, problem, report->destination, NULL);
     struct told *told = problem_told(problem, report->destination);
     told->time = report->notice.queued ? report->notice.queued : ledger->now;
     told->spooled = true;
+    settle_told(ledger, problem, report->destination, event);
 }
 
 /* Whether the shared queue has the destination's latest message of a problem that is open. That

@@ -16,6 +16,14 @@ static bool is_same_workspace(const struct subject *subject, const char *id)
     return !subject->workspace_id || text_equal(subject->workspace_id, id);
 }
 
+/* An event under one name may arrive after its end came under the other. */
+static void share_ends(struct subject *subject, const struct subject *former)
+{
+    for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
+        if (subject->closed[type] < former->closed[type])
+            subject->closed[type] = former->closed[type];
+}
+
 static void take_over(struct ledger *ledger, struct subject *subject, const struct tf_event *event)
 {
     struct arena *arena = ledger->arena;
@@ -32,10 +40,7 @@ static void take_over(struct ledger *ledger, struct subject *subject, const stru
     struct subject *former = subject_load(ledger, last);
     if (!is_same_workspace(former, event->workspace_id))
         return;
-    /* An event under the old name may arrive after its end came under the new one. */
-    for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
-        if (subject->closed[type] < former->closed[type])
-            subject->closed[type] = former->closed[type];
+    share_ends(subject, former);
     subject->formerly = (struct strings){0};
     strings_add(arena, &subject->formerly, last);
     for (size_t i = 0; i < former->formerly.count && subject->formerly.count < MAX_FORMER_NAMES;
@@ -55,7 +60,10 @@ void rename_follow(struct ledger *ledger, struct subject *subject, const struct 
     size_t kept = 0;
     for (size_t i = 0; i < subject->formerly.count; i++) {
         const struct subject *former = subject_load(ledger, subject->formerly.items[i]);
-        if (former->problems.count > 0 && is_same_workspace(former, subject->workspace_id))
+        if (!is_same_workspace(former, subject->workspace_id))
+            continue;
+        share_ends(subject, former);
+        if (former->problems.count > 0)
             subject->formerly.items[kept++] = former->key;
     }
     subject->formerly.count = kept;

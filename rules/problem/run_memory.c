@@ -73,7 +73,7 @@ bool run_memory_note(struct arena *arena, struct subject *subject, struct tf_eve
     return event->kind == KIND_RUN_APPLYING && (seen & SEEN_GUESS);
 }
 
-bool run_memory_has_moved_on(const struct subject *subject, const struct tf_event *event)
+static int seen_so_far(const struct subject *subject, const struct tf_event *event)
 {
     int seen = seen_in(event->kind);
     const char *cell = event->run_id && subject->runs
@@ -81,5 +81,15 @@ bool run_memory_has_moved_on(const struct subject *subject, const struct tf_even
                            : NULL;
     if (cell)
         seen |= cell[ID_LENGTH] - '0';
-    return (seen & (SEEN_APPLYING | SEEN_ENDED)) != 0;
+    return seen;
+}
+
+bool run_memory_has_planned(const struct subject *subject, const struct tf_event *event)
+{
+    return seen_so_far(subject, event) & SEEN_PLANNING;
+}
+
+bool run_memory_has_moved_on(const struct subject *subject, const struct tf_event *event)
+{
+    return seen_so_far(subject, event) & (SEEN_APPLYING | SEEN_ENDED);
 }

@@ -9,3 +9,4 @@ bool run_memory_note(struct arena *arena, struct subject *subject, struct tf_eve
 
 /* Whether the event's run is known to be past waiting for anybody. */
 bool run_memory_has_moved_on(const struct subject *subject, const struct tf_event *event);
+bool run_memory_has_planned(const struct subject *subject, const struct tf_event *event);

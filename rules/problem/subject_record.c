@@ -39,7 +39,7 @@ static struct spare *read_spares(struct arena *arena, const cJSON *json,
         if (cause >= causes->count)
             continue;
         *link = ARENA_NEW(arena, struct spare);
-        **link = (struct spare){&causes->items[cause], json_bool(item, "pending", false), NULL};
+        **link = (struct spare){&causes->items[cause], json_int(item, "since", 0), NULL};
         link = &(*link)->next;
     }
     return first;
@@ -297,7 +297,7 @@ static void write_spares(struct arena *arena, struct buffer *out, const struct s
     for (int i = 0; spare && i < MAX_SPARES; i++, spare = spare->next) {
         json_open(out, NULL, '{');
         write_cause(arena, out, spare->cause, causes);
-        put_flag(out, "pending", spare->is_pending, false);
+        put_nonzero(out, "since", spare->since);
         json_close(out, '}');
     }
     json_close(out, ']');

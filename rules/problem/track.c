@@ -106,6 +106,14 @@ static void mark_presumed(struct arena *arena, struct tf_event *event)
         event->title = arena_printf(arena, "%s%s", event->title, mark);
 }
 
+static void renumber(struct arena *arena, struct problem *problem, struct effect *effect)
+{
+    int64_t former = problem->event.reports;
+    reports_number(arena, problem);
+    if (problem->event.reports != former)
+        *ARRAY_ADD(arena, &effect->renumbered) = (struct renumbering){problem->key, former};
+}
+
 static void close_problems(struct ledger *ledger, struct subject *subject, struct tf_event *event,
                            struct effect *effect)
 {
@@ -121,9 +129,10 @@ static void close_problems(struct ledger *ledger, struct subject *subject, struc
             if (why)
                 strings_add(ledger->arena, &effect->remarks,
                             arena_printf(ledger->arena, "%s stays open: %s", problem->key, why));
-            if (types & 1u << problem->type)
+            if (types & 1u << problem->type) {
                 reports_forget_before(&problem->reports, closing_time(event));
-            reports_number(ledger->arena, problem);
+                renumber(ledger->arena, problem, effect);
+            }
             i++;
             continue;
         }
@@ -261,8 +270,8 @@ static void count_report(struct arena *arena, struct problem *problem, struct tf
                                          : is_same_happening(&problem->event, event);
     if (problem->reports.times.count == 0 || !(again || is_counted)) {
         reports_add(arena, &problem->reports, event->time);
-        reports_number(arena, problem);
-        effect->renumbers = effect->superseded;
+        if (effect->superseded)
+            renumber(arena, problem, effect);
     }
     event->reports = reports_until(&problem->reports, event->time);
 }

@@ -10,16 +10,22 @@ struct problems {
     size_t capacity;
 };
 
+/* An open problem whose latest event has another number than it had, as something came late. */
+struct renumbering {
+    const char *problem;
+    int64_t former;
+};
+
 struct effect {
     struct problems closed;
-    struct problem *problem;      /* that it opened or found open, or NULL */
-    bool changed;                 /* that problem is new, or differs from before */
-    bool superseded;              /* the problem stands for a later event, which arrived first */
-    bool outdated;                /* likewise, and that later event is the problem's whole state */
-    bool late;                    /* its problem was over before it came */
-    bool presumed;                /* it closed drift on no better word than a successful run */
-    bool shows_phase;             /* an earlier failure of its run turns out to be a failed apply */
-    bool renumbers;               /* being superseded, it adds to the later event's `reports` */
+    struct problem *problem; /* that it opened or found open, or NULL */
+    bool changed;            /* that problem is new, or differs from before */
+    bool superseded;         /* the problem stands for a later event, which arrived first */
+    bool outdated;           /* likewise, and that later event is the problem's whole state */
+    bool late;               /* its problem was over before it came */
+    bool presumed;           /* it closed drift on no better word than a successful run */
+    bool shows_phase;        /* an earlier failure of its run turns out to be a failed apply */
+    ARRAY(struct renumbering) renumbered;
     int64_t arrived;              /* when it reached a gateway, which a replay is later than */
     const struct tf_event *event; /* that had this effect */
     const struct tf_event *cause; /* the event before the rules see it, if it is superseded */

@@ -90,8 +90,8 @@ FAULTS = {
         "return during ? window_add(during, since, rule->after)",
         "return false ? window_add(during, since, rule->after)"),
     "a report that comes late does not reach `min_count`": (
-        "if (done.effect.renumbers)",
-        "if (false)"),
+        "i < done.effect.renumbered.count;",
+        "false;"),
     "`once` hides a more severe failure": (
         "->severity <= obligation->severity &&",
         "->severity <= SEVERITY_CRITICAL &&"),

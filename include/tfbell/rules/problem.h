@@ -33,7 +33,7 @@ struct told {
  * not to match the present one. */
 struct spare {
     const struct tf_event *cause;
-    bool is_pending; /* its message had yet to go when it gave way */
+    int64_t since; /* when its message began to wait; 0 if none was waiting when it gave way */
     struct spare *next;
 };
 

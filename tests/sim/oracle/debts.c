@@ -124,8 +124,8 @@ static void fire_timer(struct oracle *oracle, const struct debt *fired, struct r
         if (debt->rule != paid.rule || debt->to != paid.to || debt->kind == NEWS ||
             !is_about(debt, paid.cause))
             continue;
-        was_certain |=
-            !debt->optional && is_free(oracle, debt) && !answers_hold(oracle, debt, false);
+        was_certain |= !debt->optional && !debt->rule->storm_wait && is_free(oracle, debt) &&
+                       !answers_hold(oracle, debt, false);
         if (surely)
             debt->rule = NULL;
         else
@@ -163,14 +163,16 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
         bool in_doubt = reach == PERHAPS || debt->cause->news != report->news ||
                         (message->instead_of != NONE && debt->cause != report) ||
                         (!own && reach == RULES_THAT_WAIT &&
-                         (!free || oracle->replaying || debt->rule->storm_wait));
+                         (!free || oracle->replaying || debt->rule->storm_wait ||
+                          conditions_given(&debt->rule->unless_open)));
         if (is_news && in_doubt)
             debt->optional = true;
         else if (is_news)
             debt->rule = NULL;
         else if (debt->kind != NEWS && !oracle->outage &&
-                 (own ? free || is_confused(oracle, report)
-                      : is_due(oracle, debt) && !debt->lapses))
+                 (own ? free || is_confused(oracle, report) ||
+                            (is_first && debt->kind == REMINDER && is_due(oracle, debt))
+                      : reach != RULES_THAT_WAIT && is_due(oracle, debt) && !debt->lapses))
             fire_timer(oracle, debt, report,
                        own && !(is_first && (debt->optional ||
                                              report->facts.second < debt->cause->facts.second ||

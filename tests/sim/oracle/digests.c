@@ -90,6 +90,9 @@ void oracle_gathered(struct oracle *oracle, const struct message *message)
         report->problem->digested |= BIT(message->to);
         report->problem->digest_rule[message->to] = message->rule;
         report->problem->lined |= BIT(message->to);
+        /* The replay has yet to come to the state that took its place. */
+        if (oracle->replaying && !report->live)
+            report->problem->may_withdraw |= BIT(message->to);
     }
     promise(oracle, message, report, report->problem);
 }

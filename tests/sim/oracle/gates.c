@@ -54,7 +54,10 @@ static const struct report *find_blocker(const struct oracle *oracle, const stru
                                          bool surely)
 {
     const struct conditions *conditions = &debt->rule->unless_open;
-    if (!conditions_given(conditions) || oracle->outage || fits(oracle, conditions, debt->cause))
+    /* A spool holds nothing back, but what it leaves to the replay may be dropped there. */
+    bool is_left = !surely && !debt->cause->problem && (is_digest(debt->rule) || debt->rule->hold);
+    if (!conditions_given(conditions) || (oracle->outage && !is_left) ||
+        fits(oracle, conditions, debt->cause))
         return NULL;
     enum owner owner = shown(oracle, debt->cause).owner;
     const struct problem *problem;

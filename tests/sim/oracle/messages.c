@@ -104,7 +104,7 @@ static void check_single(struct oracle *oracle, const struct message *message,
     if (report->late && message->mentions && !is_confused(oracle, report))
         broken(oracle, OWED, "#%d is over, but pings %s", message->step,
                destination_words[message->to]);
-    if (report->problem && owed)
+    if (report->problem && (owed || message->close_count || is_confused(oracle, report)))
         storms_single(oracle, report, message);
 }
 

@@ -91,6 +91,7 @@ struct problem {
         const struct report *cause;
         int rule;
         unsigned absorbed; /* destinations */
+        unsigned to;       /* the storm's own, when it joined */
     } memberships[MAX_RULES];
     int membership_count;
 };

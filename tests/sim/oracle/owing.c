@@ -241,12 +241,15 @@ void owe_for_number(struct oracle *oracle, struct report *report, int number)
     if (!differs || !report->live || !report->problem)
         return;
     owe_anew(oracle, report, before);
-    /* Only a higher number is news, and only of the latest report. */
+    /* It is news only of the latest report, and not where the late one is sent. */
+    const struct report *late = oracle->posted;
     struct debt *debt;
     EACH (debt, oracle->debts, oracle->debt_count)
         debt->optional |= debt->cause == report &&
                           !(chosen_ever(oracle, debt->rule, &before) & BIT(debt->to)) &&
-                          (number < before.number || report != report->problem->latest);
+                          (report != report->problem->latest ||
+                           (late && late->problem == report->problem &&
+                            chosen_ever(oracle, debt->rule, late) & BIT(debt->to)));
 }
 
 /* Accepting a part is no news. It ends what was owed for that part, and may let another rule in. */
@@ -317,8 +320,9 @@ void owe_after_outage(struct oracle *oracle)
         if (!report->exists || !is_confused(oracle, report))
             continue;
         const struct post *posted = &oracle->scenario->steps[report - oracle->reports].post;
-        bool is_guess = report->facts.phase && !posted->phase;
-        report->doubtful |= !report->problem || (is_guess && report->facts.phase == PLAN);
+        const struct run *run = &oracle->runs[posted->run];
+        bool is_guess = !posted->phase && (report->facts.phase || run->planning);
+        report->doubtful |= !report->problem || (is_guess && report->facts.phase != APPLY);
         EACH (other, oracle->reports, MAX_STEPS)
             other->doubtful |=
                 is_guess && report->problem && other->problem == report->problem && other != report;

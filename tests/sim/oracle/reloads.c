@@ -117,8 +117,24 @@ static void forget_rules(struct oracle *oracle, struct problem *problem)
     }
 }
 
+/* One new rule may take the place of several, and has only one clock. */
+static bool has_rival(const struct oracle *oracle, const struct debt *debt)
+{
+    if (debt->kind == NEWS || rule_named(oracle, debt->rule->name))
+        return false;
+    const struct debt *other;
+    EACH (other, oracle->debts, oracle->debt_count)
+        if (other->rule != debt->rule && other->kind != NEWS && other->to == debt->to &&
+            other->cause->problem == debt->cause->problem && other->since > debt->since &&
+            !rule_named(oracle, other->rule->name))
+            return true;
+    return false;
+}
+
 void owe_after_reload(struct oracle *oracle, const struct rule_file *before)
 {
+    for (int i = 0; i < oracle->debt_count; i++)
+        oracle->debts[i].optional |= has_rival(oracle, &oracle->debts[i]);
     for (int i = 0, count = oracle->debt_count; i < count; i++) {
         struct debt debt = oracle->debts[i];
         oracle->debts[i].rule = NULL;

@@ -83,7 +83,7 @@ static struct membership *join(struct oracle *oracle, struct problem *storm, str
     if (membership)
         return membership;
     membership = &problem->memberships[grow(&problem->membership_count, MAX_RULES)];
-    *membership = (struct membership){storm, report, rule->name, 0};
+    *membership = (struct membership){storm, report, rule->name, 0, rule->storm_to};
 
     struct storm *state = &storm->storm;
     state->joined = oracle->now;
@@ -103,7 +103,9 @@ static int count_members(struct oracle *oracle, const struct problem *storm, int
         /* A replay in another order may not see a member close before it opens again. */
         bool is_open = problem->open || (is_confused(oracle, problem->latest) &&
                                          problem_named(oracle, problem->key.text)->open);
-        count += membership && (to == NONE ? is_open : membership->absorbed & BIT(to));
+        bool is_listed = membership && to != NONE && membership->absorbed & BIT(to) &&
+                         !is_confused(oracle, problem->latest);
+        count += to == NONE ? membership && is_open : is_listed;
     }
     return count;
 }
@@ -129,8 +131,8 @@ void storms_single(struct oracle *oracle, struct report *report, const struct me
                        message->step);
         }
         if (rule->name == message->rule && rule->storm_wait && !storm && !report->spooled &&
-            !report->problem->announced && !report->problem->digested &&
-            oracle->now < report->problem->opened + rule->storm_wait)
+            report == report->problem->latest && !report->problem->announced &&
+            !report->problem->digested && oracle->now < report->problem->opened + rule->storm_wait)
             broken(oracle, OWED, "%s gets #%d before its wait is over", destination_words[to],
                    message->step);
         oracle->singles[grow(&oracle->single_count, MAX_LETTERS)] =
@@ -197,7 +199,10 @@ void oracle_absorbed(struct oracle *oracle, const struct message *message)
     }
     struct membership *membership = join(oracle, storm, report, rule);
     state->within = rule->storm_within;
-    EACH_DESTINATION (to, message->waits_on ? 0 : audience(rule, message->to)) {
+    /* A member is not listed anew for a `to` that a reload has given the storm. */
+    bool is_redirected = oracle->file != oracle->scenario->files && membership->absorbed &&
+                         membership->to != rule->storm_to;
+    EACH_DESTINATION (to, message->waits_on || is_redirected ? 0 : audience(rule, message->to)) {
         if (!(membership->absorbed & BIT(to)) && !PAGES(to))
             state->count_by[to] = oracle->now + rule->storm_within;
         membership->absorbed |= BIT(to);

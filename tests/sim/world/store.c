@@ -196,11 +196,17 @@ void admit(struct world *world, struct store *store, const struct arrival *arriv
     commit(world, store, &ledger);
 }
 
+/* Of two in the same millisecond, the oracle takes an acceptance's end to come first. */
+static bool is_before(const struct wakeup *a, const struct wakeup *b)
+{
+    return a->time < b->time || (a->time == b->time && strstr(a->body, "\"answers\""));
+}
+
 bool wake(struct world *world, struct store *store, int64_t time)
 {
     struct wakeup *wakeups = store->wakeups.items, *first = NULL;
     for (size_t i = 0; i < store->wakeups.count; i++)
-        if (wakeups[i].time <= time && (!first || wakeups[i].time < first->time))
+        if (wakeups[i].time <= time && (!first || is_before(&wakeups[i], first)))
             first = &wakeups[i];
     if (!first)
         return false;
