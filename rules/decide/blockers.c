@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "route.h"
+#include "storm.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/decide.h"
@@ -60,11 +61,14 @@ static void take_out(struct strings *list, const char *text)
     list->count = kept;
 }
 
-/* With the severity and the labels that the rules give it. */
+/* With the severity and the labels that the rules give it. No rule sees a storm. */
 static struct tf_event marked_event(const struct ledger *ledger, const struct problem *problem)
 {
-    struct tf_event event;
-    route_at(ledger, &problem->event, ledger->now, &event);
+    struct tf_event event = problem->event;
+    if (storm_is_own(problem))
+        event.severity = problem->severity;
+    else
+        route_at(ledger, &problem->event, ledger->now, &event);
     return event;
 }
 
@@ -134,9 +138,12 @@ void blockers_remove(struct ledger *ledger, const struct problem *problem)
     update_lists(ledger, problem, IS_CLOSED);
 }
 
-/* Two problems must not hold each other back, with nobody told of either. */
+/* Two problems must not hold each other back, with nobody told of either. A storm that has yet to
+ * go waits for its members. */
 static bool may_be_blocked(const struct ledger *ledger, const struct problem *problem)
 {
+    if (storm_is_own(problem))
+        return problem->told.count == 0;
     for (size_t i = 0; problem->told.count == 0 && i < problem->owed.count; i++) {
         const struct obligation *obligation = problem->owed.items[i];
         const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);

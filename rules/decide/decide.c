@@ -102,9 +102,12 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
     struct settling s = {
         .ledger = ledger, .subject = subject, .decision = decision, .arrival = arrival};
     struct obligations replaced = {0};
-    complete_partial_plan(ledger, decision, subject, arrived);
-    drop_ignored_drift(ledger, decision, arrived);
-    bool has_accepted = accept_filter(ledger, subject, decision);
+    bool has_accepted = false;
+    if (!arrival->is_filtered) {
+        complete_partial_plan(ledger, decision, subject, arrived);
+        drop_ignored_drift(ledger, decision, arrived);
+        has_accepted = accept_filter(ledger, subject, decision);
+    }
     if (has_accepted)
         decision->original = arrived;
     rematch_before(ledger, subject, &decision->event);
@@ -237,20 +240,24 @@ static void reroute_latest(struct ledger *ledger, struct subject *subject,
     struct problem *problem = subject_problem(subject, renumbering->problem);
     struct tf_event former = problem->event;
     former.reports = renumbering->former;
-    struct routing before = route_at(ledger, &former, ledger->now, NULL);
-    struct routing after = route_at(ledger, &problem->event, ledger->now, NULL);
-    bool differs = before.choices.count != after.choices.count;
-    for (size_t i = 0; i < after.choices.count; i++)
-        differs |= !routing_choice(&before, after.choices.items[i].rule);
+    struct outlook before = {.ledger = ledger, .event = &former};
+    struct outlook after = {.ledger = ledger, .event = &problem->event};
+    bool differs = false;
+    FOR_EACH_RULE (rule, ledger->ruleset, former.team)
+        differs |= outlook_next(&before, rule, NULL) != outlook_next(&after, rule, NULL);
     if (!differs)
         return;
+    /* Whoever a spool told of an older state has not heard of this one. */
+    struct strings opened =
+        problem_types[problem->type].is_state ? (struct strings){0} : late->opened;
     /* Or rematch_before would take a rule that now matches for one that a reload has added. */
     problem->event = former;
     process(ledger, subject,
             &(struct arrival){.event = former,
                               .again = true,
+                              .is_filtered = true,
                               .spooled = late->spooled,
-                              .opened = late->opened,
+                              .opened = opened,
                               .absorbed = late->absorbed},
             OCCASION_REROUTE);
 }

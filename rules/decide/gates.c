@@ -59,7 +59,8 @@ static bool has_had_its_say(const struct settling *s, const struct debt *debt)
     const struct told *told = problem_told(problem, debt->target->name);
     return obligation && obligation->reached && told && told->revision > 0 &&
            decision_event_for(s->decision, rule)->severity <= obligation->severity &&
-           !(told->digest && digest_has_died_since(s->ledger, told));
+           !((rule->digest || !told->directly) && told->digest &&
+             digest_has_died_since(s->ledger, told));
 }
 
 static bool is_shut(const struct settling *s, const struct rule *rule)
@@ -142,6 +143,15 @@ static bool goes_otherwise(const struct settling *s, const struct debt *debt, st
            cancel(out, HANDLING_SKIPPED, NULL, false);
 }
 
+/* Better facts bring in a rule that sends singly, where there was only a line in a digest. */
+static bool was_only_gathered(const struct settling *s, const struct debt *debt)
+{
+    const struct told *told =
+        s->effect.problem ? problem_told(s->effect.problem, debt->target->name) : NULL;
+    return s->arrival->again && told && !told->directly && !debt->rule->digest &&
+           !debt->rule->hold_until && !s->effect.superseded;
+}
+
 static bool was_served(const struct settling *s, const struct debt *debt, struct objection *out)
 {
     const char *destination = debt->target->name;
@@ -149,7 +159,7 @@ static bool was_served(const struct settling *s, const struct debt *debt, struct
                                                           destination, s->effect.problem->key);
     /* A spool may have sent a pager the event only as a resolve, which shows nothing of it. */
     bool was_shown =
-        strings_contain(&s->arrival->served, destination) &&
+        strings_contain(&s->arrival->served, destination) && !was_only_gathered(s, debt) &&
         !(s->arrival->spooled && !s->arrival->again && debt->target->pages && s->effect.problem);
     if (debt->is_reminder || !(was_opened || (debt->is_new && was_shown)))
         return false;
@@ -185,7 +195,8 @@ static bool was_sent_once(const struct settling *s, const struct debt *debt, str
 static bool is_repeat(const struct settling *s, const struct debt *debt, struct objection *out)
 {
     const struct problem *problem = s->effect.problem;
-    if (!problem || !debt->is_new || debt->is_reminder || debt->rule->always || s->effect.changed)
+    if (!problem || !debt->is_new || debt->is_reminder || debt->rule->always || s->effect.changed ||
+        was_only_gathered(s, debt))
         return false;
     /* That it has happened so often is the news of a rule with `min_count`. */
     if (!debt->obligation->reached && !s->effect.superseded && match_counts(debt->rule->match))

@@ -56,6 +56,16 @@ bool recheck_drop_resolves(const struct subject *subject, const char *destinatio
     return notice->closes.count < count;
 }
 
+/* A page that follows a spool's may be all that undoes another spool's resolve. While the problem
+ * is open it must go, even if the replay has since ended the failure that it names. */
+static bool corrects_spool(const struct subject *subject, const char *destination,
+                           const struct notice *notice)
+{
+    const struct problem *problem = subject_problem(subject, notice->opens);
+    const struct told *told = problem ? problem_told(problem, destination) : NULL;
+    return told && told->spooled && !notice->spooled && notice->queued > told->time;
+}
+
 const char *decide_recheck_key(struct arena *arena, const struct notice *notice)
 {
     const char *subject = subject_of(arena, notice);
@@ -69,7 +79,8 @@ const char *decide_recheck(struct arena *arena, const struct target *target, str
     const char *why = NULL;
     if (!notice->spooled && recheck_drop_resolves(subject, target->name, notice, true))
         why = "its problem has opened again";
-    if (target->pages && notice->opens && recheck_is_over(subject, target->name, notice)) {
+    if (target->pages && notice->opens && recheck_is_over(subject, target->name, notice) &&
+        !corrects_spool(subject, target->name, notice)) {
         why = "its problem was over before it could be sent";
         notice->opens = NULL;
     }

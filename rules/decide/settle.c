@@ -1,4 +1,4 @@
-/* Debts are tried in three rounds, so that a destination which gets the event at once does not get
+/* Debts are tried in rounds, so that a destination which gets the event at once does not get
  * it again from a rule that waits. */
 #include "settle.h"
 
@@ -15,6 +15,8 @@
 enum round {
     ROUND_AT_ONCE,
     ROUND_CAN_WAIT, /* rules with `digest` or `hold_until` */
+    ROUND_MAY_DROP, /* ... that hold an event which is no problem, and drop it if it is blocked then
+                     */
     ROUND_TIMERS,
     ROUNDS
 };
@@ -167,8 +169,12 @@ static bool is_in_round(const struct settling *s, const struct debt *debt, enum 
 {
     if (round == ROUND_TIMERS)
         return obligation_due(debt->obligation, debt->rule, s->decision->event.team) != NEVER;
-    bool can_wait = debt->rule->digest || debt->rule->hold_until;
-    return debt->obligation->owes && can_wait == (round == ROUND_CAN_WAIT);
+    const struct rule *rule = debt->rule;
+    if (!debt->obligation->owes)
+        return false;
+    if (rule->hold_until && rule->unless_open.match && !s->effect.problem)
+        return round == ROUND_MAY_DROP;
+    return round == (rule->digest || rule->hold_until ? ROUND_CAN_WAIT : ROUND_AT_ONCE);
 }
 
 static void settle_round(struct settling *s, enum round round)

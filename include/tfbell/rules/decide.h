@@ -16,6 +16,7 @@ struct arrival {
     struct strings opened; /* "DESTINATION PROBLEM" for each message that it queued of a problem */
     struct strings resolved; /* likewise, for each resolve */
     struct strings absorbed; /* destinations for which an open storm took the problem */
+    bool is_filtered; /* it is a problem's own event, without its ignored and accepted drift */
 };
 
 const char *arrival_encode(struct arena *arena, const struct arrival *arrival);

@@ -100,6 +100,12 @@ static bool justifies(const struct oracle *oracle, const struct debt *debt, stru
     return debt->adrift || ((report->live || report == debt->cause) && is_free(oracle, &as_sent));
 }
 
+/* For a storm or a blocker, though is_free does not say so. */
+static bool may_wait_unseen(const struct rule_plan *rule)
+{
+    return rule->storm_wait || conditions_given(&rule->unless_open);
+}
+
 /* What follows a timer's message. */
 static struct debt sequel(const struct oracle *oracle, const struct debt *paid, bool optional)
 {
@@ -124,7 +130,7 @@ static void fire_timer(struct oracle *oracle, const struct debt *fired, struct r
         if (debt->rule != paid.rule || debt->to != paid.to || debt->kind == NEWS ||
             !is_about(debt, paid.cause))
             continue;
-        was_certain |= !debt->optional && !debt->rule->storm_wait && is_free(oracle, debt) &&
+        was_certain |= !debt->optional && !may_wait_unseen(debt->rule) && is_free(oracle, debt) &&
                        !answers_hold(oracle, debt, false);
         if (surely)
             debt->rule = NULL;
@@ -144,6 +150,8 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
                enum reach reach)
 {
     bool owed = false, is_first = false;
+    bool may_be_correction =
+        oracle->replaying && oracle->workspaces[report->facts.workspace].spooled;
     const struct debt *news;
     EACH (news, oracle->debts, oracle->debt_count)
         is_first |= news->kind == NEWS && news->rule->name == message->rule &&
@@ -163,20 +171,21 @@ bool debts_pay(struct oracle *oracle, struct report *report, const struct messag
         bool in_doubt = reach == PERHAPS || debt->cause->news != report->news ||
                         (message->instead_of != NONE && debt->cause != report) ||
                         (!own && reach == RULES_THAT_WAIT &&
-                         (!free || oracle->replaying || debt->rule->storm_wait ||
-                          conditions_given(&debt->rule->unless_open)));
+                         (!free || oracle->replaying || may_wait_unseen(debt->rule)));
+        bool is_up = is_due(oracle, debt), confused = is_confused(oracle, report);
+        bool may_fire = own ? free || confused || (is_first && debt->kind == REMINDER && is_up)
+                            : reach != RULES_THAT_WAIT &&
+                                  (is_up || (confused && debt->kind == REMINDER)) && !debt->lapses;
         if (is_news && in_doubt)
             debt->optional = true;
         else if (is_news)
             debt->rule = NULL;
-        else if (debt->kind != NEWS && !oracle->outage &&
-                 (own ? free || is_confused(oracle, report) ||
-                            (is_first && debt->kind == REMINDER && is_due(oracle, debt))
-                      : reach != RULES_THAT_WAIT && is_due(oracle, debt) && !debt->lapses))
+        else if (debt->kind != NEWS && !oracle->outage && may_fire)
             fire_timer(oracle, debt, report,
-                       own && !(is_first && (debt->optional ||
-                                             report->facts.second < debt->cause->facts.second ||
-                                             due_time(oracle, debt) == oracle->now)));
+                       own && !may_be_correction &&
+                           !(is_first &&
+                             (debt->optional || report->facts.second < debt->cause->facts.second ||
+                              due_time(oracle, debt) == oracle->now)));
     }
     debts_sweep(oracle);
     return owed;

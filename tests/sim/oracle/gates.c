@@ -89,6 +89,18 @@ bool gates_forbid(const struct oracle *oracle, const struct debt *debt)
     return find_blocker(oracle, debt, true);
 }
 
+/* A storm is a problem too, of no kind that a scenario asks for. */
+static bool may_wait_for_storm(const struct oracle *oracle, const struct debt *debt)
+{
+    const struct conditions *conditions = &debt->rule->unless_open;
+    const struct problem *problem;
+    EACH (problem, oracle->problems, oracle->problem_count)
+        if (problem->open && !problem->latest && problem->announced && !conditions->kinds &&
+            (conditions->severity || conditions->min_severity))
+            return true;
+    return false;
+}
+
 bool gates_excuse(const struct oracle *oracle, struct debt *debt)
 {
     const struct problem *problem = debt->cause->problem;
@@ -96,6 +108,10 @@ bool gates_excuse(const struct oracle *oracle, struct debt *debt)
         return debt->optional = true;
 
     debt->optional |= is_mid_change(debt);
+    if (may_wait_for_storm(oracle, debt)) {
+        debt->optional |= !problem;
+        return true;
+    }
     const struct report *blocker = find_blocker(oracle, debt, false);
     if (blocker) {
         debt->blocker = blocker;

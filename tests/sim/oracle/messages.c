@@ -86,6 +86,7 @@ static bool is_correction(const struct oracle *oracle, const struct message *mes
     return problem && problem->open && oracle->workspaces[report->facts.workspace].spooled &&
            problem->announced & BIT(message->to) &&
            (!problem->told[message->to] || problem->overtaken & BIT(message->to) ||
+            (oracle->replaying && problem->lost & BIT(message->to)) ||
             !believes(oracle, message->to, problem->key.text));
 }
 
@@ -165,6 +166,9 @@ void oracle_queued(struct oracle *oracle, const struct message *message)
         check_copy(oracle, message, report);
         if (problem && report && report->problem)
             debts_pay(oracle, report, message, EVERY_RULE);
+        if (problem && message->form == STORM &&
+            problem->storm.copied[message->to] < message->severity)
+            problem->storm.copied[message->to] = message->severity;
     } else if (message->form == DIGEST) {
         digests_queued(oracle, message);
     } else if (message->form == STORM) {
@@ -281,6 +285,11 @@ static void check_last_word(struct oracle *oracle, struct problem *problem, int 
     /* A spool may have told it by a rule that, with all the reports known, does not apply. */
     bool was_mistold =
         is_confused(oracle, problem->latest) && !(chosen_by_any(oracle, problem->latest) & BIT(to));
+    /* In the replay's order it may have ended and begun again, with a new `after`. */
+    const struct rule_plan *rule;
+    EACH_RULE (rule)
+        was_mistold |= is_confused(oracle, problem->latest) &&
+                       kinds_owed(oracle, rule, to, problem, false) & BIT(ESCALATION);
     if (problem == latest && is_open && problem->told[to] && !(problem->may_withdraw & BIT(to)) &&
         !was_mistold && !believes(oracle, to, problem->key.text))
         broken(oracle, LAST_WORD, "%s is open, but that is not what %s last heard",

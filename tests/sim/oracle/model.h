@@ -45,6 +45,7 @@ struct storm {
     unsigned workspaces;               /* of its members */
     enum level known[DESTINATIONS];    /* its severity, as each was told */
     enum level spooled[DESTINATIONS];  /* ... by a spool */
+    enum level copied[DESTINATIONS];   /* ... as a fallback */
     enum level absorbed[DESTINATIONS]; /* the worst that each did not get singly */
     unsigned may_page;                 /* pagers that have yet to hear of its latest outbreak */
     int counted[DESTINATIONS], count_by[DESTINATIONS];
@@ -90,6 +91,7 @@ struct problem {
         struct problem *storm;
         const struct report *cause;
         int rule;
+        bool may_have_left;
         unsigned absorbed; /* destinations */
         unsigned to;       /* the storm's own, when it joined */
     } memberships[MAX_RULES];
@@ -269,6 +271,9 @@ bool has_heard(const struct report *report, int to);
 bool has_surely_heard(const struct report *report, int to);
 struct debt *owe(struct oracle *oracle, enum debt_kind kind, const struct rule_plan *rule, int to,
                  struct report *cause, int since, bool optional);
+/* Whether the rule has a later event of the same problem to tell the destination of. */
+bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int to,
+                  const struct report *report);
 enum debt_kind first_timer(const struct rule_plan *rule);
 /* The kinds of debt that the rule has for the problem and destination, as bits. */
 unsigned kinds_owed(const struct oracle *oracle, const struct rule_plan *rule, int to,

@@ -22,9 +22,8 @@ struct debt *owe(struct oracle *oracle, enum debt_kind kind, const struct rule_p
                     (struct debt){kind, rule, to, cause, cause, since, .optional = optional});
 }
 
-/* Whether the rule has a later event of the same problem to tell the destination of. */
-static bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int to,
-                         const struct report *report)
+bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int to,
+                  const struct report *report)
 {
     const struct report *other;
     EACH (other, oracle->reports, MAX_STEPS)
@@ -102,7 +101,7 @@ static void follow_report(struct oracle *oracle, struct report *report)
             debt->cause->facts.second > report->facts.second)
             continue;
         const struct rule_plan *rule = debt->rule;
-        int due = oracle->now + (rule->after ? rule->after : rule->remind);
+        int due = first_due(oracle, rule, oracle->now);
         unsigned chosen = report->facts.kind != FAILED
                               ? chosen_ever(oracle, rule, report)
                               : chosen_at(oracle, rule, report, oracle->now) |
@@ -203,10 +202,15 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
         }
     debts_sweep(oracle);
     follow_report(oracle, report);
-    report->problem->may_withdraw |= report->problem->announced;
+    if (report->facts.kind != FAILED)
+        report->problem->may_withdraw |= report->problem->announced | report->problem->digested;
 
     const struct rule_plan *rule;
     EACH_RULE (rule) {
+        EACH_DESTINATION (to, report->facts.kind == FAILED ? chosen_ever(oracle, rule, &before) &
+                                                                 ~chosen_ever(oracle, rule, report)
+                                                           : 0)
+            report->problem->through[to] &= ~BIT(rule->name);
         unsigned chosen = rule->after ? 0 : chosen_at(oracle, rule, report, oracle->now);
         EACH_DESTINATION (to, chosen)
             if (!has_surely_heard(report, to) || !(chosen_ever(oracle, rule, &before) & BIT(to)) ||
@@ -240,6 +244,10 @@ void owe_for_number(struct oracle *oracle, struct report *report, int number)
         differs |= chosen_ever(oracle, rule, report) != chosen_ever(oracle, rule, &before);
     if (!differs || !report->live || !report->problem)
         return;
+    /* As it is routed again, it takes the phase that its run has shown since. */
+    if (report->facts.kind == FAILED && !report->facts.phase && report == report->problem->latest &&
+        oracle->runs[report->facts.run].planning)
+        report->facts.phase = PLAN;
     owe_anew(oracle, report, before);
     /* It is news only of the latest report, and not where the late one is sent. */
     const struct report *late = oracle->posted;

@@ -51,6 +51,7 @@ static void take_over(struct oracle *oracle, const struct debt *debt, struct deb
     next.derived = true;
     next.optional |= debt->kind == REMINDER || next.to != debt->to ||
                      has_heard(debt->cause, next.to) || debt->cause->problem->membership_count ||
+                     is_overtaken(oracle, next.rule, next.to, debt->cause) ||
                      !(chosen_at(oracle, next.rule, debt->cause, oracle->now) & BIT(next.to));
     /* A clock that is new may count from any time until now. */
     if (next.kind == ESCALATION && debt->kind != ESCALATION) {
@@ -71,12 +72,18 @@ static void pass_on(struct oracle *oracle, const struct debt *debt, const struct
             next.rule = heir;
             next.to = to;
             next.optional |= heir != own && has_successor(oracle, debt, before, heir);
+            /* A rule that moves into a team's file, or out of it, has another name. */
+            next.optional |= heir == own && heir->own != debt->rule->own;
             if (is_own && can_carry(heir, debt->kind)) {
                 carry_on(oracle, debt, next);
                 if (next.to == debt->to)
                     continue;
             }
             bool is_loose = !(still_chosen & BIT(debt->to)) && !has_surely_heard(debt->cause, to);
+            /* A rule that has matched nothing yet cannot be told from a renamed one. */
+            if (!own && !is_own && !is_loose && debt->kind == NEWS && !heir->after &&
+                next.to == debt->to && !kinds_owed(oracle, heir, to, debt->cause->problem, false))
+                owe(oracle, NEWS, heir, to, debt->cause, debt->since, true);
             /* A timer that was there before has a clock of its own. */
             next.optional |=
                 heir != own && (still_chosen || (heir->after && !is_new(before, heir)));

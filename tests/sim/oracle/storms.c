@@ -83,7 +83,7 @@ static struct membership *join(struct oracle *oracle, struct problem *storm, str
     if (membership)
         return membership;
     membership = &problem->memberships[grow(&problem->membership_count, MAX_RULES)];
-    *membership = (struct membership){storm, report, rule->name, 0, rule->storm_to};
+    *membership = (struct membership){storm, report, rule->name, .to = rule->storm_to};
 
     struct storm *state = &storm->storm;
     state->joined = oracle->now;
@@ -131,7 +131,7 @@ void storms_single(struct oracle *oracle, struct report *report, const struct me
                        message->step);
         }
         if (rule->name == message->rule && rule->storm_wait && !storm && !report->spooled &&
-            report == report->problem->latest && !report->problem->announced &&
+            !oracle->outage && report == report->problem->latest && !report->problem->announced &&
             !report->problem->digested && oracle->now < report->problem->opened + rule->storm_wait)
             broken(oracle, OWED, "%s gets #%d before its wait is over", destination_words[to],
                    message->step);
@@ -165,6 +165,15 @@ static void absorb_in_spool(struct oracle *oracle, struct report *report,
             debt->absorbed = true;
 }
 
+/* What is counted for such a workspace is not known. */
+static bool is_any_confused(const struct oracle *oracle)
+{
+    for (int i = 0; i < MAX_WORKSPACES; i++)
+        if (oracle->workspaces[i].confused)
+            return true;
+    return false;
+}
+
 void oracle_absorbed(struct oracle *oracle, const struct message *message)
 {
     struct report *report = &oracle->reports[message->step];
@@ -186,13 +195,15 @@ void oracle_absorbed(struct oracle *oracle, const struct message *message)
         (storm && oracle->replaying && report->arrived - storm->storm.joined < rule->storm_within);
     debts_begin_waits(oracle, report->problem);
     bool may_break_out = has_sent_enough(oracle, rule, owner);
-    if (!is_member && !was_taking && !may_break_out && !is_confused(oracle, report))
+    if (!is_member && !was_taking && !may_break_out && !is_any_confused(oracle))
         broken(oracle, ON_TIME, "#%d is kept from %s, though no storm is taking members",
                message->step, destination_words[message->to]);
     if (!storm)
         storm = begin_storm(oracle, storm_name(rule), owner);
 
     struct storm *state = &storm->storm;
+    /* A wait that began before an outage ends after it. */
+    may_break_out |= is_member && rule->storm_wait && oracle->replaying;
     if (may_break_out && oracle->now - state->surely_joined >= rule->storm_within) {
         state->may_page = ~0u;
         state->joined = oracle->now;
@@ -200,8 +211,8 @@ void oracle_absorbed(struct oracle *oracle, const struct message *message)
     struct membership *membership = join(oracle, storm, report, rule);
     state->within = rule->storm_within;
     /* A member is not listed anew for a `to` that a reload has given the storm. */
-    bool is_redirected = oracle->file != oracle->scenario->files && membership->absorbed &&
-                         membership->to != rule->storm_to;
+    bool is_redirected =
+        oracle->file != oracle->scenario->files && membership->to != rule->storm_to;
     EACH_DESTINATION (to, message->waits_on || is_redirected ? 0 : audience(rule, message->to)) {
         if (!(membership->absorbed & BIT(to)) && !PAGES(to))
             state->count_by[to] = oracle->now + rule->storm_within;
@@ -249,7 +260,7 @@ static bool surely_stays(const struct oracle *oracle, const struct membership *m
     const struct rule_plan *rule = rule_named(oracle, membership->rule);
     const struct problem *problem = membership->cause->problem;
     bool is_state = membership->cause->facts.kind != FAILED;
-    if (is_state && oracle->replaying && problem->latest->spooled)
+    if (membership->may_have_left || (is_state && oracle->replaying && problem->latest->spooled))
         return false;
     return problem->open && !is_confused(oracle, membership->cause) && rule &&
            (membership->cause->live || is_state) &&
@@ -269,7 +280,11 @@ void storms_resolving(struct oracle *oracle, struct problem *storm)
 
 void storms_follow_members(struct oracle *oracle)
 {
-    struct problem *storm;
+    struct problem *storm, *problem;
+    struct membership *membership;
+    EACH (problem, oracle->problems, oracle->problem_count)
+        EACH (membership, problem->memberships, problem->membership_count)
+            membership->may_have_left = !surely_stays(oracle, membership);
     EACH (storm, oracle->problems, oracle->problem_count)
         if (!storm->latest && !oracle->outage && !oracle->replaying &&
             count_members(oracle, storm, NONE) == 0)
@@ -306,7 +321,8 @@ void storms_check(struct oracle *oracle)
         if (problem->latest || !problem->open)
             continue;
         for (int to = 0; to < DESTINATIONS; to++) {
-            if (storm->absorbed[to] > storm->known[to] && storm->absorbed[to] > storm->spooled[to])
+            if (storm->absorbed[to] > storm->known[to] &&
+                storm->absorbed[to] > storm->spooled[to] && storm->absorbed[to] > storm->copied[to])
                 broken(oracle, ON_TIME, "a storm hides from %s a failure that is %s",
                        destination_words[to], level_words[storm->absorbed[to]]);
             if (may_have_ended_unseen(oracle, problem, to))
