@@ -278,8 +278,7 @@ static bool awaits_replay(const struct settling *s, const struct debt *debt, str
     if (!s->arrival->spooled || !s->effect.problem || debt->rule->digest ||
         (debt->rule->always && !debt->rule->hold_until))
         return false;
-    if (strings_contain(&s->arrival->absorbed, debt->target->name) &&
-        storm_is_raging(s, debt->rule))
+    if (strings_contain(&s->arrival->absorbed, debt->target->name) && storm_takes(s, debt->rule))
         return false;
     return put_off(out, HANDLING_LATER, s->ledger->now, "until the spools have been replayed");
 }

@@ -65,6 +65,7 @@ void obligation_plan(struct obligation *obligation, const struct rule *rule,
     if (due > now) {
         obligation->until = due;
         obligation->held = HANDLING_QUEUED;
+        obligation->waits_since = 0;
     } else if (obligation->held == HANDLING_SILENCED && obligation->until > now) {
         return; /* rules that match at the silence's end are owed the message too */
     } else if (matches > now) {

@@ -212,27 +212,20 @@ static void adapt(struct rematch *r, struct obligation *obligation)
     obligation_plan(obligation, rule, &r->outlook);
 }
 
-static void rematch_cause(struct ledger *ledger, struct problem *problem,
-                          const struct tf_event *cause)
+static void find_heirs(struct rematch *r)
 {
-    struct rematch r = {
-        .ledger = ledger,
-        .problem = problem,
-        .cause = cause,
-        .outlook = {.ledger = ledger, .event = cause ? cause : &problem->event},
-    };
-    find_orphans(&r);
-    for (enum likeness likeness = 0; likeness < (r.orphans.count ? LIKENESSES : 1); likeness++) {
-        find_successors(&r, likeness, false);
-        if (r.orphans.count)
-            find_successors(&r, likeness, true);
+    const struct problem *problem = r->problem;
+    for (enum likeness likeness = 0; likeness < (r->orphans.count ? LIKENESSES : 1); likeness++) {
+        find_successors(r, likeness, false);
+        if (r->orphans.count)
+            find_successors(r, likeness, true);
     }
-    bool is_loose = has_loose_debt(&r);
-    FOR_EACH_RULE (rule, ledger->ruleset, r.outlook.event->team)
-        add_newcomers(&r, rule, is_loose);
+    bool is_loose = has_loose_debt(r);
+    FOR_EACH_RULE (rule, r->ledger->ruleset, r->outlook.event->team)
+        add_newcomers(r, rule, is_loose);
     for (size_t i = 0; i < problem->owed.count; i++)
-        if (problem->owed.items[i]->cause == cause)
-            adapt(&r, problem->owed.items[i]);
+        if (problem->owed.items[i]->cause == r->cause)
+            adapt(r, problem->owed.items[i]);
 }
 
 /* A reload may have given the problem to another team. */
@@ -262,7 +255,19 @@ struct causes rematch_problem(struct ledger *ledger, struct problem *problem)
         if (problem->owed.items[i]->cause)
             causes_add_once(ledger->arena, &causes, problem->owed.items[i]->cause);
     causes_add_once(ledger->arena, &causes, NULL);
+    /* All orphans go first, or one would stand in the way of its rule taking another cause. */
+    struct rematch *each = arena_alloc(ledger->arena, causes.count * sizeof *each);
+    for (size_t i = 0; i < causes.count; i++) {
+        const struct tf_event *cause = causes.items[i];
+        each[i] = (struct rematch){
+            .ledger = ledger,
+            .problem = problem,
+            .cause = cause,
+            .outlook = {.ledger = ledger, .event = cause ? cause : &problem->event},
+        };
+        find_orphans(&each[i]);
+    }
     for (size_t i = 0; i < causes.count; i++)
-        rematch_cause(ledger, problem, causes.items[i]);
+        find_heirs(&each[i]);
     return causes;
 }

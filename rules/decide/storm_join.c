@@ -146,12 +146,12 @@ static bool was_raging(const struct joining *joining, int64_t time)
            time - joining->storm->storm.joined < joining->rule->storm.within;
 }
 
-bool storm_is_raging(const struct settling *s, const struct rule *rule)
+bool storm_takes(const struct settling *s, const struct rule *rule)
 {
     if (!rule->storm.count)
         return false;
     struct joining joining = begin_joining(s, rule);
-    return was_raging(&joining, s->effect.arrived);
+    return was_raging(&joining, s->effect.arrived) || (joining.was_member && !s->effect.changed);
 }
 
 static bool is_counted(const struct storm *storm, const struct problem *problem)

@@ -12,4 +12,4 @@ struct strings storm_absorb(struct settling *settling, const struct debts *debts
 int64_t storm_wait(const struct settling *settling, const struct debt *debt);
 
 /* Whether the rule's storm was taking members when the event arrived. */
-bool storm_is_raging(const struct settling *settling, const struct rule *rule);
+bool storm_takes(const struct settling *settling, const struct rule *rule);
