@@ -10,6 +10,7 @@
 
 #define POLL_INTERVAL SECOND
 #define REST_AFTER_FAILURE SECOND
+#define REST_WHEN_DRAINED (SECOND / 10)
 #define SOON (SECOND + SECOND / 10) /* just over Slack's interval of a second */
 
 /* A job, as its consumer sees it. */
@@ -33,6 +34,7 @@ struct consumer {
     int64_t next_lease; /* by clock_elapsed; NEVER if only a push or a settlement can help */
     int64_t next_due;   /* the same, for work that is known of rather than polled for */
     bool leasing, closed;
+    bool is_drained; /* as far as this process knows, its jobs are all that the queue holds */
     size_t working;  /* jobs that count against `pace.concurrency` */
     size_t settling; /* jobs whose commit is on its way */
     size_t overdue;  /* jobs whose commit has failed; nothing is leased while there are any */
@@ -57,6 +59,7 @@ static void wake_after(struct consumer *consumer, int64_t delay)
 
 void consumer_notify(struct consumer *consumer, int64_t delay)
 {
+    consumer->is_drained &= delay == NEVER;
     if (delay != NEVER && clock_elapsed() + delay < consumer->next_due)
         consumer->next_due = clock_elapsed() + delay;
     if (consumer->overdue == 0)
@@ -89,6 +92,8 @@ static void start_job(struct consumer *consumer, const struct store_item *items,
 static void on_leased(const struct store_reply *reply, void *context)
 {
     struct consumer *consumer = context;
+    consumer->is_drained &= reply->status == STORE_OK &&
+                            reply->depth <= (int64_t)(consumer->working + reply->items.count);
     if (reply->gathered)
         start_job(consumer, reply->items.items, reply->items.count, true);
     for (size_t i = 0; i < reply->items.count && !reply->gathered; i++)
@@ -161,7 +166,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     if (consumer->overdue > 0) {
         settle_again(consumer);
     } else if (consumer->working < consumer->pace.concurrency) {
-        consumer->leasing = true;
+        consumer->leasing = consumer->is_drained = true;
         struct store_lease lease = {consumer->queue,
                                     consumer->pace.concurrency - consumer->working,
                                     consumer->pace.interval_us,
@@ -234,11 +239,16 @@ struct store_settlement *job_add_settlement(struct arena *arena, struct store_co
     return settlement;
 }
 
-/* Requests take effect in order, so the next lease need not wait for the commit's answer. */
-static void free_place(struct consumer *consumer)
+/* Requests take effect in order, so the next lease need not wait for the commit's answer. After the
+ * last known item it would only find another replica's, and with hundreds of queues it is worth
+ * leaving to the next push. */
+static void free_place(struct consumer *consumer, bool is_done)
 {
     consumer->working--;
-    consumer_notify(consumer, 0);
+    if (is_done && consumer->is_drained && !consumer->leasing && consumer->overdue == 0)
+        wake_after(consumer, REST_WHEN_DRAINED);
+    else
+        consumer_notify(consumer, 0);
 }
 
 void job_refund_rate(const struct job *job)
@@ -251,7 +261,8 @@ void job_settle(struct job *job, const struct store_commit *commit)
     struct consumer_task *task = (struct consumer_task *)job;
     task->commit = *commit;
     submit(job->consumer, task);
-    free_place(job->consumer);
+    free_place(job->consumer, job->count == 1 && commit->settlements.count == 1 &&
+                                  commit->settlements.items[0].fate == STORE_DONE);
 }
 
 void job_settle_or(struct job *job, const struct store_commit *commit,
@@ -283,6 +294,6 @@ void job_postpone(struct job *job)
 
 void job_end(struct job *job)
 {
-    free_place(job->consumer);
+    free_place(job->consumer, false);
     arena_free(job->arena);
 }

@@ -1,11 +1,13 @@
 """Runs each scenario in interleaved rounds, and prints medians and ratios as Markdown."""
 
 import argparse
+import os
 import statistics
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 
 from .channels import slowest_failure
 from .contenders import ALERTMANAGER, REDIS, SQLITE, started
@@ -51,6 +53,18 @@ def many_teams(name: str) -> Figures:
             "... RSS at rest, MiB": at_rest}
 
 
+def beside_another_build(name: str) -> Figures:
+    """Such as the last release's. Skipped unless TFBELL_BENCH_OTHER names its program."""
+    if "TFBELL_BENCH_OTHER" not in os.environ:
+        return {}
+    with started(name, program=Path(os.environ["TFBELL_BENCH_OTHER"]).resolve()) as contender:
+        other = contender.load(EVENTS)
+    with started(name) as contender:
+        own = contender.load(EVENTS)
+    return {"Rate, % of the other build's": 100 * own["per_second"] / other["per_second"],
+            "... CPU per event, % of the other build's": 100 * own["cpu_us"] / other["cpu_us"]}
+
+
 def long_run(name: str) -> Figures:
     with started(name) as contender:
         return {"Deliveries a second over 300,000": contender.load(300_000)["per_second"]}
@@ -73,6 +87,7 @@ SCENARIOS: dict[str, tuple[Callable[[str], Figures], list[str], int]] = {
     "channels": (slowest_failure, [SQLITE, REDIS], 99),
     "teams": (many_teams, [SQLITE, REDIS], 99),
     "storm": (storm, [SQLITE, REDIS], 99),
+    "other": (beside_another_build, [SQLITE, REDIS], 99),
     "long": (long_run, [SQLITE, REDIS], 1),
     "backlog": (backlog, [SQLITE, REDIS], 1),
 }

@@ -32,6 +32,7 @@ class Contender:
     sink_port: int = field(default_factory=free_port)
     processes: list[subprocess.Popen[bytes]] = field(default_factory=list)  # the router last
     posted: int = 0
+    program: Path = BUILD / "tfbell"
 
     def spawn(self, *command: object) -> None:
         environment = {name: value for name, value in os.environ.items()
@@ -121,7 +122,7 @@ def start_tfbell(contender: Contender, rules: int, teams: int,
                         "--appendonly", "yes", "--appendfsync", "always")
         config["redis"] = f"redis://127.0.0.1:{port}"
     (contender.folder / "config.json").write_text(json.dumps(config))
-    contender.spawn(BUILD / "tfbell", "serve", "-c", "config.json")
+    contender.spawn(contender.program, "serve", "-c", "config.json")
     contender.wait_until_ready("/readyz", "redis reachable" if contender.name == REDIS else "")
 
 
@@ -138,11 +139,12 @@ def start_alertmanager(contender: Contender) -> None:
 
 
 @contextlib.contextmanager
-def started(name: str, rules: int = 1, teams: int = 0,
+def started(name: str, program: Path = BUILD / "tfbell",
+            rules: int = 1, teams: int = 0,
             settings: dict[str, object] | None = None) -> Iterator[Contender]:
     # Beside the build, since /tmp may be in memory, where syncing costs nothing.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
-        contender = Contender(name, Path(folder))
+        contender = Contender(name, Path(folder), program=program)
         try:
             if name == ALERTMANAGER:
                 start_alertmanager(contender)
