@@ -176,8 +176,7 @@ static bool says_ok(struct arena *arena, const struct http_reply *reply)
     const char *length = pairs_get(&reply->headers, "content-length");
     if (reply->body_length < 2 && (!length || strtoul(length, NULL, 10) > reply->body_length))
         return true;
-    struct error unread;
-    const cJSON *answer = json_parse(arena, reply->body, reply->body_length, &unread);
+    const cJSON *answer = json_try(arena, reply->body, reply->body_length);
     return text_equal(text_one_line(arena, reply->body), "ok") || json_bool(answer, "ok", false) ||
            json_bool(answer, "success", false);
 }

@@ -318,8 +318,7 @@ struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *
         return outcome;
 
     const struct http_reply *reply = inbound.http;
-    struct error unread;
-    const cJSON *answer = json_parse(attempt->arena, reply->body, reply->body_length, &unread);
+    const cJSON *answer = json_try(attempt->arena, reply->body, reply->body_length);
     struct slack_step step = next_step(attempt, bot);
     if (json_bool(answer, "ok", false)) {
         record(attempt, bot, step, answer);

@@ -95,8 +95,7 @@ bool slack_button_read(struct arena *arena, const cJSON *action, struct slack_bu
     if (!type || !text)
         return false;
 
-    struct error unread;
-    const cJSON *value = json_parse(arena, text, strlen(text), &unread);
+    const cJSON *value = json_try(arena, text, strlen(text));
     *button = (struct slack_button){
         .destination = json_string(value, "destination"),
         .action = type->action,

@@ -45,8 +45,7 @@ static bool post_one(struct arena *arena, const struct post_target *target,
         struct http_call call = post_as_webhook(arena, target, event->id, body, clock_now());
         struct http_reply reply = post_and_wait(arena, target, call, left);
         if (post_succeeded(&reply, error)) {
-            struct error ignored;
-            const cJSON *answer = json_parse(arena, reply.body, reply.body_length, &ignored);
+            const cJSON *answer = json_try(arena, reply.body, reply.body_length);
             *advice = text_or(text_one_line(arena, json_string(answer, "advice")), *advice);
             return true;
         }

@@ -78,9 +78,8 @@ static const char *contents(struct arena *arena, const char *path)
 
 static const cJSON *json_in(struct arena *arena, const char *folder, const char *name)
 {
-    struct error ignored;
     const char *text = contents(arena, arena_printf(arena, "%s/%s", folder, name));
-    return json_parse(arena, text, strlen(text), &ignored);
+    return json_try(arena, text, strlen(text));
 }
 
 const char *directory_of_data(struct arena *arena, const char *path)

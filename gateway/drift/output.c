@@ -53,8 +53,7 @@ static void take_line(struct terraform_output *output, struct arena *scratch, bo
                       const char *line)
 {
     struct arena *arena = output->errors.arena;
-    struct error ignored;
-    const cJSON *message = *line == '{' ? json_parse(scratch, line, strlen(line), &ignored) : NULL;
+    const cJSON *message = *line == '{' ? json_try(scratch, line, strlen(line)) : NULL;
     if (message) {
         drift_errors_take_json(&output->errors, scratch, message);
         transcript_take_json(&output->transcript, message);

@@ -116,8 +116,7 @@ static const char *on_message(struct websocket *socket, const char *text, size_t
 {
     struct slack_connection *connection = context;
     struct arena *arena = arena_new();
-    struct error unread;
-    const cJSON *message = json_parse(arena, text, length, &unread);
+    const cJSON *message = json_try(arena, text, length);
     const char *type = json_string(message, "type"), *ending = NULL;
     if (json_string(message, "envelope_id"))
         confirm_receipt(socket, json_string(message, "envelope_id"));

@@ -109,9 +109,8 @@ static const char *name_text(const char *line)
 /* Logs and the output of `terraform plan -json` are lines, and their first tells them apart. */
 static void name_lines(const struct http_request *request, struct error *error)
 {
-    struct error ignored;
     const char *line = arena_strndup(request->arena, request->body, strcspn(request->body, "\n"));
-    const struct shape *shape = shape_of(json_parse(request->arena, line, strlen(line), &ignored));
+    const struct shape *shape = shape_of(json_try(request->arena, line, strlen(line)));
     if (shape)
         error_prefix(error, "the first line looks like %s, but the body must be one JSON value",
                      shape->what);

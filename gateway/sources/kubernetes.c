@@ -58,8 +58,7 @@ static bool salvage_lines(struct event_batch *batch, const struct http_request *
         const char *stop = memchr(line, '\n', (size_t)(end - line));
         size_t length = (size_t)((stop ? stop : end) - line);
         if (strspn(line, " \t\r") < length) {
-            struct error ignored;
-            const cJSON *value = json_parse(batch->arena, line, length, &ignored);
+            const cJSON *value = json_try(batch->arena, line, length);
             any = any || json_get(value, "reason") ||
                   json_get(json_object(value, "object"), "reason");
             add_records(batch, value);

@@ -43,9 +43,8 @@ static struct bytes decode(struct arena *arena, const char *text, size_t length)
 
 static const cJSON *decode_json(struct arena *arena, const char *start, const char *end)
 {
-    struct error ignored;
     struct bytes json = decode(arena, start, (size_t)(end - start));
-    return json_parse(arena, (const char *)json.data, json.length, &ignored);
+    return json_try(arena, (const char *)json.data, json.length);
 }
 
 /* Google's tokens name their issuer with or without the scheme. */

@@ -56,9 +56,8 @@ static void add_key(struct arena *arena, struct agent_line *line, const char *na
 static const cJSON *parse_ending_in(struct arena *arena, const char *text, size_t length,
                                     const char *ending)
 {
-    struct error ignored;
     const char *whole = arena_printf(arena, "%.*s%s", (int)length, text, ending);
-    return json_parse(arena, whole, strlen(whole), &ignored);
+    return json_try(arena, whole, strlen(whole));
 }
 
 /* A line that was cut short still has its level and message, which come first. */

@@ -190,6 +190,12 @@ const cJSON *json_parse(struct arena *arena, const char *bytes, size_t length, s
     return value;
 }
 
+const cJSON *json_try(struct arena *arena, const char *bytes, size_t length)
+{
+    struct error ignored;
+    return json_parse(arena, bytes, length, &ignored);
+}
+
 const cJSON *json_parse_sequence(struct arena *arena, const char *bytes, size_t length,
                                  struct error *error)
 {

@@ -134,8 +134,7 @@ static const cJSON *block_of(const cJSON *parent, const char *name)
 void module_read_json(struct arena *arena, struct module_code *code, const char *text)
 {
     struct arena *scratch = arena_new();
-    struct error ignored;
-    const cJSON *root = json_parse(scratch, text, strlen(text), &ignored);
+    const cJSON *root = json_try(scratch, text, strlen(text));
     const cJSON *terraform = block_of(root, "terraform"), *modules = block_of(root, "module"),
                 *call;
     const cJSON *backend = block_of(terraform, "backend");

@@ -103,9 +103,8 @@ static void read_line(struct excerpt_reader *reader)
         plain(arena, text_from_bytes(arena, buffer_text(&reader->line), reader->line.length));
 
     if (text_starts_with(line, "{\"@")) {
-        struct error ignored;
         reader->place = EXCERPT_OUTSIDE;
-        read_diagnostic(reader, arena, json_parse(arena, line, strlen(line), &ignored));
+        read_diagnostic(reader, arena, json_try(arena, line, strlen(line)));
     } else {
         read_text(reader, arena, line);
     }

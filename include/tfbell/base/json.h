@@ -13,6 +13,8 @@
  * lone surrogates become U+FFFD. The tree belongs to `arena` and must not be changed or deleted.
  * On failure gives NULL and an error that names the line and column but quotes nothing. */
 const cJSON *json_parse(struct arena *arena, const char *bytes, size_t length, struct error *error);
+/* The same, for a caller who needs no reason. */
+const cJSON *json_try(struct arena *arena, const char *bytes, size_t length);
 /* Like json_parse for values that follow one another, as in JSON Lines. Gives them as an array. */
 const cJSON *json_parse_sequence(struct arena *arena, const char *bytes, size_t length,
                                  struct error *error);
