@@ -25,7 +25,7 @@
 #define ROUND SECOND
 #define PAGE 500
 #define CHECKED_WRITES 64
-#define MAX_NOTED_BYTES ((size_t)1 << 20)
+#define MAX_NOTED_BYTES ((size_t)2 << 20)
 
 #define IDENTITY_KEY "replica" /* in the spool: {"id", "token": the version last written} */
 #define TOKEN_PREFIX "replica/"

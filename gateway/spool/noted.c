@@ -34,6 +34,7 @@ bool noted_add(struct noted_records *all, const struct store_record *record, int
         return false;
     if (!noted)
         table_put(&all->by_key, record->key, noted = xcalloc(1, sizeof *noted));
+    all->bytes -= strlen(text_or(noted->value, ""));
     free(noted->value);
     *noted =
         (struct noted){record->version, noted->is_own || is_own, false, xstrdup(record->value)};

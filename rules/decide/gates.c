@@ -263,7 +263,12 @@ static bool is_blocked(const struct settling *s, const struct debt *debt, struct
     const struct problem *blocker = blockers_find(s->ledger, debt->rule, event);
     if (!blocker || is_about_to_close(s, blocker))
         return false;
-    const char *reason = arena_printf(s->ledger->arena, "%s is open", blocker->key);
+    /* A team's token shows this reason, and must not show another team's workspace. */
+    bool is_foreign =
+        event->team && blocker->event.team && strcmp(event->team, blocker->event.team) != 0;
+    const char *reason =
+        arena_printf(s->ledger->arena, "%s%s is open", is_foreign ? "another team's " : "",
+                     is_foreign ? kind_names[blocker->event.kind] : blocker->key);
     if (!s->effect.problem || s->effect.outdated)
         return cancel(out, HANDLING_SKIPPED, reason, false);
     bool is_news = blockers_await(s->ledger, debt->rule, event, s->subject->key) ||

@@ -14,6 +14,7 @@ struct rule_walk {
     const struct rule *chose;   /* the first to choose a destination, `always` rules aside */
     const struct rule *stopped; /* the one that ended the walk */
     size_t unmatched;
+    bool is_trial; /* nobody will read its verdicts */
 };
 
 bool rule_is_timed(const struct rule *rule)
@@ -156,19 +157,23 @@ static void try_rule(struct rule_walk *walk, const struct rule *rule)
 {
     /* Wording a verdict costs far more than matching, so only the first `max_unmatched` rules that
      * do not match get one. */
-    if (walk->unmatched >= walk->ledger->max_unmatched && test_rule(walk, rule, NULL) == MATCH_NO) {
+    if (!walk->is_trial && walk->unmatched >= walk->ledger->max_unmatched &&
+        test_rule(walk, rule, NULL) == MATCH_NO) {
         walk->decision->unexplained++;
         return;
     }
     struct buffer why = {0};
-    enum match_result result = test_rule(walk, rule, &why);
+    enum match_result result = test_rule(walk, rule, walk->is_trial ? NULL : &why);
     if (result == MATCH_NO)
         walk->unmatched++;
     else
         apply(walk, rule, result == MATCH_YES, &why);
-    add_verdict(walk->ledger, walk->decision,
-                (struct rule_verdict){rule->name, result != MATCH_NO,
-                                      buffer_finish(&why, walk->ledger->arena), rule->may_page});
+    if (!walk->is_trial)
+        add_verdict(walk->ledger, walk->decision,
+                    (struct rule_verdict){rule->name, result != MATCH_NO,
+                                          buffer_finish(&why, walk->ledger->arena),
+                                          rule->may_page});
+    buffer_free(&why);
 }
 
 static void begin_team_rules(struct rule_walk *walk)
@@ -179,10 +184,14 @@ static void begin_team_rules(struct rule_walk *walk)
     walk->chose = NULL;
 }
 
-struct routing route_event(struct ledger *ledger, struct decision *decision, int64_t time)
+static struct routing walk_rules(struct ledger *ledger, struct decision *decision, int64_t time,
+                                 bool is_trial)
 {
-    struct rule_walk walk = {
-        .ledger = ledger, .decision = decision, .event = &decision->event, .time = time};
+    struct rule_walk walk = {.ledger = ledger,
+                             .decision = decision,
+                             .event = &decision->event,
+                             .time = time,
+                             .is_trial = is_trial};
     FOR_EACH_RULE (rule, ledger->ruleset, decision->event.team) {
         if (rule->team && walk.event == &decision->event)
             begin_team_rules(&walk);
@@ -191,12 +200,17 @@ struct routing route_event(struct ledger *ledger, struct decision *decision, int
     return walk.routing;
 }
 
+struct routing route_event(struct ledger *ledger, struct decision *decision, int64_t time)
+{
+    return walk_rules(ledger, decision, time, false);
+}
+
 struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
                         struct tf_event *marked)
 {
     struct ledger then = {.arena = ledger->arena, .ruleset = ledger->ruleset};
     struct decision trial = {.event = tf_event_fork(ledger->arena, event)};
-    struct routing routing = route_event(&then, &trial, time);
+    struct routing routing = walk_rules(&then, &trial, time, true);
     if (marked)
         *marked = trial.event;
     return routing;
