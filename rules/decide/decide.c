@@ -138,6 +138,9 @@ static struct settling process(struct ledger *ledger, struct subject *subject,
             blockers_update(ledger, s.effect.problem);
         s.closings = decision->dispositions.count;
         s.debts = owe_event(ledger, &s.effect, &routing, arrival->again, &replaced);
+        /* Before a message about the event can settle what is owed for a spare. */
+        if (s.effect.problem)
+            spare_review(ledger, subject, s.effect.problem);
         settle_debts(&s);
     }
     tidy_problems(&s, &replaced);

@@ -87,10 +87,16 @@ static struct obligation *find_forerunner(const struct rematch *r, const struct 
     return NULL;
 }
 
+/* A repeat may be what reaches a `min_count`, and is no change. */
+static int64_t clock_start(const struct rematch *r, const struct rule *rule)
+{
+    return match_counts(rule->match) ? r->problem->seen : r->problem->changed;
+}
+
 static struct obligation *add(struct rematch *r, const struct rule *rule, const char *destination)
 {
     struct obligation *obligation =
-        obligation_new(r->ledger->arena, rule, destination, r->problem->changed);
+        obligation_new(r->ledger->arena, rule, destination, clock_start(r, rule));
     obligation->cause = r->cause;
     obligations_add(r->ledger->arena, &r->problem->owed, obligation);
     return obligation;
@@ -182,7 +188,7 @@ static void add_newcomers(struct rematch *r, const struct rule *rule, bool is_lo
     const struct choice *choice = outlook_choice(&r->outlook, rule, r->ledger->now);
     bool starts_clock = rule_is_timed(rule) && (!r->cause || is_loose);
     const struct choice *timed =
-        starts_clock ? owe_timed_choice(&r->outlook, rule, r->problem->changed) : NULL;
+        starts_clock ? owe_timed_choice(&r->outlook, rule, clock_start(r, rule)) : NULL;
     const struct choice *any = choice ? choice : timed;
 
     for (size_t i = 0; any && i < any->targets.count; i++) {

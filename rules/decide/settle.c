@@ -246,6 +246,11 @@ void settle_debts(struct settling *s)
     if (!problem)
         return;
     said_note_opened(s->ledger, problem, s->arrival);
+    for (size_t i = 0; i < problem->told.count; i++) {
+        const char *destination = problem->told.items[i].destination;
+        if (said_is_listed(s->ledger->arena, &s->arrival->opened, destination, problem->key))
+            settle_told(s->ledger, problem, destination, &s->decision->event);
+    }
     tell_bystanders(s, problem);
     for (size_t i = 0; i < s->decision->dispositions.count; i++) {
         const struct disposition *queued = &s->decision->dispositions.items[i];

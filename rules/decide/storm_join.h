@@ -11,5 +11,6 @@ struct strings storm_absorb(struct settling *settling, const struct debts *debts
  * Gives when the debt's wait began, or 0 if it is to be paid now. */
 int64_t storm_wait(const struct settling *settling, const struct debt *debt);
 
-/* Whether the rule's storm was taking members when the event arrived. */
+/* Whether the rule's storm was taking members when the event arrived, or has the problem that it
+ * repeats. */
 bool storm_takes(const struct settling *settling, const struct rule *rule);

@@ -266,6 +266,22 @@ static const struct sketch {
       {2, .match = {.phase = PLAN}, .to = BIT(CHAT), .hold = true}},
      .steps = {POSTS(AT(8, 0), FAILED, .phase = APPLY), POSTS(AT(8, 8), FAILED, .phase = PLAN),
                DOES(AT(8, 32), RELOAD, .index = 1)}},
+    {"a held failure is sent, though the next one went at once when its phase showed",
+     {{1, .match = {.kinds = BIT(FAILED), .phase = APPLY}, .to = BIT(CHAT)},
+      {2, .match = {.kinds = BIT(FAILED)}, .unless = {.phase = APPLY}, .to = BIT(CHAT),
+       .hold = true}},
+     .steps = {POSTS(AT(8, 0), FAILED), POSTS(AT(8, 4), FAILED, .run = 9),
+               POSTS(AT(8, 24), APPLYING, .run = 9, OF(8, 2))}},
+    {"a spool's message settles what a rule that is out of hours owed",
+     {{1, .unless = {.window = true}, .to = BIT(PAGER)}, {2, .to = BIT(PAGER)}},
+     .steps = {SILENCES(AT(9, 0), 0, AT(9, 48)), POSTS(AT(9, 24), DRIFTED, .resources = IAM),
+               DOES(AT(9, 40), REDIS_DOWN), POSTS(AT(10, 12), DRIFTED, .resources = IAM),
+               DOES(AT(10, 16), REDIS_UP)}},
+    {"the clock of a rule with `min_count` does not count from the first report",
+     {{1, .match = {.window = true, .min_count = 2}, .to = BIT(PAGER), .remind = 220}},
+     .steps = {POSTS(AT(8, 0), DRIFTED, .resources = IAM),
+               POSTS(AT(8, 24), DRIFTED, .resources = IAM),
+               POSTS(AT(8, 36), DRIFTED, .resources = IAM)}},
 };
 
 static struct rule_file file_of(const struct rule_plan rules[2])

@@ -205,6 +205,19 @@ static bool is_carried_earlier(const struct oracle *oracle, const struct debt *l
     return false;
 }
 
+/* Of two holds that may both be blocked, the first carries an event that is no problem. */
+static bool may_be_dropped_earlier(const struct oracle *oracle, const struct debt *later)
+{
+    if (later->cause->problem || !later->rule->hold || !conditions_given(&later->rule->unless_open))
+        return false;
+    const struct debt *debt;
+    EACH (debt, oracle->debts, oracle->debt_count)
+        if (debt->cause == later->cause && debt->to == later->to && debt->rule < later->rule &&
+            debt->rule->hold && conditions_given(&debt->rule->unless_open))
+            return true;
+    return false;
+}
+
 /* Where spools have confused a workspace, it is enough that the alert is open. */
 static bool is_good_enough(const struct oracle *oracle, const struct debt *debt)
 {
@@ -258,7 +271,8 @@ void debts_check(struct oracle *oracle)
             debt->lapses = !oracle->outage || debt->origin == oracle->posted;
         }
         if ((is_digest(debt->rule) && is_carried_earlier(oracle, debt)) ||
-            is_good_enough(oracle, debt) || debt->cause->doubtful)
+            may_be_dropped_earlier(oracle, debt) || is_good_enough(oracle, debt) ||
+            debt->cause->doubtful)
             debt->optional = true;
         /* The window has changed its severity, but the silence that held it still stands. */
         bool is_excused = debt->until_silence_ends &&

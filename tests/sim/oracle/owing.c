@@ -312,6 +312,9 @@ void owe_after_silence(struct oracle *oracle)
         debt->silenced = oracle->outage; /* its wake-up waits for Redis */
         debt->only_silenced = false;
         offer(oracle, debt->cause, !certain || oracle->outage);
+        /* A replay sees the silence's end before the spooled events that came during it. */
+        if (debt->cause->spooled && debt->origin->live)
+            offer(oracle, debt->origin, true);
     }
 }
 
@@ -341,6 +344,10 @@ void owe_after_outage(struct oracle *oracle)
             continue;
         debt->optional = true;
         latest.since = oracle->now;
+        /* Its window may let the rule in for one of those times, and not for another. */
+        latest.optional |= !(
+            chosen_at(oracle, debt->rule, debt->cause, HOURS(oracle->file->opens)) &
+            chosen_at(oracle, debt->rule, debt->cause, HOURS(oracle->file->shuts)) & BIT(debt->to));
         debt_add(oracle, latest);
     }
 }

@@ -81,8 +81,9 @@ static void pass_on(struct oracle *oracle, const struct debt *debt, const struct
             }
             bool is_loose = !(still_chosen & BIT(debt->to)) && !has_surely_heard(debt->cause, to);
             /* A rule that has matched nothing yet cannot be told from a renamed one. */
-            if (!own && !is_own && !is_loose && debt->kind == NEWS && !heir->after &&
-                next.to == debt->to && !kinds_owed(oracle, heir, to, debt->cause->problem, false))
+            if (!(still_chosen & BIT(to)) && !is_own && !is_loose && debt->kind == NEWS &&
+                !heir->after && next.to == debt->to &&
+                !kinds_owed(oracle, heir, to, debt->cause->problem, false))
                 owe(oracle, NEWS, heir, to, debt->cause, debt->since, true);
             /* A timer that was there before has a clock of its own. */
             next.optional |=
@@ -100,7 +101,7 @@ static void start_timers(struct oracle *oracle, struct report *report, bool is_n
     unsigned sure = chosen_at(oracle, rule, report, HOURS(oracle->file->opens)) &
                     chosen_at(oracle, rule, report, HOURS(oracle->file->shuts));
     EACH_DESTINATION (to, chosen_ever(oracle, rule, report)) {
-        if (kinds_owed(oracle, rule, to, report->problem, true) & ~BIT(NEWS))
+        if (!report->loose && kinds_owed(oracle, rule, to, report->problem, true) & ~BIT(NEWS))
             continue;
         const struct report *earlier;
         EACH (earlier, oracle->reports, MAX_STEPS)

@@ -123,7 +123,9 @@ void storms_single(struct oracle *oracle, struct report *report, const struct me
             bool is_worse = false;
             EACH_DESTINATION (hearer, audience(rule, to))
                 is_worse |= message->severity > storm->storm.known[hearer];
-            if (!is_worse && !is_confused(oracle, report) &&
+            bool may_be_regrouped =
+                !owner && oracle->file != oracle->scenario->files && oracle->settings->teams;
+            if (!is_worse && !may_be_regrouped && !is_confused(oracle, report) &&
                 count_members(oracle, storm, NONE) > 0 && !report->problem->announced &&
                 !report->problem->digested && !report->problem->membership_count &&
                 oracle->now - storm->storm.surely_joined < rule->storm_within)
