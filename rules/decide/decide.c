@@ -84,8 +84,8 @@ static void tidy_problems(struct settling *s, const struct obligations *replaced
         struct obligations ended = {0};
         if (problem == s->effect.problem)
             ended = *replaced;
-        owe_forget_closed(s->ledger, s->subject, problem, &ended);
         bool has_new_cause = spare_review(s->ledger, s->subject, problem);
+        owe_forget_closed(s->ledger, s->subject, problem, &ended);
         closing_withdraw(s->ledger, s->subject, problem, &ended, s->arrival);
         storm_withdraw(s->ledger, problem, &ended);
         if (ended.count > 0 || has_new_cause || problem == s->effect.problem)
@@ -250,9 +250,7 @@ static void reroute_latest(struct ledger *ledger, struct subject *subject,
         differs |= outlook_next(&before, rule, NULL) != outlook_next(&after, rule, NULL);
     if (!differs)
         return;
-    /* Whoever a spool told of an older state has not heard of this one. */
-    struct strings opened =
-        problem_types[problem->type].is_state ? (struct strings){0} : late->opened;
+
     /* Or rematch_before would take a rule that now matches for one that a reload has added. */
     problem->event = former;
     process(ledger, subject,
@@ -260,7 +258,7 @@ static void reroute_latest(struct ledger *ledger, struct subject *subject,
                               .again = true,
                               .is_filtered = true,
                               .spooled = late->spooled,
-                              .opened = opened,
+                              .opened = late->opened,
                               .absorbed = late->absorbed},
             OCCASION_REROUTE);
 }

@@ -122,7 +122,20 @@ static void restart_clock(const struct owing *owing, struct obligation *obligati
     }
 }
 
-/* Gives the rule's obligation, with the event as its cause; NULL if it has a later one. */
+/* A milder failure does not take the place of one that waits: it would page less urgently, or be
+ * held back by `once` or an acknowledgement. */
+static bool has_worse_waiting(const struct owing *owing, const struct obligation *obligation)
+{
+    if (!obligation->cause || !obligation_is_pending(obligation) || owing->again ||
+        problem_types[owing->problem->type].is_state)
+        return false;
+    struct tf_event waiting;
+    route_at(owing->ledger, obligation->cause, owing->effect->arrived, &waiting);
+    return waiting.severity > owing->effect->event->severity;
+}
+
+/* Gives the rule's obligation, with the event as its cause; NULL if it has a later or a worse one.
+ */
 static struct obligation *take_up(struct owing *owing, const struct rule *rule,
                                   const char *destination, bool *is_new)
 {
@@ -140,6 +153,10 @@ static struct obligation *take_up(struct owing *owing, const struct rule *rule,
                                 .event = obligation->cause ? obligation->cause : &problem->event};
         if (!owing->again && spare_is_needed(&(struct doubts){0}, &later, rule, destination))
             spare_keep(owing->ledger->arena, obligation, event, owing->effect->arrived);
+        return NULL;
+    } else if (has_worse_waiting(owing, obligation)) {
+        spare_keep(owing->ledger->arena, obligation, tf_event_keep(owing->ledger->arena, event),
+                   owing->effect->arrived);
         return NULL;
     } else if (owing->again && !owing->effect->changed && obligation->cause &&
                text_equal(obligation->cause->id, event->id)) {

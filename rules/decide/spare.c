@@ -81,7 +81,9 @@ static bool promote(struct ledger *ledger, const struct problem *problem,
     if (!latest)
         return false;
 
-    obligation->cause = latest;
+    obligation->cause =
+        text_equal(latest->id, problem->event.id) && latest->time == problem->event.time ? NULL
+                                                                                         : latest;
     obligation->until = ledger->now;
     if (obligation->since < since)
         obligation->since = since;
@@ -106,7 +108,8 @@ bool spare_review(struct ledger *ledger, const struct subject *subject, struct p
             continue;
         const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
         const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
-        if (!ever_matches(ledger, rule, obligation->destination, cause))
+        if (track_is_over(subject, cause) ||
+            !ever_matches(ledger, rule, obligation->destination, cause))
             any |= promote(ledger, problem, obligation, rule);
     }
     return any;

@@ -1,5 +1,6 @@
 /* An obligation has one cause, so a further failure takes the place of the one before. Where the
- * later may prove not to match after all, the earlier is kept as a spare. */
+ * later may prove not to match after all, the earlier is kept as a spare. So is a failure that
+ * is too mild to take that place. */
 #pragma once
 
 #include "outlook.h"
@@ -19,6 +20,6 @@ void spare_keep(struct arena *arena, struct obligation *obligation, const struct
 /* Better facts about an event hold for its spare too. */
 void spare_correct(struct arena *arena, struct obligation *obligation,
                    const struct tf_event *event);
-/* Where a rule no longer matches its cause, the latest spare that it does match becomes the cause.
- * Says whether any did. */
+/* Where a cause is over or no longer matches its rule, the latest spare that does match takes its
+ * place. Says whether any did. */
 bool spare_review(struct ledger *ledger, const struct subject *subject, struct problem *problem);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "lifecycle.h"
+
 const char *said_entry(struct arena *arena, const char *destination, const char *problem)
 {
     return arena_printf(arena, "%s %s", destination, problem);
@@ -63,11 +65,23 @@ void said_await(struct ledger *ledger, struct subject *subject, const struct arr
     }
 }
 
+static bool has_obligation_to(const struct problem *problem, const char *destination)
+{
+    for (size_t i = 0; i < problem->owed.count; i++)
+        if (text_equal(problem->owed.items[i]->destination, destination))
+            return true;
+    return false;
+}
+
 void said_note_opened(struct ledger *ledger, struct problem *problem, const struct arrival *arrival)
 {
     for (size_t i = 0; i < arrival->opened.count; i++) {
         struct pair entry = split_entry(ledger->arena, arrival->opened.items[i]);
         if (strcmp(entry.value, problem->key) != 0)
+            continue;
+        /* The spool may have told of an older state, which had the problem routed again. */
+        if (arrival->again && problem_types[problem->type].is_state &&
+            !has_obligation_to(problem, entry.name))
             continue;
         problem_tell(ledger, problem, entry.name, NULL);
         struct told *told = problem_told(problem, entry.name);

@@ -282,6 +282,21 @@ static const struct sketch {
      .steps = {POSTS(AT(8, 0), DRIFTED, .resources = IAM),
                POSTS(AT(8, 24), DRIFTED, .resources = IAM),
                POSTS(AT(8, 36), DRIFTED, .resources = IAM)}},
+    {"a milder failure does not take a critical one's page to an acknowledgement",
+     {{1, .match = {.phase = APPLY}, .severity = CRITICAL},
+      {2, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER), .after = 20}},
+     .steps = {POSTS(AT(8, 0), FAILED, .phase = PLAN),
+               DOES(AT(8, 24), ACKNOWLEDGE, .post = {FAILED}, .until = AT(20, 0)),
+               POSTS(AT(8, 28), FAILED, .phase = APPLY), POSTS(AT(8, 32), FAILED, .phase = PLAN)}},
+    {"a milder failure pages once a late success has ended the critical one",
+     {{1, .match = {.phase = APPLY}, .severity = CRITICAL},
+      {2, .match = {.kinds = BIT(FAILED)}, .to = BIT(PAGER), .hold = true}},
+     .steps = {POSTS(AT(8, 0), FAILED, .phase = APPLY), POSTS(AT(8, 12), FAILED, .phase = PLAN),
+               POSTS(AT(8, 16), APPLIED, OF(8, 4))}},
+    {"a replay does not repeat what a spool sent when a late report raised the count",
+     {{1, .match = {.kinds = BIT(DRIFTED), .min_count = 2}, .to = BIT(PAGER)}},
+     .steps = {DOES(AT(8, 0), REDIS_DOWN), POSTS(AT(8, 8), DRIFTED, .resources = IAM),
+               POSTS(AT(8, 16), DRIFTED, .resources = IAM, OF(8, 2)), DOES(AT(8, 28), REDIS_UP)}},
 };
 
 static struct rule_file file_of(const struct rule_plan rules[2])

@@ -29,8 +29,8 @@ struct told {
     const char *digest; /* the rule in whose digest it stands, or NULL */
 };
 
-/* Another failure that an obligation's rule has matched. It becomes the cause if the rule turns out
- * not to match the present one. */
+/* Another failure that an obligation's rule has matched. It becomes the cause if the present one
+ * turns out to be over, or not to match. */
 struct spare {
     const struct tf_event *cause;
     int64_t since; /* when its message began to wait; 0 if none was waiting when it gave way */

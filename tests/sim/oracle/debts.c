@@ -12,6 +12,10 @@ struct debt *debt_add(struct oracle *oracle, struct debt debt)
             known->since == debt.since && known->lapses == debt.lapses) {
             known->optional &= debt.optional;
             known->derived |= debt.derived;
+            if (known->blocked < debt.blocked) {
+                known->blocker = debt.blocker;
+                known->blocked = debt.blocked;
+            }
             return known;
         }
     }

@@ -84,8 +84,10 @@ void oracle_gathered(struct oracle *oracle, const struct message *message)
     }
     hear(oracle, report, message);
     /* In the replay's order it came first, and the later report may be a repeat of it. */
-    if (report->outdated && is_confused(oracle, report))
-        problem_named(oracle, spell_problem(&report->facts).text)->latest->doubtful = true;
+    const struct problem *later = problem_named(oracle, spell_problem(&report->facts).text);
+    if ((report->outdated || (report->late && report->facts.kind != FAILED)) && later &&
+        is_confused(oracle, report))
+        later->latest->doubtful = true;
     if (report->problem) {
         report->problem->digested |= BIT(message->to);
         report->problem->digest_rule[message->to] = message->rule;

@@ -83,10 +83,13 @@ static bool is_correction(const struct oracle *oracle, const struct message *mes
                           const struct report *report)
 {
     const struct problem *problem = report->problem;
-    return problem && problem->open && oracle->workspaces[report->facts.workspace].spooled &&
-           problem->announced & BIT(message->to) &&
+    if (!problem || !oracle->workspaces[report->facts.workspace].spooled)
+        return false;
+    /* A replay tries a spool's refused message once more, before it comes to what followed. */
+    if (oracle->replaying && problem->lost & BIT(message->to))
+        return true;
+    return problem->open && problem->announced & BIT(message->to) &&
            (!problem->told[message->to] || problem->overtaken & BIT(message->to) ||
-            (oracle->replaying && problem->lost & BIT(message->to)) ||
             !believes(oracle, message->to, problem->key.text));
 }
 

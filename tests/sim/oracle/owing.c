@@ -92,13 +92,23 @@ static void owe_timers(struct oracle *oracle, const struct rule_plan *rule, stru
     }
 }
 
-/* What a rule owes is about the latest event that it matches. */
+/* Whether the debt waits for a failure that is more severe than the report. */
+static bool is_worse(const struct oracle *oracle, const struct debt *debt,
+                     const struct report *report)
+{
+    bool open = window_open(oracle, oracle->now);
+    return report->facts.kind == FAILED && debt->cause->problem == report->problem &&
+           (debt->kind == NEWS || debt->kind == ESCALATION) &&
+           route(oracle, debt->cause, open).severity > route(oracle, report, open).severity;
+}
+
+/* What a rule owes is about the latest event that it matches, unless a worse one waits. */
 static void follow_report(struct oracle *oracle, struct report *report)
 {
     struct debt *debt;
     EACH (debt, oracle->debts, oracle->debt_count) {
         if (debt->cause->problem != report->problem ||
-            debt->cause->facts.second > report->facts.second)
+            debt->cause->facts.second > report->facts.second || is_worse(oracle, debt, report))
             continue;
         const struct rule_plan *rule = debt->rule;
         int due = first_due(oracle, rule, oracle->now);
@@ -170,6 +180,14 @@ void owe_for_report(struct oracle *oracle, struct report *report, const struct r
         if (is_timed(rule) && report->problem)
             owe_timers(oracle, rule, report, report == report->news && !is_superseded);
     }
+
+    /* The worse failure's message stands for this one's. */
+    struct debt *worse, *debt;
+    EACH (worse, oracle->debts, oracle->debt_count)
+        if (report->problem && is_worse(oracle, worse, report))
+            EACH (debt, oracle->debts, oracle->debt_count)
+                debt->optional |=
+                    debt->cause == report && debt->rule == worse->rule && debt->to == worse->to;
 }
 
 /* The latest failure that the debt stood for before its cause, and that its rule still matches. */
@@ -193,7 +211,7 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
     struct debt *debt;
     EACH (debt, oracle->debts, oracle->debt_count)
         if (debt->cause == report && !(chosen_ever(oracle, debt->rule, report) & BIT(debt->to))) {
-            report->loose |= debt->kind == NEWS || debt->kind == ESCALATION;
+            report->loose |= debt->kind != ESCALATED;
             struct report *earlier = earlier_cause(oracle, debt);
             if (earlier)
                 debt->cause = earlier;
@@ -209,8 +227,10 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
     EACH_RULE (rule) {
         EACH_DESTINATION (to, report->facts.kind == FAILED ? chosen_ever(oracle, rule, &before) &
                                                                  ~chosen_ever(oracle, rule, report)
-                                                           : 0)
+                                                           : 0) {
             report->problem->through[to] &= ~BIT(rule->name);
+            report->problem->said[rule->name][to] = NO_LEVEL;
+        }
         unsigned chosen = rule->after ? 0 : chosen_at(oracle, rule, report, oracle->now);
         EACH_DESTINATION (to, chosen)
             if (!has_surely_heard(report, to) || !(chosen_ever(oracle, rule, &before) & BIT(to)) ||
