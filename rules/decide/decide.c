@@ -259,6 +259,7 @@ static void reroute_latest(struct ledger *ledger, struct subject *subject,
                               .is_filtered = true,
                               .spooled = late->spooled,
                               .opened = late->opened,
+                              .resolved = late->resolved,
                               .absorbed = late->absorbed},
             OCCASION_REROUTE);
 }

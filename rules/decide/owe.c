@@ -126,8 +126,9 @@ static void restart_clock(const struct owing *owing, struct obligation *obligati
  * held back by `once` or an acknowledgement. */
 static bool has_worse_waiting(const struct owing *owing, const struct obligation *obligation)
 {
-    if (!obligation->cause || !obligation_is_pending(obligation) || owing->again ||
-        problem_types[owing->problem->type].is_state)
+    if (!obligation->cause || !obligation_is_pending(obligation) ||
+        problem_types[owing->problem->type].is_state ||
+        (owing->again && text_equal(obligation->cause->id, owing->outlook.event->id)))
         return false;
     struct tf_event waiting;
     route_at(owing->ledger, obligation->cause, owing->effect->arrived, &waiting);

@@ -78,8 +78,9 @@ static void heed(struct settling *s, const struct debt *debt, const struct objec
         withhold(s, debt, objection->handling, objection->reason);
     if (objection->until == CANCELLED) {
         /* What the destination had before better facts came may have been less severe. */
-        bool had_it_before =
-            objection->handling == HANDLING_REPEAT || (s->arrival->again && objection->reason);
+        bool had_it_before = objection->handling == HANDLING_REPEAT ||
+                             (s->arrival->again && objection->reason &&
+                              strings_contain(&s->arrival->served, debt->target->name));
         if (objection->has_heard && !had_it_before)
             note_severity(debt->obligation, decision_event_for(s->decision, debt->rule));
         discharge(s, debt, objection->has_heard);

@@ -28,6 +28,7 @@ struct report {
     bool exists, late, spooled;
     bool doubtful;           /* nothing need be sent of it */
     bool loose;              /* what one rule owed for it may pass to any other */
+    unsigned outweighed;     /* destinations for which a worse failure was waiting when it came */
     bool outdated;           /* its problem is open, but a later report is its state */
     struct problem *problem; /* NULL if it opens none */
     struct problem *counted; /* likewise, but also if it is outdated */
@@ -271,7 +272,7 @@ bool has_heard(const struct report *report, int to);
 bool has_surely_heard(const struct report *report, int to);
 struct debt *owe(struct oracle *oracle, enum debt_kind kind, const struct rule_plan *rule, int to,
                  struct report *cause, int since, bool optional);
-/* Whether the rule has a later event of the same problem to tell the destination of. */
+/* Whether the rule has a later or worse event of the problem to tell the destination of. */
 bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int to,
                   const struct report *report);
 enum debt_kind first_timer(const struct rule_plan *rule);

@@ -22,6 +22,16 @@ struct debt *owe(struct oracle *oracle, enum debt_kind kind, const struct rule_p
                     (struct debt){kind, rule, to, cause, cause, since, .optional = optional});
 }
 
+/* Whether the debt waits for a failure that is more severe than the report. */
+static bool is_worse(const struct oracle *oracle, const struct debt *debt,
+                     const struct report *report)
+{
+    bool open = window_open(oracle, oracle->now);
+    return report->facts.kind == FAILED && debt->cause->problem == report->problem &&
+           (debt->kind == NEWS || debt->kind == ESCALATION) &&
+           route(oracle, debt->cause, open).severity > route(oracle, report, open).severity;
+}
+
 bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int to,
                   const struct report *report)
 {
@@ -31,7 +41,7 @@ bool is_overtaken(const struct oracle *oracle, const struct rule_plan *rule, int
             other->facts.second > report->facts.second &&
             chosen_ever(oracle, rule, other) & BIT(to))
             return true;
-    return false;
+    return report->outweighed & BIT(to);
 }
 
 enum debt_kind first_timer(const struct rule_plan *rule)
@@ -92,24 +102,18 @@ static void owe_timers(struct oracle *oracle, const struct rule_plan *rule, stru
     }
 }
 
-/* Whether the debt waits for a failure that is more severe than the report. */
-static bool is_worse(const struct oracle *oracle, const struct debt *debt,
-                     const struct report *report)
-{
-    bool open = window_open(oracle, oracle->now);
-    return report->facts.kind == FAILED && debt->cause->problem == report->problem &&
-           (debt->kind == NEWS || debt->kind == ESCALATION) &&
-           route(oracle, debt->cause, open).severity > route(oracle, report, open).severity;
-}
-
 /* What a rule owes is about the latest event that it matches, unless a worse one waits. */
 static void follow_report(struct oracle *oracle, struct report *report)
 {
     struct debt *debt;
     EACH (debt, oracle->debts, oracle->debt_count) {
         if (debt->cause->problem != report->problem ||
-            debt->cause->facts.second > report->facts.second || is_worse(oracle, debt, report))
+            debt->cause->facts.second > report->facts.second)
             continue;
+        if (is_worse(oracle, debt, report)) {
+            report->outweighed |= chosen_ever(oracle, debt->rule, report) & BIT(debt->to);
+            continue;
+        }
         const struct rule_plan *rule = debt->rule;
         int due = first_due(oracle, rule, oracle->now);
         unsigned chosen = report->facts.kind != FAILED
@@ -239,11 +243,16 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
                     has_heard(report, to) || chosen_ever(oracle, rule, &before) & BIT(to) ||
                         storms_hold(report->problem, rule) ||
                         is_overtaken(oracle, rule, to, report));
-        EACH_DESTINATION (to, is_timed(rule) ? chosen_ever(oracle, rule, report) : 0)
+        if (!is_timed(rule))
+            continue;
+        /* A clock that starts now may count from the report's arrival instead. */
+        unsigned idle = 0;
+        EACH_DESTINATION (to, chosen_ever(oracle, rule, report))
             if (!(kinds_owed(oracle, rule, to, report->problem, true) & ~BIT(NEWS)))
-                owe(oracle, first_timer(rule), rule, to, report, report->arrived, true);
-        if (is_timed(rule))
-            owe_timers(oracle, rule, report, false);
+                idle |= BIT(to);
+        owe_timers(oracle, rule, report, false);
+        EACH_DESTINATION (to, idle)
+            owe(oracle, first_timer(rule), rule, to, report, report->arrived, true);
     }
 }
 

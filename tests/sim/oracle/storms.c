@@ -57,11 +57,17 @@ bool storms_hold(const struct problem *problem, const struct rule_plan *rule)
     return problem && problem->membership_count > 0 && rule->storm_count;
 }
 
+/* What has waited for a blocker may go between two ticks. */
+static int span_of(const struct rule_plan *rule)
+{
+    return rule->storm_within + (conditions_given(&rule->unless_open) ? TICK : 0);
+}
+
 static bool is_taking(const struct oracle *oracle, const struct problem *storm,
                       const struct rule_plan *rule)
 {
     return storm && storm->storm.joined != NONE &&
-           oracle->now - storm->storm.joined < rule->storm_within;
+           oracle->now - storm->storm.joined < span_of(rule);
 }
 
 static bool has_sent_enough(const struct oracle *oracle, const struct rule_plan *rule,
@@ -71,7 +77,7 @@ static bool has_sent_enough(const struct oracle *oracle, const struct rule_plan 
     const struct single *single;
     EACH (single, oracle->singles, oracle->single_count)
         count += single->rule == storm_name(rule) && single->owner == owner &&
-                 oracle->now - single->at < rule->storm_within;
+                 oracle->now - single->at < span_of(rule);
     return count >= rule->storm_count;
 }
 
