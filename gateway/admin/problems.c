@@ -1,5 +1,6 @@
-/* Listing open problems: by severity, and then by subject. The store has them by subject alone, so
- * a walk keeps one page's worth of each severity, and ends early once the worst fill the page.
+/* Listing open problems: by subject or, if asked, first by severity. The store has them by subject
+ * alone, so a walk keeps one page's worth of each severity, and ends early once the worst fill the
+ * page.
  *
  * A cursor is "SEVERITY SUBJECT", of the last item given. */
 #include <string.h>
@@ -33,6 +34,7 @@ struct problem_listing {
     const char *only;          /* the one subject that can have what is asked for, or NULL */
     ARRAY(struct cover) silences;
 
+    bool by_severity;    /* otherwise all problems rank as critical */
     enum severity worst; /* that this walk looks for */
     const char *after;   /* if the walk began there, it looks for no other severity */
     struct rank ranks[SEVERITIES];
@@ -84,7 +86,8 @@ static void gather(struct problem_listing *listing, const struct subject *subjec
         const struct problem *problem = &subject->problems.items[i];
         struct tf_event event = problem->event;
         event.severity = problem->severity;
-        if (problem->severity != severity || !is_wanted(listing, problem, event))
+        enum severity ranks_as = listing->by_severity ? problem->severity : SEVERITY_CRITICAL;
+        if (ranks_as != severity || !is_wanted(listing, problem, event))
             continue;
         problem_write(call, subject, problem, silenced_until(listing, &event));
         count++;
@@ -158,7 +161,8 @@ static void on_subjects(const struct subject_page *page, void *context)
     bool is_open = !is_settled(listing);
     if (is_open && page->next && (!listing->only || strcmp(page->next, listing->only) < 0)) {
         read_on(listing, page->next);
-    } else if (is_open && listing->after && listing->worst > SEVERITY_INFO) {
+    } else if (is_open && listing->by_severity && listing->after &&
+               listing->worst > SEVERITY_INFO) {
         listing->worst--;
         listing->after = NULL;
         read_on(listing, NULL);
@@ -199,13 +203,17 @@ static bool read_cursor(struct problem_listing *listing)
 void problems_list(struct call *call)
 {
     struct problem_listing *listing = ARENA_NEW(call->arena, struct problem_listing);
-    *listing = (struct problem_listing){.call = call, .worst = SEVERITY_CRITICAL};
+    const char *order = call_parameter(call, "order");
+    *listing = (struct problem_listing){
+        .call = call, .by_severity = order != NULL, .worst = SEVERITY_CRITICAL};
     const char *key = call->filter.problem, *conditions = call_parameter(call, "match");
     if (key && !text_ends_with(key, ":storm"))
         listing->only = problem_subject_key(call->arena, key);
 
     struct error error;
-    if (!read_cursor(listing))
+    if (order && !text_equal(order, "severity"))
+        call_refuse(call, 400, "\"order\" can only be \"severity\"");
+    else if (!read_cursor(listing))
         call_refuse_cursor(call);
     else if (conditions && !(listing->match = silence_compile(call->arena, conditions, &error)))
         call_refuse(call, 400, "%s", error.text);

@@ -48,7 +48,7 @@ static const struct route {
     {"GET", API "/status", status_show, NULL, TEAMS_TOO},
     {"GET", API "/activity", activity_show, NULL, ADMIN_ONLY},
     {"GET", API "/report", report_show, TAKES("since", "by", "team"), TEAMS_TOO},
-    {"GET", API "/problems", problems_list, TAKES(NARROWING, "match"), TEAMS_TOO},
+    {"GET", API "/problems", problems_list, TAKES(NARROWING, "match", "order"), TEAMS_TOO},
     {"DELETE", API "/problems/*", problems_resolve, TAKES(AS_SEEN, "members"), TEAMS_TOO},
     {"POST", API "/problems/*/ack", answers_acknowledge, TAKES(AS_SEEN), TEAMS_TOO},
     {"DELETE", API "/problems/*/ack", answers_unacknowledge, TAKES(AS_SEEN), TEAMS_TOO},

@@ -68,8 +68,11 @@ static void show_resources(struct columns *table, const cJSON *problem)
 static int run(const struct invocation *invocation)
 {
     bool of_drift = command_flag(invocation, "drift");
+    struct pairs query = {0};
+    pairs_set(invocation->arena, &query, "order", "severity");
     return remote_list(invocation,
                        &(struct remote_list){.path = "/problems",
+                                             .query = query,
                                              .usual_limit = REMOTE_LIMIT,
                                              .when_empty = "No problem is open.",
                                              .heading = of_drift ? drift_heading : heading,

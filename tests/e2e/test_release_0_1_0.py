@@ -182,7 +182,8 @@ def test_a_success_resolves_the_old_page_and_ends_the_old_thread(old):
     assert "prod-db" in old.alerts and "Resolved" not in thread.body["text"]
     old.post(tfc.run("applied", "prod-db"))
     assert "prod-db" not in old.alerts
-    assert len(thread.replies) == replies + 1 and "Resolved" in thread.body["text"]
+    assert len(thread.replies) == replies + 1
+    eventually(lambda: "Resolved" in thread.body["text"], "the edit, which waits in its own queue")
 
 
 def test_queued_deliveries_go_in_order_and_a_dead_one_when_retried(old):

@@ -72,9 +72,11 @@ def test_the_worst_come_first_on_every_page(gateway, pagerduty, store):
     for rank, name in expected:
         report(bell, "run.failed", name, severity=severities[-rank])
     for limit in (3, 100, 210):
-        pages = Admin(bell).pages("problems", limit=limit)
+        pages = Admin(bell).pages("problems", limit=limit, order="severity")
         assert [one["workspace"] for page in pages for one in page] == [one for _, one in expected]
         assert all(pages) and len(pages[0]) == limit
+    usual = [one["workspace"] for page in Admin(bell).pages("problems", limit=100) for one in page]
+    assert usual == sorted(name for _, name in expected)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ const READ_STEP = 200; // the API ranks by severity alone, so more are read than
 const FIRST_SHOWN = 10;
 const SHOW_STEP = 50;
 
-export const open = new Listing('problems', filter, READ_STEP);
+export const open = new Listing('problems', () => ({ ...filter(), order: 'severity' }), READ_STEP);
 const folds = new Folds();
 let room = FIRST_SHOWN;
 
