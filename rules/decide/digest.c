@@ -229,7 +229,7 @@ static void send_lines(struct ledger *ledger, struct head *head, const struct ru
     for (size_t i = 0; i < lines.count; i++)
         take_line(ledger, &lines.items[i], &gathered);
     struct tf_event event;
-    if (!sum_up(ledger, head, &gathered, &event))
+    if (gathered.members.count == 0 || !sum_up(ledger, head, &gathered, &event))
         return;
     qsort(gathered.members.items, gathered.members.count, sizeof(struct member), compare_members);
 

@@ -19,7 +19,7 @@
 
 /* Storms come before their members, which may have to leave them. */
 const char *const outage_copied_prefixes[] = {
-    SILENCES_KEY,      SUBJECT_PREFIX OWN_SOURCE ":storm=",
+    SILENCES_KEY,      (SUBJECT_PREFIX OWN_SOURCE ":storm="),
     STORM_LIST_PREFIX, MEMO_PREFIX,
     NAMED_PREFIX,      ANSWERS_PREFIX,
     SUBJECT_PREFIX,    NULL,

@@ -170,9 +170,8 @@ static void check_journal(struct database *db)
     sqlite3_stmt *row = sql_plain(&db->sql, "PRAGMA journal_mode");
     while (sql_next(&db->sql, row))
         if (!text_equal(sql_text(row, 0), "wal"))
-            log_warning("the store has no write-ahead log, so readers and commits wait for each "
-                        "other",
-                        "path", db->path, "journal_mode", sql_text(row, 0));
+            log_warning("the store has no write-ahead log, so reads and commits take turns", "path",
+                        db->path, "journal_mode", sql_text(row, 0));
 }
 
 static void prepare_to_write(struct database *db, bool empty)

@@ -67,7 +67,8 @@ static bool is_over(const struct oracle *oracle, const struct post *facts)
 {
     const struct run *run = &oracle->runs[facts->run];
     int trouble = trouble_of(facts->kind);
-    return (trouble != NONE && facts->second < oracle->workspaces[facts->workspace].closed[trouble]) ||
+    return (trouble != NONE &&
+            facts->second < oracle->workspaces[facts->workspace].closed[trouble]) ||
            (facts->kind == NEEDS_ATTENTION && (run->applying || run->ended));
 }
 
