@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.16)
-project(tfbell VERSION 0.1.0 LANGUAGES C
+# The version is set here alone. tests/e2e/test_version.py names the files that must repeat it.
+project(tfbell VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Routes Terraform notifications to Slack, email and PagerDuty")
 
 option(TFBELL_WERROR "Treat compiler warnings as errors" OFF)
@@ -30,6 +31,12 @@ elseif(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPT
   # Small functions in small files: inlining across them saves about a tenth of an event's CPU.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION LANGUAGES C)
+endif()
+
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT TFBELL_SANITIZE)
+  # With the stack protector above, this is Debian's `hardening=+all`.
+  add_compile_options(-fPIE -fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+  add_link_options(-pie LINKER:-z,relro,-z,now)
 endif()
 
 find_package(PkgConfig REQUIRED)

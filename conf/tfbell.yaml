@@ -4,6 +4,9 @@
 
 listen: ${TFBELL_LISTEN:-127.0.0.1:8080}
 
+# For the status page, the metrics and commands such as `tfbell problems`. It takes a restart.
+# admin: {listen: 127.0.0.1:9464, token: "${TFBELL_ADMIN_TOKEN}"}
+
 # State is kept in an embedded store, under $STATE_DIRECTORY or else the XDG state folder.
 # To keep it elsewhere, or to share it between replicas:
 # data_dir: /var/lib/tfbell

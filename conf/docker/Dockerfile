@@ -1,21 +1,21 @@
 # Three images, each built from the top of the repository. See docs/deploying.md.
 #
-#   docker build -f conf/docker/Dockerfile -t tfbell:0.1.0 .
-#   docker build -f conf/docker/Dockerfile -t tfbell-agent:0.1.0 --target agent .
-#   docker build -f conf/docker/Dockerfile -t tfbell-drift:0.1.0 --target drift .
+#   docker build -f conf/docker/Dockerfile -t tfbell .
+#   docker build -f conf/docker/Dockerfile -t tfbell-agent --target agent .
+#   docker build -f conf/docker/Dockerfile -t tfbell-drift --target drift .
 
 ARG AGENT_IMAGE=hashicorp/tfc-agent:latest
 ARG TERRAFORM_IMAGE=hashicorp/terraform:latest
 
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        gcc libc6-dev cmake ninja-build pkg-config patchelf ca-certificates tzdata \
+        gcc libc6-dev cmake ninja-build pkg-config ca-certificates tzdata \
         libevent-dev libcurl4-openssl-dev libcjson-dev libpcre2-dev libhiredis-dev \
         libssl-dev libsqlite3-dev libyaml-dev libwslay-dev
 COPY . /src
 RUN cmake -S /src -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release && \
     cmake --build /build --target tfbell
-RUN sh /src/conf/docker/bundle.sh /build/tfbell /image && mkdir /state
+RUN sh /src/conf/docker/root.sh /build/tfbell /image && mkdir /state
 
 # tfc-agent, run by the wrapper and with the hooks, for conf/kubernetes/agent.yaml.
 FROM ${AGENT_IMAGE} AS agent
@@ -35,7 +35,6 @@ ENTRYPOINT ["tfbell", "agent", "--", "/home/tfc-agent/bin/tfc-agent"]
 FROM ${TERRAFORM_IMAGE} AS drift
 USER root
 COPY --from=build /image/opt/tfbell /opt/tfbell
-COPY --from=build /image/usr/share/zoneinfo /usr/share/zoneinfo
 # ssh, and so git, refuses to run as a user without a name.
 RUN ln -s /opt/tfbell/bin/tfbell /usr/local/bin/tfbell && \
     echo 'tfbell:x:65532:65532::/tmp:/bin/false' >>/etc/passwd
@@ -44,6 +43,7 @@ ENTRYPOINT ["tfbell", "drift"]
 
 # The gateway alone, without even a shell. It writes nothing outside /var/lib/tfbell.
 FROM scratch AS gateway
+LABEL org.opencontainers.image.licenses=Apache-2.0
 COPY --from=build /image/ /
 COPY --from=build --chown=65532:65532 /state /var/lib/tfbell
 COPY conf/tfbell.yaml /etc/tfbell/tfbell.yaml

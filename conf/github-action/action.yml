@@ -11,13 +11,15 @@ inputs:
     description: The rest of the command line. A shell reads it, so put nothing untrusted in it.
     required: true
   releases:
-    description: The URL or the folder that holds tfbell-VERSION-linux-ARCH.tar.gz.
+    description: >-
+      The URL or the folder that holds tfbell-VERSION-linux-ARCH.tar.gz. For a GitHub release, it
+      ends in /releases/download/vVERSION.
     required: true
   version:
     description: The VERSION in that name.
     required: true
   sha256:
-    description: The checksum that the tarball must have.
+    description: The checksum that the tarball must have, from the release's SHA256SUMS.
   working-directory:
     description: Where to run it.
     default: .

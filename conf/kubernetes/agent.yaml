@@ -54,7 +54,7 @@ spec:
       initContainers:
         # It has no startup probe for the agent to wait on: the wrapper holds early events.
         - name: tfbell
-          image: tfbell:0.1.0
+          image: tfbell:0.2.0
           restartPolicy: Always
           envFrom:
             - secretRef: {name: tfc-agent-tfbell}
@@ -79,7 +79,7 @@ spec:
             - {name: data, mountPath: /var/lib/tfbell}
       containers:
         - name: agent
-          image: tfbell-agent:0.1.0
+          image: tfbell-agent:0.2.0
           env:
             - name: TFC_AGENT_TOKEN
               valueFrom:

@@ -53,7 +53,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: drift
-              image: tfbell-drift:0.1.0
+              image: tfbell-drift:0.2.0
               workingDir: /tmp
               command:
                 - sh

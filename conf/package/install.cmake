@@ -7,10 +7,11 @@ set(share "${CMAKE_INSTALL_DATADIR}")
 
 install(TARGETS tfbell)
 install(FILES conf/tfbell.yaml DESTINATION "${share}/tfbell")
-install(DIRECTORY conf/examples conf/prometheus conf/samples conf/slack DESTINATION "${share}/tfbell")
+install(DIRECTORY conf/examples conf/samples conf/slack DESTINATION "${share}/tfbell")
+install(DIRECTORY conf/helm/tfbell/files/ DESTINATION "${share}/tfbell/prometheus")
 install(DIRECTORY conf/hooks DESTINATION "${share}/tfbell" FILE_PERMISSIONS
         OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-install(FILES README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(FILES README.md LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 
 # Installs what `tfbell ARGN` prints as DIRECTORY/NAME.
@@ -38,8 +39,19 @@ install(FILES "${made}/tfbell.service" DESTINATION lib/systemd/system)
 
 # Only the package writes to /etc, since only dpkg knows not to overwrite what was edited there.
 set(package_only COMPONENT debian EXCLUDE_FROM_ALL)
-install(FILES conf/tfbell.yaml DESTINATION /etc/tfbell ${package_only})
+# The unit makes the admin token, so that nobody has to.
+file(READ conf/tfbell.yaml rules)
+string(REPLACE "{TFBELL_ADMIN_TOKEN}" "{file:/var/lib/tfbell/admin-token}" rules "${rules}")
+file(WRITE "${made}/tfbell.yaml" "${rules}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS conf/tfbell.yaml)
+install(FILES "${made}/tfbell.yaml" DESTINATION /etc/tfbell ${package_only})
 install(FILES "${here}/environment" DESTINATION /etc/tfbell PERMISSIONS OWNER_READ OWNER_WRITE
+        ${package_only})
+set(CPACK_PACKAGE_CONTACT "Tfbell maintainers <maintainers@users.noreply.tfbell.example>"
+    CACHE STRING "The package's maintainer")
+string(TIMESTAMP today "%a, %d %b %Y 00:00:00 +0000" UTC)
+configure_file("${here}/debian/changelog.in" "${made}/changelog" @ONLY)
+install(FILES "${made}/changelog" "${here}/debian/copyright" DESTINATION "${CMAKE_INSTALL_DOCDIR}"
         ${package_only})
 install(SCRIPT "${here}/debian/layout.cmake" ${package_only})
 
@@ -53,8 +65,6 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
-set(CPACK_PACKAGE_CONTACT "Tfbell maintainers <maintainers@users.noreply.tfbell.example>"
-    CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION
     "A gateway that takes notifications from HCP Terraform, Terraform Enterprise
 and their agents, matches them against a rule file, and sends what matters to

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -20,6 +21,18 @@ static void withhold(const char *prefix)
     *kept = NULL;
 }
 
+/* The tarball's launcher, conf/package/launcher.c, marks what it set for tfbell's libraries. */
+static void withhold_bundled(void)
+{
+    static const char *const marks[] = {"TFBELL_BUNDLED_GCONV_PATH", "TFBELL_BUNDLED_SSL_CERT_FILE",
+                                        "TFBELL_BUNDLED_TZDIR"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (getenv(marks[i])) {
+            unsetenv(marks[i] + strlen("TFBELL_BUNDLED_"));
+            unsetenv(marks[i]);
+        }
+}
+
 static bool detach(void)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -32,6 +45,7 @@ static _Noreturn void become(const struct child_plan *plan, int out, int err)
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, plan->blocked, NULL);
+    withhold_bundled();
     withhold(plan->withheld);
     if (plan->own_group)
         setpgid(0, 0);

@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -81,6 +83,18 @@ def tfbell(tmp_path):
         return harness.run(*arguments, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tarball(tmp_path_factory):
+    """The release's tarball, of the optimised build. The first worker to want it packs it."""
+    run = tmp_path_factory.getbasetemp()
+    folder = (run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "tarball"
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["flock", ".", "sh", "-c", '[ -f *.tar.gz ] || "$0" "$1" .',
+                    harness.ROOT / "conf/package/tarball.sh", harness.RELEASE_BINARY],
+                   cwd=folder, check=True)
+    return next(folder.glob("*.tar.gz"))
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
 """The GitHub Action and the recipes in conf/ci/. No CI system runs here, so their scripts are."""
 
 import hashlib
-import platform
 import shutil
 import subprocess
-import tarfile
 
 import pytest
 import yaml
@@ -37,10 +35,7 @@ def shell(tmp_path, slack):
     return run
 
 
-def test_the_action_installs_a_release_and_runs_both_commands(shell, slack, tmp_path):
-    tarball = tmp_path / f"tfbell-9.9-linux-{platform.machine()}.tar.gz"
-    with tarfile.open(tarball, "w:gz", compresslevel=0) as archive:
-        archive.add(BINARY, "tfbell-9.9/bin/tfbell")
+def test_the_action_installs_a_release_and_runs_both_commands(shell, slack, tarball, tmp_path):
     written = tmp_path / "outputs"
     runner = {"GITHUB_OUTPUT": written, "RUNNER_TEMP": tmp_path, "GITHUB_RUN_ID": 7,
               "GITHUB_WORKFLOW": "w", "GITHUB_JOB": "j", "GITHUB_REPOSITORY": "acme/infra",
@@ -55,7 +50,8 @@ def test_the_action_installs_a_release_and_runs_both_commands(shell, slack, tmp_
         return dict(line.split("=", 1) for line in written.read_text().splitlines())
 
     def install(sha256):
-        return step("install", RELEASES=tmp_path, VERSION="9.9", SHA256=sha256, TARGET="t")
+        return step("install", RELEASES=tarball.parent, VERSION=tarball.name.split("-")[1],
+                    SHA256=sha256, TARGET="t")
 
     def tfbell(job, fail="false"):
         given = load("ci/github.yml")["jobs"][job]["steps"][-1]["with"]
@@ -83,7 +79,7 @@ def test_the_recipes_for_gitlab_and_atlantis_report(shell, slack):
 
 
 @pytest.mark.external
-def test_actionlint_accepts_the_action_and_its_workflow(tmp_path):
+def test_actionlint_accepts_the_action_and_the_workflows(tmp_path):
     """It does not look at an action's steps, so they are given as a workflow's too."""
     action = load("github-action/action.yml")
     inputs = {name: {"type": "string"} for name in action["inputs"]}
@@ -91,7 +87,8 @@ def test_actionlint_accepts_the_action_and_its_workflow(tmp_path):
     write_files(tmp_path, {
         ".git/HEAD": "",
         ".github/workflows/terraform.yml": (ROOT / "conf/ci/github.yml").read_text(),
+        ".github/workflows/release.yml": (ROOT / ".github/workflows/release.yml").read_text(),
         ".github/workflows/steps.yml": yaml.safe_dump({
             "on": {"workflow_call": {"inputs": inputs}},
             "jobs": {"action": {"runs-on": "ubuntu-latest", "steps": action["runs"]["steps"]}}})})
-    assert "0 errors in 2 files" in tool("actionlint", "-verbose", cwd=tmp_path).output
+    assert "0 errors in 3 files" in tool("actionlint", "-verbose", cwd=tmp_path).output

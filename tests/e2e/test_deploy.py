@@ -1,4 +1,4 @@
-"""What conf/ holds for Kubernetes and Terraform, with real Helm, OpenTofu and an API server."""
+"""What conf/ holds for Kubernetes and Terraform, with real Helm, Terraform and an API server."""
 
 import contextlib
 import json
@@ -21,6 +21,7 @@ CHART = ROOT / "conf/helm/tfbell"
 MANIFESTS = ROOT / "conf/kubernetes"
 MODULES = ROOT / "conf/terraform"
 EVICTABLE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+OFFLINE = {"CHECKPOINT_DISABLE": 1, "TF_CLI_CONFIG_FILE": os.devnull}
 SECRETS = {"TFC_HMAC_TOKEN": SECRET, "TFBELL_ADMIN_TOKEN": "admin-token-of-the-tests"}
 
 RULES = """\
@@ -54,6 +55,13 @@ MODES = {
         "ingress": {"enabled": True, "host": "tfbell.example.com", "className": "public",
                     "tlsSecret": "tls", "annotations": {"example.com/issuer": "acme"}},
         "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+        "prometheusRule": {"enabled": True, "labels": {"release": "prometheus"}},
+        "dashboard": {"enabled": True},
+        "httpRoute": {"enabled": True, "parentRefs": [{"name": "public"}],
+                      "hostnames": ["tfbell.example.com"]},
+        "networkPolicy": {"enabled": True, "hooksFrom": [{"ipBlock": {"cidr": "192.0.2.0/24"}}],
+                          "egress": [{"ports": [{"port": 443}]}]},
+        "serviceAccount": {"create": True, "annotations": {"example.com/role": "pager"}},
         "podAnnotations": {"example.com/owner": "platform"},
         "podLabels": {"team": "platform"},
         "priorityClassName": "system-cluster-critical",
@@ -66,16 +74,25 @@ MODES = {
         "podSecurityContext": {"runAsUser": None, "runAsGroup": None, "fsGroup": None},
     },
 }
+EXISTING = {
+    "nameOverride": "bell", "fullnameOverride": "pager", "existingConfigMap": "rules",
+    "persistence": {"existingClaim": "store"}, "serviceAccount": {"name": "mine"},
+    "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
+    "extraVolumeMounts": [{"name": "ca", "mountPath": "/etc/ca"}],
+    "networkPolicy": {"enabled": True, "adminFrom": []}, "serviceMonitor": {"enabled": True},
+}
 
-# Stands in for the Prometheus Operator's definition, and so checks only the metadata.
-SERVICE_MONITORS = """
+# These stand in for the real definitions, and so check only the metadata.
+DEFINITIONS = "---".join(f"""
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: servicemonitors.monitoring.coreos.com}
+metadata:
+  name: {kind.lower()}s.{group}
+  annotations: {{api-approved.kubernetes.io: unapproved}}
 spec:
-  group: monitoring.coreos.com
+  group: {group}
   scope: Namespaced
-  names: {kind: ServiceMonitor, plural: servicemonitors}
+  names: {{kind: {kind}, plural: {kind.lower()}s}}
   versions:
     - name: v1
       served: true
@@ -83,8 +100,10 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          properties: {spec: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-"""
+          properties: {{spec: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}
+""" for kind, group in [("ServiceMonitor", "monitoring.coreos.com"),
+                        ("PrometheusRule", "monitoring.coreos.com"),
+                        ("HTTPRoute", "gateway.networking.k8s.io")])
 
 
 @pytest.fixture
@@ -127,7 +146,9 @@ def pod_in(objects):
 
 
 def rule_file_in(objects):
-    return one(objects, "ConfigMap")["data"]["tfbell.yaml"]
+    [text] = [each["data"]["tfbell.yaml"] for each in all_of(objects, "ConfigMap")
+              if "tfbell.yaml" in each["data"]]
+    return text
 
 
 def on_loopback(rule_file):
@@ -147,6 +168,11 @@ def restricted_namespace(cluster, name):
     cluster.kubectl("create", "--filename=-", stdin={
         "apiVersion": "v1", "kind": "Namespace",
         "metadata": {"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}})
+
+
+def installed(cluster, namespace):
+    return cluster.kubectl("get", "configmaps,statefulsets,ingresses", f"--namespace={namespace}",
+                           "--selector=app.kubernetes.io/name=tfbell", "-o=json").json["items"]
 
 
 # The chart
@@ -170,6 +196,9 @@ def test_the_chart_passes_lint_and_its_rule_file_passes_check(helm, render, tfbe
     ({"ruleFile": RULES + "...\n"}, "no key can be added"),
     ({"ruleFile": "tfbell.yaml"}, "not a YAML map"),
     ({"ruleFile": "rules: []"}, "no `destinations`"),
+    ({"httpRoute": {"enabled": True}}, "parentRefs is needed"),
+    ({**EXISTING, "replicas": 2}, "existingClaim is for one replica"),
+    ({**EXISTING, "includes": {"a.yaml": ""}}, "add the files to that one"),
     ({"adminToken": "in-the-clear"}, "adminToken"),
     ({"replicaCount": 2}, "replicaCount"),
     ({"drainSeconds": -1}, "drainSeconds"),
@@ -238,6 +267,43 @@ def test_only_a_change_that_needs_a_restart_replaces_the_pods(render):
     assert pod_in(render(ruleFile=WITH_REDIS)) != pod_in(before)
     assert "subPath" not in json.dumps(pod_in(before))
 
+    commented, uncommented = (pod_in(render(includes={"web.yaml": start + 'url: "${WEB_URL}"'}))
+                              for start in ("# ", ""))
+    assert commented != uncommented
+
+
+def test_the_chart_uses_what_exists_under_the_names_that_it_is_given(render):
+    objects = render(**EXISTING)
+    assert {each["metadata"]["name"] for each in objects} == {"pager", "pager-admin"}
+    assert not all_of(objects, "ConfigMap") + all_of(objects, "ServiceAccount")
+    assert "volumeClaimTemplates" not in one(objects, "StatefulSet")["spec"]
+    pod = pod_in(objects)["spec"]
+    assert pod["serviceAccountName"] == "mine"
+    assert pod["volumes"] == [{"name": "rules", "configMap": {"name": "rules"}},
+                              *EXISTING["extraVolumes"],
+                              {"name": "data", "persistentVolumeClaim": {"claimName": "store"}}]
+    assert EXISTING["extraVolumeMounts"][0] in pod["containers"][0]["volumeMounts"]
+    assert one(objects, "NetworkPolicy")["spec"]["ingress"] == [{"ports": [{"port": "hooks"}]}]
+    job = one(objects, "ServiceMonitor")["spec"]["jobLabel"]
+    assert {each["metadata"]["labels"][job] for each in all_of(objects, "Service")} == {"tfbell"}
+
+
+def test_the_alerts_arrive_whole_and_the_dashboard_asks_for_real_metrics(render, tmp_path):
+    objects = render(**MODES["replicas"])
+    assert one(objects, "PrometheusRule")["spec"] == yaml.safe_load(
+        (ROOT / "conf/prometheus/alerts.yaml").read_text())
+
+    [dashboard] = [json.loads(each["data"]["tfbell.json"]) for each in all_of(objects, "ConfigMap")
+                   if "grafana_dashboard" in each["metadata"]["labels"]]
+    queries = [target["expr"].replace("$__rate_interval", "5m")
+               for panel in dashboard["panels"] for target in panel["targets"]]
+    (tmp_path / "queries").write_text(json.dumps({"groups": [{"name": "all", "rules": [
+        {"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]}]}))
+    subprocess.run(["promtool", "check", "rules", tmp_path / "queries"], check=True)
+    names = set(re.findall(r"tfbell_(\w+?)(?:_bucket)?\{", " ".join(queries)))
+    manual = (ROOT / "docs/monitoring.md").read_text()  # which test_docs.py holds to the program
+    assert len(names) > 10 and [name for name in names if f"`{name}`" not in manual] == []
+
 
 def test_only_a_replica_that_has_company_is_evicted_and_it_has_time_to_drain(render):
     alone, several = render(), render(**MODES["replicas"], drainSeconds=40)
@@ -259,6 +325,9 @@ def test_the_admin_port_is_scraped_and_never_exposed(render):
     [path] = one(objects, "Ingress")["spec"]["rules"][0]["http"]["paths"]
     public = services.pop(path["backend"]["service"]["name"])
     assert [port["targetPort"] for port in public["spec"]["ports"]] == ["hooks"]
+
+    [route] = one(objects, "HTTPRoute")["spec"]["rules"]
+    assert route["backendRefs"] == [{"name": public["metadata"]["name"], "port": 80}]
 
     [admin] = services.values()
     monitor = one(objects, "ServiceMonitor")["spec"]
@@ -328,11 +397,11 @@ def test_the_cron_job_succeeds_on_drift_says_it_once_and_tells_of_a_failed_clone
 
 
 def test_an_api_server_accepts_everything_at_the_restricted_level(cluster, helm):
-    cluster.kubectl("create", "--filename=-", stdin=SERVICE_MONITORS)
-    cluster.kubectl("wait", "--for=condition=Established", "--filename=-", stdin=SERVICE_MONITORS)
+    cluster.kubectl("create", "--filename=-", stdin=DEFINITIONS)
+    cluster.kubectl("wait", "--for=condition=Established", "--filename=-", stdin=DEFINITIONS)
     texts = {path.stem: path.read_text() for path in MANIFESTS.glob("*.yaml")}
     assert len(texts) >= 2
-    for mode, values in MODES.items():
+    for mode, values in {**MODES, "existing": EXISTING}.items():
         # The longest name that Helm allows.
         texts[mode] = helm("template", "x" * 53, f"--namespace={mode}", values=values).stdout
 
@@ -361,6 +430,20 @@ def test_an_api_server_accepts_everything_at_the_restricted_level(cluster, helm)
     assert "unknown field" in create(name, pod, expect=1).stderr
 
 
+def test_helm_upgrade_replaces_the_pods_for_a_new_variable_and_not_for_a_new_rule(
+        cluster, tmp_path):
+    restricted_namespace(cluster, "upgrade")
+    another = RULES.replace("rules:", '  web: {type: slack, url: "${WEB_URL}"}\nrules:')
+    generations = []
+    for rules in (RULES, RULES.replace("run.failed", "run.*"), another):
+        tool("helm", "upgrade", "--install", "tfbell", CHART, "--namespace=upgrade", "--values=-",
+             f"--kubeconfig={cluster.kubeconfig}", stdin={"ruleFile": rules}, cwd=tmp_path)
+        objects = installed(cluster, "upgrade")
+        assert rule_file_in(objects).startswith(rules)
+        generations.append(one(objects, "StatefulSet")["metadata"]["generation"])
+    assert generations == [1, 1, 2]
+
+
 # Terraform
 
 
@@ -368,14 +451,16 @@ def test_the_modules_are_formatted(tmp_path):
     tool("tofu", "fmt", "-check", "-diff", "-recursive", MODULES, cwd=tmp_path)
 
 
-def test_opentofu_installs_the_chart_and_changes_its_rules_in_place(cluster, tmp_path):
+def test_terraform_installs_the_chart_and_sees_changes_to_the_rules_and_the_chart(
+        cluster, tmp_path):
+    shutil.copytree(ROOT / "conf", tmp_path / "conf")
     restricted_namespace(cluster, "tfbell")
     (tmp_path / "main.tf").write_text(f"""
         provider "helm" {{
           kubernetes = {{ config_path = "{cluster.kubeconfig}" }}
         }}
         module "tfbell" {{
-          source           = "{os.path.relpath(MODULES, tmp_path)}/gateway"
+          source           = "./conf/terraform/gateway"
           image_repository = "registry.example.com/tfbell"
           host             = "tfbell.example.com"
           rule_file        = file("tfbell.yaml")
@@ -385,24 +470,25 @@ def test_opentofu_installs_the_chart_and_changes_its_rules_in_place(cluster, tmp
         }}
         output "url" {{ value = module.tfbell.hooks_url }}
     """)
-    # The provider is packaged under Terraform's registry, and OpenTofu looks under its own.
-    shutil.copytree(TOOLS / "plugins/registry.terraform.io/hashicorp/helm",
-                    tmp_path / "plugins/registry.opentofu.org/hashicorp/helm",
-                    copy_function=os.symlink)
-    tool("tofu", "init", "-plugin-dir=plugins", cwd=tmp_path)
+    tool("terraform", "init", f"-plugin-dir={TOOLS}/plugins", cwd=tmp_path, env=OFFLINE)
+
+    def apply():
+        return tool("terraform", "apply", "-auto-approve", "-no-color", cwd=tmp_path, env=OFFLINE)
 
     for rules in (RULES, RULES.replace("run.failed", "run.*")):
         (tmp_path / "tfbell.yaml").write_text(rules)
-        applied = tool("tofu", "apply", "-auto-approve", "-no-color", cwd=tmp_path)
-        assert 'url = "https://tfbell.example.com/hooks"' in applied.stdout
-        objects = cluster.kubectl("get", "configmaps,statefulsets,ingresses", "--namespace=tfbell",
-                                  "--selector=app.kubernetes.io/name=tfbell", "--output=json")
-        objects = objects.json["items"]
+        assert 'url = "https://tfbell.example.com/hooks"' in apply().stdout
+        objects = installed(cluster, "tfbell")
         assert rule_file_in(objects).startswith(rules)
         assert "rules: []" in one(objects, "ConfigMap")["data"].values()
         assert one(objects, "StatefulSet")["metadata"]["generation"] == 1
     assert one(objects, "Ingress")["spec"]["tls"] == [
         {"hosts": ["tfbell.example.com"], "secretName": "tls"}]
+
+    template = tmp_path / "conf/helm/tfbell/templates/statefulset.yaml"
+    template.write_text(template.read_text().replace("Threshold: 120", "Threshold: 121"))
+    apply()
+    assert one(installed(cluster, "tfbell"), "StatefulSet")["metadata"]["generation"] == 2
 
 
 def test_drift_names_each_object_of_a_release_that_was_edited(cluster, tfbell, tmp_path):

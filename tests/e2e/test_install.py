@@ -92,6 +92,13 @@ def test_its_files_have_their_places_and_modes(package):
                                                                            "schema")
 
 
+def test_the_program_is_hardened(package):
+    described = output_of("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms",
+                          package.program)
+    for sign in ("GNU_RELRO", "NOW PIE", "__stack_chk_fail", "printf_chk"):
+        assert sign in described
+
+
 @pytest.mark.needs("mandb")
 def test_the_man_page_is_clean_and_has_every_flag(package, flags):
     page = package.share / "man/man1/tfbell.1.gz"
@@ -158,7 +165,7 @@ def test_systemd_finds_the_unit_sound_and_confined(package, tmp_path):
                      output_of("systemd-analyze", "security", "--offline=true", unit))
 
 
-def test_the_unit_serves_the_installed_rule_file_given_a_secret(package, own, tmp_path):
+def test_the_unit_serves_the_installed_rule_file_given_a_secret(package, own, port, tmp_path):
     def commands(key):
         lines = re.findall(rf"^{key}=(.*)", package.unit.read_text(), re.MULTILINE)
         return [shlex.split(line.replace("/usr/bin/tfbell", str(package.program))
@@ -170,6 +177,13 @@ def test_the_unit_serves_the_installed_rule_file_given_a_secret(package, own, tm
     env = {"TFBELL_CONFIG": shutil.copy(package.root / "etc/tfbell/tfbell.yaml", tmp_path),
            "TFC_HMAC_TOKEN": SECRET, "TFBELL_LISTEN": "127.0.0.1:0",
            "STATE_DIRECTORY": str(tmp_path / "state"), "NOTIFY_SOCKET": f"@{address[1:]}"}
+
+    # The admin commands are one uncommented line away.
+    rules = tmp_path / "tfbell.yaml"
+    rules.write_text(rules.read_text().replace("# admin:", "admin:").replace(":9464", f":{port}")
+                     .replace("/var/lib/tfbell", env["STATE_DIRECTORY"]))
+    (tmp_path / "state").mkdir()
+    output_of(*commands("ExecStartPre")[0], env=env)
 
     # The journal is a socket, not a pipe or a file.
     journal, output = map(own, socket.socketpair())
@@ -189,6 +203,7 @@ def test_the_unit_serves_the_installed_rule_file_given_a_secret(package, own, tm
             output_of(package.program, "send", "--url", url,
                       package.share / "tfbell/samples/drift.json", env={"TFBELL_SECRET": SECRET})
             logged("Drift.*prod-network")
+            assert "prod-network" in output_of(package.program, "problems", "-c", rules, env={})
             for command in commands("ExecReload"):
                 output_of(*command, env={**env, "MAINPID": str(service.pid)})
             logged(" reloaded")

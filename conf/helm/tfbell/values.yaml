@@ -1,5 +1,8 @@
+nameOverride: ""
+fullnameOverride: ""
+
 image:
-  # None is published: build conf/docker/Dockerfile, push it, and name it here.
+  # A released chart names its image. In a checkout, build conf/docker/Dockerfile and name it here.
   repository: tfbell
   tag: "" # the chart's appVersion
   pullPolicy: IfNotPresent
@@ -21,12 +24,18 @@ ruleFile: |
 # one replaces the pods.
 includes: {}
 
+# A ConfigMap of your own, in place of ruleFile and includes. Its key tfbell.yaml needs
+# `listen: ":8080"` and `admin: {listen: ":9464", token: ...}`. The chart cannot see into it, so
+# give it `redis` for several replicas, and restart the pods yourself after adding a variable.
+existingConfigMap: ""
+
 # More than one needs `redis` in the rule file.
 replicas: 1
 
 # Names of existing Secrets.
 secrets:
-  # Each key becomes a variable, for ${KEY}. A change takes a restart.
+  # Each key becomes a variable, for ${KEY}. Naming a new one in the rules replaces the pods;
+  # after changing a value, run `kubectl rollout restart`.
   env: [tfbell]
   # Each key becomes a file, for ${file:/run/secrets/SECRET/KEY}. A change is picked up.
   files: []
@@ -43,6 +52,16 @@ persistence:
   enabled: true # may be false only with Redis
   size: 2Gi # keep it above the rule file's max_storage, which is 1GiB unless set
   storageClass: "" # the cluster's default
+  existingClaim: "" # for a lone replica, in place of size and storageClass
+
+extraVolumes: []
+extraVolumeMounts: []
+
+# tfbell does not call the Kubernetes API, so the account's token is never mounted.
+serviceAccount:
+  create: false
+  name: "" # the release's name if created, and otherwise the namespace's default account
+  annotations: {}
 
 # Seconds between leaving the Service and SIGTERM, for load balancers to notice.
 drainSeconds: 15
@@ -68,11 +87,32 @@ ingress:
   tlsSecret: ""
   annotations: {}
 
-# Needs the Prometheus Operator.
+# The same through the Gateway API.
+httpRoute:
+  enabled: false
+  parentRefs: [] # such as [{name: public, namespace: gateways}]
+  hostnames: []
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  hooksFrom: [] # the peers that may post; empty for anyone
+  adminFrom: [{podSelector: {}}] # this namespace; add that of Prometheus. Empty for nobody.
+  egress: [] # empty for anywhere; rules must allow DNS, Redis and every destination
+
+# These two need the Prometheus Operator. The alerts are files/alerts.yaml.
+prometheusRule:
+  enabled: false
+  labels: {}
 serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+# files/dashboard.json, in a ConfigMap with the label that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
 
 resources:
   requests: {cpu: 20m, memory: 64Mi}

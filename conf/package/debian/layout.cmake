@@ -5,7 +5,9 @@ if(NOT EXISTS "$ENV{DESTDIR}" OR NOT EXISTS "${share}/man/man1/tfbell.1")
 endif()
 
 file(RENAME "${share}/zsh/site-functions" "${share}/zsh/vendor-completions")
-execute_process(COMMAND gzip -9n "${share}/man/man1/tfbell.1" RESULT_VARIABLE failed)
+file(REMOVE "${share}/doc/tfbell/LICENSE") # `copyright` points to Debian's copy
+execute_process(COMMAND gzip -9n "${share}/man/man1/tfbell.1" "${share}/doc/tfbell/changelog"
+                RESULT_VARIABLE failed)
 if(failed)
-  message(FATAL_ERROR "Cannot compress the man page: ${failed}")
+  message(FATAL_ERROR "Cannot compress the man page and the changelog: ${failed}")
 endif()

@@ -56,11 +56,19 @@ variable "wait" {
   default     = true
 }
 
+locals {
+  chart = "${path.module}/../../helm/tfbell"
+  # The provider does not look into a local chart, and would answer a changed one with "No changes".
+  digest = sha1(join("", [for file in sort(fileset(local.chart, "**")) : filesha1("${local.chart}/${file}")]))
+}
+
 resource "helm_release" "tfbell" {
-  name      = var.name
-  namespace = var.namespace
-  chart     = "${path.module}/../../helm/tfbell"
-  wait      = var.wait
+  name        = var.name
+  namespace   = var.namespace
+  chart       = local.chart
+  version     = "0.2.0"
+  description = "Chart ${local.digest}"
+  wait        = var.wait
 
   values = [
     yamlencode(var.values),

@@ -1,16 +1,24 @@
 {{/* Short enough for the suffixes that the admin Service and a StatefulSet's revisions add. */}}
 {{- define "tfbell.name" -}}
-{{- $name := ternary .Release.Name (print .Release.Name "-tfbell") (contains "tfbell" .Release.Name) -}}
-{{- $name | trunc 52 | trimSuffix "-" -}}
+{{- $app := .Values.nameOverride | default "tfbell" -}}
+{{- $name := ternary .Release.Name (print .Release.Name "-" $app) (contains $app .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 52 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Empty for the namespace's default account. */}}
+{{- define "tfbell.serviceAccount" -}}
+{{- $account := .Values.serviceAccount -}}
+{{- $account.name | default (ternary (include "tfbell.name" .) "" $account.create) -}}
 {{- end -}}
 
 {{- define "tfbell.selector" -}}
-app.kubernetes.io/name: tfbell
+app.kubernetes.io/name: {{ .Values.nameOverride | default "tfbell" | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
 {{- define "tfbell.labels" -}}
 {{ include "tfbell.selector" . }}
+app.kubernetes.io/part-of: tfbell
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
@@ -26,6 +34,20 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
 {{- define "tfbell.usesRedis" -}}
 {{- $redis := (fromYaml .Values.ruleFile).redis | default "off" | toString | lower -}}
 {{- if not (has $redis (list "off" "false" "no")) }}true{{ end -}}
+{{- end -}}
+
+{{/*
+The rules reload by themselves, so only what cannot be reloaded replaces the pods. That includes the
+names of the variables: a running pod lacks a new one, and would stay on its old rules.
+*/}}
+{{- define "tfbell.restartChecksum" -}}
+{{- $rules := fromYaml .Values.ruleFile -}}
+{{- $texts := list $rules .Values.adminToken | toJson -}}
+{{- range .Values.includes -}}
+  {{- $texts = print $texts (fromYaml . | toJson) -}}
+{{- end -}}
+{{- $variables := regexFindAll "[$][{][A-Za-z_][A-Za-z0-9_]*(?:[}]|:-)" $texts -1 | uniq | sortAlpha -}}
+{{- list $rules.redis (empty $rules.tls) $variables | toJson | sha256sum -}}
 {{- end -}}
 
 {{/* A ConfigMap's key cannot hold a slash. */}}
@@ -55,7 +77,13 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
     {{- fail (print "team " $name " includes " $path ", which `includes` lacks") -}}
   {{- end -}}
 {{- end -}}
-{{- if not (include "tfbell.usesRedis" .) -}}
+{{- if and .Values.existingConfigMap .Values.includes -}}
+  {{- fail "`includes` goes into the chart's own ConfigMap: with existingConfigMap, add the files to that one" -}}
+{{- end -}}
+{{- if and .Values.persistence.existingClaim (gt (int .Values.replicas) 1) -}}
+  {{- fail "persistence.existingClaim is for one replica, as each needs a volume of its own" -}}
+{{- end -}}
+{{- if not (or .Values.existingConfigMap (include "tfbell.usesRedis" .)) -}}
   {{- if gt (int .Values.replicas) 1 -}}
     {{- fail "several replicas need `redis` in ruleFile, or one could not resolve another's page" -}}
   {{- end -}}
@@ -63,8 +91,11 @@ helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" }}
     {{- fail "without `redis` in ruleFile, persistence must be enabled, or a new pod would forget queued messages and open pages" -}}
   {{- end -}}
 {{- end -}}
-{{- if and .Values.ingress.enabled (not $listens) -}}
-  {{- fail "an Ingress would lead nowhere, as ruleFile has `listen: off`" -}}
+{{- if and .Values.httpRoute.enabled (not .Values.httpRoute.parentRefs) -}}
+  {{- fail "httpRoute.parentRefs is needed" -}}
+{{- end -}}
+{{- if and (or .Values.ingress.enabled .Values.httpRoute.enabled) (not $listens) -}}
+  {{- fail "an Ingress or HTTPRoute would lead nowhere, as ruleFile has `listen: off`" -}}
 {{- end -}}
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) -}}
   {{- fail "ingress.host is needed" -}}

@@ -1,4 +1,5 @@
 {{- include "tfbell.refuseSenselessValues" . -}}
+{{- if not .Values.existingConfigMap -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -10,3 +11,4 @@ data:
   {{- range $path, $text := .Values.includes }}
   {{- dict (include "tfbell.includeKey" $path) $text | toYaml | nindent 2 }}
   {{- end }}
+{{- end }}

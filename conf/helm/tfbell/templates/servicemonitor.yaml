@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- merge (include "tfbell.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
 spec:
-  jobLabel: app.kubernetes.io/name
+  jobLabel: app.kubernetes.io/part-of
   selector:
     matchLabels: {{- include "tfbell.selector" . | nindent 6 }}
       app.kubernetes.io/component: admin

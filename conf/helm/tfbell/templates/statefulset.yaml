@@ -1,13 +1,11 @@
 {{- $name := include "tfbell.name" . }}
 {{- $listens := include "tfbell.listens" . }}
-{{- $rules := fromYaml .Values.ruleFile }}
 {{- $evictable := toString .Values.safeToEvict }}
 {{- if eq $evictable "auto" }}
   {{- $evictable = or (gt (int .Values.replicas) 1) (empty $listens) | toString }}
 {{- end }}
-{{- /* The rules reload by themselves, so only what cannot be reloaded replaces the pods. */}}
 {{- $annotations := dict
-      "checksum/restart" (list $rules.redis (empty $rules.tls) | toJson | sha256sum)
+      "checksum/restart" (include "tfbell.restartChecksum" .)
       "cluster-autoscaler.kubernetes.io/safe-to-evict" $evictable }}
 {{- $security := dict
       "runAsNonRoot" true
@@ -31,6 +29,9 @@ spec:
       labels: {{- merge (include "tfbell.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations: {{- merge $annotations .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
+      {{- with include "tfbell.serviceAccount" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       automountServiceAccountToken: false
       # They would fill the environment with names like TFBELL_PORT and REDIS_PORT.
       enableServiceLinks: false
@@ -112,10 +113,13 @@ spec:
               mountPath: /run/secrets/{{ $secret }}
               readOnly: true
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: rules
           configMap:
-            name: {{ $name }}
+            name: {{ .Values.existingConfigMap | default $name | quote }}
             {{- with .Values.includes }}
             items:
               - {key: tfbell.yaml, path: tfbell.yaml}
@@ -129,9 +133,16 @@ spec:
           secret:
             secretName: {{ quote $secret }}
         {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
   {{- if not .Values.persistence.enabled }}
         - name: data
           emptyDir: {}
+  {{- else if .Values.persistence.existingClaim }}
+        - name: data
+          persistentVolumeClaim:
+            claimName: {{ quote .Values.persistence.existingClaim }}
   {{- else }}
   volumeClaimTemplates:
     - metadata:

@@ -1,0 +1,9 @@
+{{- if .Values.prometheusRule.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "tfbell.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (include "tfbell.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
