@@ -9,6 +9,7 @@
 #include "outbox.h"
 #include "rules/problem/lifecycle.h"
 #include "rules/problem/said.h"
+#include "spare.h"
 #include "storm_join.h"
 #include "tfbell/base/timestamp.h"
 
@@ -217,6 +218,8 @@ void settle_told(const struct ledger *ledger, struct problem *problem, const cha
 {
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];
+        if (!obligation->after && text_equal(obligation->destination, destination))
+            spare_settle(obligation, event);
         const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
         if (!(obligation->owes || obligation->waits_since) ||
             !text_equal(obligation->destination, destination) ||

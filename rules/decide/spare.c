@@ -54,6 +54,13 @@ void spare_correct(struct arena *arena, struct obligation *obligation, const str
             spare->cause = tf_event_keep(arena, event);
 }
 
+void spare_settle(struct obligation *obligation, const struct tf_event *event)
+{
+    for (struct spare *spare = obligation->spares; spare; spare = spare->next)
+        if (text_equal(spare->cause->id, event->id) && spare->cause->time == event->time)
+            spare->since = 0;
+}
+
 static void forget_closed(const struct subject *subject, struct obligation *obligation)
 {
     for (struct spare **link = &obligation->spares; *link;) {

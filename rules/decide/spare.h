@@ -20,6 +20,8 @@ void spare_keep(struct arena *arena, struct obligation *obligation, const struct
 /* Better facts about an event hold for its spare too. */
 void spare_correct(struct arena *arena, struct obligation *obligation,
                    const struct tf_event *event);
+/* The destination has had a message about the event, so its spare is owed no other. */
+void spare_settle(struct obligation *obligation, const struct tf_event *event);
 /* Where a cause is over or no longer matches its rule, the latest spare that does match takes its
  * place. Says whether any did. */
 bool spare_review(struct ledger *ledger, const struct subject *subject, struct problem *problem);

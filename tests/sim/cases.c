@@ -309,6 +309,11 @@ static const struct sketch {
      .steps = {DOES(AT(8, 28), REDIS_DOWN), POSTS(AT(8, 32), FAILED, .phase = APPLY),
                POSTS(AT(9, 4), FAILED, .phase = PLAN, OF(8, 0)), DOES(AT(9, 4), REDIS_UP),
                POSTS(AT(10, 20), FAILED, .phase = APPLY)}},
+    {"a milder failure that another rule has sent is not sent again after a late success",
+     {{1, .match = {.phase = APPLY, .kinds = BIT(FAILED)}, .to = BIT(CHAT), .severity = WARNING},
+      {2, .match = {.kinds = BIT(FAILED)}, .to = BIT(CHAT), .hold = true}},
+     .steps = {POSTS(AT(8, 0), FAILED, .phase = PLAN), POSTS(AT(8, 40), FAILED, .phase = APPLY),
+               POSTS(AT(9, 8), APPLIED, OF(8, 30))}},
 };
 
 static struct rule_file file_of(const struct rule_plan rules[2])
