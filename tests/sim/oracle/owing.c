@@ -238,7 +238,9 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
         unsigned chosen = rule->after ? 0 : chosen_at(oracle, rule, report, oracle->now);
         EACH_DESTINATION (to, chosen)
             if (!has_surely_heard(report, to) || !(chosen_ever(oracle, rule, &before) & BIT(to)) ||
-                rule->always)
+                rule->always ||
+                (!report->problem->told[to] &&
+                 !(chosen_at(oracle, rule, &before, report->arrived) & BIT(to))))
                 owe(oracle, NEWS, rule, to, report, oracle->now,
                     has_heard(report, to) || chosen_ever(oracle, rule, &before) & BIT(to) ||
                         storms_hold(report->problem, rule) ||
@@ -251,6 +253,11 @@ static void owe_anew(struct oracle *oracle, struct report *report, const struct 
             if (!(kinds_owed(oracle, rule, to, report->problem, true) & ~BIT(NEWS)))
                 idle |= BIT(to);
         owe_timers(oracle, rule, report, false);
+        unsigned sure = chosen_at(oracle, rule, report, oracle->now) |
+                        chosen_at(oracle, rule, report, first_due(oracle, rule, report->arrived));
+        EACH (debt, oracle->debts, oracle->debt_count)
+            debt->optional |= debt->rule == rule && debt->cause == report && debt->kind != NEWS &&
+                              idle & ~sure & BIT(debt->to);
         EACH_DESTINATION (to, idle)
             owe(oracle, first_timer(rule), rule, to, report, report->arrived, true);
     }
