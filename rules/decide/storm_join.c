@@ -223,8 +223,7 @@ static bool keeps_waiting(struct joining *joining, const struct debt *debt)
     if (!joining->was_member || !text_equal(debt->obligation->storm, joining->storm->key))
         outbox_withhold(joining->settling->ledger, joining->settling->decision,
                         (struct disposition){debt->target->name, debt->rule->name, HANDLING_STORM,
-                                             "it is on the list of a storm that is yet to go",
-                                             NULL});
+                                             REASON_STORM_WAITS, NULL});
     joining->is_waiting = true;
     enlist(joining);
     join_lists(joining, &hearers);

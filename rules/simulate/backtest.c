@@ -123,8 +123,10 @@ static void add_difference(struct backtest *backtest, struct arena *arena, const
     keep(backtest, key, &out, change.item == ITEM_PAGE && count < 0 ? event : NULL);
 }
 
+/* `hearers` have had a word of this entry already: a second one tells them nothing more. */
 static void count_delivery(struct backtest *backtest, struct arena *arena, enum side side,
-                           const char *key, const cJSON *delivery, const struct tf_event *event)
+                           const char *key, const cJSON *delivery, const struct tf_event *event,
+                           struct strings *hearers)
 {
     const char *handling = json_string(delivery, "handling");
     bool is_line = text_equal(handling, handling_names[HANDLING_DIGEST]) ||
@@ -134,7 +136,9 @@ static void count_delivery(struct backtest *backtest, struct arena *arena, enum 
     struct backtest_destination *destination =
         destination_named(backtest, json_string(delivery, "destination"));
     struct difference change = {destination->name, ITEM_WORD, side, is_line && side == BEFORE};
-    add_difference(backtest, arena, key, change, event);
+    if (!strings_contain(hearers, destination->name))
+        add_difference(backtest, arena, key, change, event);
+    strings_add(arena, hearers, destination->name);
     if (is_line)
         return;
 
@@ -198,16 +202,19 @@ static void count_entry(struct backtest *backtest, struct arena *arena, enum sid
         return;
 
     bool reached = false, silenced = false;
+    struct strings hearers = {0};
     const cJSON *deliveries = json_array(entry, "deliveries"), *delivery;
     cJSON_ArrayForEach (delivery, deliveries) {
         const char *handling = json_string(delivery, "handling"),
                    *destination = json_string(delivery, "destination");
+        if (text_equal(json_string(delivery, "reason"), REASON_STORM_WAITS))
+            continue;
         reached |= reaches_somebody(handling);
         silenced |= text_equal(handling, handling_names[HANDLING_SILENCED]);
         if (destination)
             count_delivery(backtest, arena, side,
                            message_key(arena, destination, json_string(entry, "occasion"), &event),
-                           delivery, &event);
+                           delivery, &event, &hearers);
     }
     bool arrived = history_is_occasion(entry, OCCASION_EVENT);
     note_reach(backtest, arena, side, arrived, reached, &event);

@@ -40,6 +40,13 @@ def rows(result):
     return {row.pop("name"): row for row in result.json["destinations"]}
 
 
+def backtest_of(tfbell, bell, *rules):
+    changed = bell.directory / "new.yaml"
+    changed.write_text(yaml.safe_dump({**yaml.safe_load(bell.config.read_text()),
+                                       "rules": list(rules)}))
+    return tfbell("backtest", "-c", changed, "--json")
+
+
 def test_the_same_rules_change_nothing(backtest):
     result = backtest([PAGE, POST, NAG], "--json")
     same = {"gained": 0, "lost": 0, "lost_pages": 0, "lost_lines": 0}
@@ -94,6 +101,30 @@ def test_a_digest_that_still_goes_out_may_lose_lines(gateway, tfbell, webhook):
     (bell.directory / "new.yaml").write_text(yaml.safe_dump(changed))
     report = tfbell("backtest", "-c", bell.directory / "new.yaml").stdout
     assert "| team | 0 | 0 | 0 | 0 | 0 | 1 |" in report
+
+
+def test_a_storm_that_ends_within_its_wait_has_reached_nobody(gateway, tfbell, webhook):
+    page = {"name": "page", "match": {"kind": "run.failed"}, "to": "team"}
+    bell = gateway({"destinations": {"team": webhook.destination()}, "rules": [page]})
+    for status in "errored", "applied":
+        for workspace in "a", "b", "c":
+            bell.post(tfc.run(status, workspace))
+    storm = {"count": 1, "within": "1h", "wait": "1h"}
+    result = backtest_of(tfbell, bell, {**page, "storm": storm})
+    assert [(miss["workspace"], miss["reached_before"]) for miss in result.json["unreached"]] == [
+        ("a", True), ("b", True), ("c", True)]
+
+
+@pytest.mark.parametrize("names, wait", [(["one"], {"wait": "1s"}), (["one", "another"], {})])
+def test_a_member_of_a_storm_is_one_line(gateway, tfbell, webhook, names, wait):
+    page = {"match": {"kind": "run.failed"}, "to": "team"}
+    storm = {"count": 1, "within": "1h", **wait}
+    bell = gateway({"destinations": {"team": webhook.destination()},
+                    "rules": [{**page, "name": name, "storm": storm} for name in names]})
+    for workspace in "a", "b", "c":
+        bell.post(tfc.run("errored", workspace))
+    bell.wait_for_log("storm")
+    assert rows(backtest_of(tfbell, bell, page))["team"]["lost_lines"] == 0
 
 
 def test_it_says_so_when_there_is_no_history(tfbell, tmp_path):

@@ -207,7 +207,7 @@ static void follow_failure(struct week *week, struct failure *failure, const str
 {
     const struct target *target = ruleset_target(&week->config->ruleset, to->destination);
     /* The list of a storm that still waits has reached nobody, and so reports nothing yet. */
-    bool in_storm = to->handling == HANDLING_STORM && !text_ends_with(to->reason, "is yet to go");
+    bool in_storm = to->handling == HANDLING_STORM && !text_equal(to->reason, REASON_STORM_WAITS);
     bool is_owned_apply = failure->event.team && text_equal(failure->event.phase, "apply");
     if (text_equal(target->name, "audit") || !(in_storm || (to->notice && to->notice->opens)) ||
         (is_owned_apply && !text_equal(target->team, failure->event.team)))

@@ -20,6 +20,10 @@ enum handling {
 };
 extern const char *const handling_names[];
 
+/* The reason of a HANDLING_STORM that has told nobody yet. Another follows when the wait is over.
+ */
+#define REASON_STORM_WAITS "it is on the list of a storm that is yet to go"
+
 struct disposition {
     const char *destination;
     const char *rule; /* NULL for a resolve that no rule chose */

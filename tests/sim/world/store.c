@@ -107,14 +107,6 @@ static bool is_queued_too(const struct decision *decision, const struct disposit
     return false;
 }
 
-static bool is_held_too(const struct decision *decision, const struct disposition *absorbed)
-{
-    const struct disposition *next = absorbed + 1;
-    return next < decision->dispositions.items + decision->dispositions.count &&
-           next->handling == HANDLING_HELD && text_equal(next->rule, absorbed->rule) &&
-           text_equal(next->destination, absorbed->destination);
-}
-
 static void show_promise(struct world *world, struct arena *arena, const struct decision *decision,
                          const struct disposition *disposition)
 {
@@ -128,7 +120,7 @@ static void show_promise(struct world *world, struct arena *arena, const struct 
         oracle_gathered(world->oracle, &message);
     } else {
         message.singly_too = is_queued_too(decision, disposition);
-        message.waits_on = is_held_too(decision, disposition);
+        message.waits_on = text_equal(disposition->reason, REASON_STORM_WAITS);
         tell_message(world, "in a storm", &message);
         oracle_absorbed(world->oracle, &message);
     }
