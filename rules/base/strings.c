@@ -15,6 +15,15 @@ void strings_add_once(struct arena *arena, struct strings *strings, const char *
         strings_add(arena, strings, text);
 }
 
+void strings_remove(struct strings *strings, const char *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < strings->count; i++)
+        if (!text_equal(strings->items[i], text))
+            strings->items[kept++] = strings->items[i];
+    strings->count = kept;
+}
+
 bool strings_contain(const struct strings *strings, const char *text)
 {
     for (size_t i = 0; i < strings->count; i++)

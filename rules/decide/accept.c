@@ -333,7 +333,7 @@ enum answer_result answer_accept(struct ledger *ledger, const struct answer *ans
                                  struct error *error)
 {
     struct arena *arena = ledger->arena;
-    struct subject *subject = answer_subject(ledger, answer);
+    struct subject *subject = subject_load_for(ledger, answer->problem);
     struct answers *answers = answers_load(ledger, subject);
     struct problem *problem = subject_problem(subject, answer->problem);
     enum answer_result result = answer_check(ledger, answer, error);
@@ -371,7 +371,7 @@ enum answer_result answer_unaccept(struct ledger *ledger, const struct answer *a
                                    struct error *error)
 {
     struct arena *arena = ledger->arena;
-    struct subject *subject = answer_subject(ledger, answer);
+    struct subject *subject = subject_load_for(ledger, answer->problem);
     struct answers *answers = answers_load(ledger, subject);
     struct resources ended = {0};
     size_t count = is_of_drift(arena, subject, answer->problem) ? answers->acceptances.count : 0;

@@ -61,8 +61,8 @@ static void take_stock(struct ledger *ledger, struct problem *problem, struct ac
         causes = rematch_problem(ledger, problem);
     ack->severity = problem->severity;
     for (size_t i = 0; i < causes.count; i++) {
-        struct tf_event marked;
-        route_at(ledger, causes.items[i] ? causes.items[i] : &problem->event, ledger->now, &marked);
+        struct tf_event marked =
+            route_mark(ledger, problem_cause(problem, causes.items[i]), ledger->now);
         if (marked.severity > ack->severity)
             ack->severity = marked.severity;
     }
@@ -103,7 +103,7 @@ enum answer_result answer_acknowledge(struct ledger *ledger, const struct answer
                                       struct error *error)
 {
     struct arena *arena = ledger->arena;
-    struct subject *subject = answer_subject(ledger, answer);
+    struct subject *subject = subject_load_for(ledger, answer->problem);
     struct answers *answers = answers_load(ledger, subject);
     enum answer_result result = answer_check(ledger, answer, error);
     if (result != ANSWER_DONE)
@@ -135,7 +135,7 @@ enum answer_result answer_acknowledge(struct ledger *ledger, const struct answer
 enum answer_result answer_unacknowledge(struct ledger *ledger, const struct answer *answer,
                                         struct error *error)
 {
-    struct subject *subject = answer_subject(ledger, answer);
+    struct subject *subject = subject_load_for(ledger, answer->problem);
     const struct answers *answers = answers_load(ledger, subject);
     enum answer_result result = answer_check(ledger, answer, error);
     if (result != ANSWER_DONE)

@@ -9,16 +9,11 @@
 #define MAX_NOTE 500
 #define REPEAT_WITHIN MINUTE
 
-struct subject *answer_subject(struct ledger *ledger, const struct answer *answer)
-{
-    return subject_load(ledger, problem_subject_key(ledger->arena, answer->problem));
-}
-
 enum answer_result answer_check(struct ledger *ledger, const struct answer *answer,
                                 struct error *error)
 {
     const struct problem *problem =
-        subject_problem(answer_subject(ledger, answer), answer->problem);
+        subject_problem(subject_load_for(ledger, answer->problem), answer->problem);
     if (!problem) {
         error_set(error, "no open problem has that key");
         return ANSWER_ABSENT;

@@ -6,7 +6,6 @@
 
 /* ---- answer.c */
 
-struct subject *answer_subject(struct ledger *ledger, const struct answer *answer);
 /* The answer as it is kept, starting now. */
 struct statement answer_statement(struct ledger *ledger, const struct answer *answer);
 /* Whether `said` only repeats `earlier`, as a double click or a retried request does. */

@@ -4,8 +4,6 @@
  * the key, so a rule can be renamed while it holds. */
 #include "blockers.h"
 
-#include <string.h>
-
 #include "route.h"
 #include "storm.h"
 #include "tfbell/base/hash.h"
@@ -52,23 +50,13 @@ static void save(struct ledger *ledger, const struct blockers *blockers)
     ledger_put(ledger, blockers->key, blockers->open.count ? record : NULL, LIFETIME);
 }
 
-static void take_out(struct strings *list, const char *text)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) != 0)
-            list->items[kept++] = list->items[i];
-    list->count = kept;
-}
-
 /* With the severity and the labels that the rules give it. No rule sees a storm. */
 static struct tf_event marked_event(const struct ledger *ledger, const struct problem *problem)
 {
+    if (!storm_is_own(problem))
+        return route_mark(ledger, &problem->event, ledger->now);
     struct tf_event event = problem->event;
-    if (storm_is_own(problem))
-        event.severity = problem->severity;
-    else
-        route_at(ledger, &problem->event, ledger->now, &event);
+    event.severity = problem->severity;
     return event;
 }
 
@@ -111,12 +99,12 @@ static void update_lists(struct ledger *ledger, const struct problem *problem,
             continue;
         if (holds) {
             if (blockers.open.count == MAX_BLOCKERS)
-                take_out(&blockers.open, blockers.open.items[0]);
+                strings_remove(&blockers.open, blockers.open.items[0]);
             strings_add(ledger->arena, &blockers.open, problem->key);
         } else {
             /* While it is open it stays listed, since it may fit another rule with this record. */
             if (standing == IS_CLOSED)
-                take_out(&blockers.open, problem->key);
+                strings_remove(&blockers.open, problem->key);
             wake_waiting(ledger, &blockers);
         }
         save(ledger, &blockers);
@@ -162,8 +150,7 @@ const struct problem *blockers_find(struct ledger *ledger, const struct rule *ru
     struct blockers blockers = load(ledger, rule, event);
     for (size_t i = 0; i < blockers.open.count; i++) {
         const char *key = blockers.open.items[i];
-        const struct problem *problem =
-            subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, key)), key);
+        const struct problem *problem = subject_problem(subject_load_for(ledger, key), key);
         if (!problem || text_equal(key, event->problem) || may_be_blocked(ledger, problem))
             continue;
         struct tf_event its = marked_event(ledger, problem);

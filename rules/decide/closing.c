@@ -17,9 +17,8 @@ static bool close_in_digest(struct ledger *ledger, struct decision *decision,
         return false;
     }
     digest_add(ledger, rule, told->destination, problem->key, MEMBER_CLEARED, &decision->event);
-    outbox_withhold(
-        ledger, decision,
-        (struct disposition){told->destination, rule->name, HANDLING_DIGEST, NULL, NULL});
+    outbox_note(ledger, decision,
+                (struct disposition){told->destination, rule->name, HANDLING_DIGEST, NULL, NULL});
     return true;
 }
 
@@ -56,9 +55,9 @@ void closing_announce(struct ledger *ledger, struct subject *subject, struct dec
             !told->directly)
             continue;
         if (!wanted) {
-            outbox_withhold(ledger, decision,
-                            (struct disposition){told->destination, NULL, HANDLING_SKIPPED,
-                                                 "it has `resolved: false`", NULL});
+            outbox_note(ledger, decision,
+                        (struct disposition){told->destination, NULL, HANDLING_SKIPPED,
+                                             "it has `resolved: false`", NULL});
             continue;
         }
         struct said *said = said_find(subject, problem->key, told->destination);

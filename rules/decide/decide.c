@@ -222,7 +222,7 @@ static void reroute_failure(struct ledger *ledger, struct subject *subject,
     if (track_is_over(subject, &failure.event))
         return;
 
-    struct routing before = route_at(ledger, &failure.event, ledger->now, NULL);
+    struct routing before = route_at(ledger, &failure.event, ledger->now);
     for (size_t i = 0; i < before.choices.count; i++) {
         const struct choice *choice = &before.choices.items[i];
         for (size_t j = 0; j < choice->targets.count && !choice->rule->after; j++)
@@ -386,8 +386,8 @@ static void review_problem(struct ledger *ledger, struct subject *subject, struc
         struct settling s = {
             .ledger = ledger,
             .subject = subject,
-            .decision = ledger_decide(ledger, OCCASION_TIMER, cause ? cause : &problem->event,
-                                      subject->key),
+            .decision =
+                ledger_decide(ledger, OCCASION_TIMER, problem_cause(problem, cause), subject->key),
             .arrival = &(struct arrival){.again = false},
             .effect = {.problem = problem, .cause = cause, .arrived = ledger->now},
         };
@@ -428,8 +428,7 @@ static void review_staleness(struct ledger *ledger, const char *key)
     if (ledger->incomplete)
         return;
     stale.event.team = teams_owner(&ledger->ruleset->teams, &stale.event, ledger->now, NULL);
-    process(ledger, subject, &stale, OCCASION_TIMER);
-    subject_save(ledger, subject, lifecycle_memory(&stale.event));
+    decide_own(ledger, subject, &stale, OCCASION_TIMER);
 }
 
 void decide_review(struct ledger *ledger, const char *key)
@@ -480,7 +479,7 @@ void decide_wakeup(struct ledger *ledger, const char *body)
 
 bool decide_resolve(struct ledger *ledger, const char *key, const char *actor)
 {
-    struct subject *subject = subject_load(ledger, problem_subject_key(ledger->arena, key));
+    struct subject *subject = subject_load_for(ledger, key);
     const struct problem *problem = subject_problem(subject, key);
     if (!problem)
         return false;

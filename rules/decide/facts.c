@@ -86,13 +86,6 @@ static const char *fingerprint(struct arena *arena, const struct tf_event *event
     return arena_strdup(arena, hash_parts(parts.items, parts.count).text);
 }
 
-/* NULL if it is not open. */
-static const struct problem *find_problem(struct ledger *ledger, const char *key)
-{
-    return key ? subject_problem(subject_load(ledger, problem_subject_key(ledger->arena, key)), key)
-               : NULL;
-}
-
 /* Whether the problem rests on this event alone. */
 static bool is_sole_cause(const struct problem *problem, const struct tf_event *event)
 {
@@ -135,7 +128,9 @@ struct provisional facts_decide(struct ledger *ledger, const struct provisional 
     if (text_equal(after.routed_with, given->routed_with))
         return after;
 
-    const struct problem *problem = find_problem(ledger, given->problem);
+    const struct problem *problem =
+        given->problem ? subject_problem(subject_load_for(ledger, given->problem), given->problem)
+                       : NULL;
     /* The facts show that the event should have opened nothing, as for a trial plan. */
     if (problem && arrival.event.kind == KIND_OTHER && is_sole_cause(problem, &arrival.event)) {
         struct arrival ending = {

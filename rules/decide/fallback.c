@@ -165,8 +165,7 @@ static void send_copy(struct ledger *ledger, const char *lane, struct notice cop
         return;
 
     if (copy.opens && !tell_fallback(ledger, lane, &copy, fallback->name)) {
-        copy.event.title = arena_printf(arena, "%s (already over)", copy.event.title);
-        pairs_set(arena, &copy.event.labels, LABEL_LATE, "true");
+        track_mark_late(arena, &copy.event);
         copy.mentions = (struct strings){0};
     }
     copy.queued = ledger->now;
@@ -175,9 +174,9 @@ static void send_copy(struct ledger *ledger, const char *lane, struct notice cop
     strings_add(arena, &decision->remarks,
                 arena_printf(arena, "%s: %s", copy.instead_of, copy.reason));
     if (fallback->pages && tf_event_has_flag(&copy.event, LABEL_LATE))
-        outbox_withhold(ledger, decision,
-                        (struct disposition){fallback->name, copy.rule, HANDLING_SKIPPED,
-                                             "it is over, so it pages nobody", NULL});
+        outbox_note(ledger, decision,
+                    (struct disposition){fallback->name, copy.rule, HANDLING_SKIPPED,
+                                         "it is over, so it pages nobody", NULL});
     else
         *outbox_queue(ledger, decision, fallback->name, copy.rule) = copy;
 }

@@ -229,23 +229,24 @@ static bool is_silenced(const struct settling *s, const struct debt *debt, struc
                                 silence->id, *silence->reason ? ": " : "", silence->reason));
 }
 
+static bool awaits_window(const struct settling *s, const struct window *window,
+                          struct objection *out)
+{
+    int64_t now = s->ledger->now;
+    int64_t opens =
+        window ? window_next_open(window_for(window, s->decision->event.team), now) : now;
+    return opens > now && put_off(out, HANDLING_HELD, opens, until(s, opens));
+}
+
 static bool is_held(const struct settling *s, const struct debt *debt, struct objection *out)
 {
-    if (!is_shut(s, debt->rule))
-        return false;
-    int64_t opens = window_next_open(window_for(debt->rule->hold_until, s->decision->event.team),
-                                     s->ledger->now);
-    return put_off(out, HANDLING_HELD, opens, until(s, opens));
+    return awaits_window(s, debt->rule->hold_until, out);
 }
 
 /* A timer is never due while its window is shut, but a silence or a stop may have made it late. */
 static bool is_off_hours(const struct settling *s, const struct debt *debt, struct objection *out)
 {
-    const struct window *during = window_for(debt->rule->during, s->decision->event.team);
-    if (!during || !debt->is_reminder || window_is_open(during, s->ledger->now))
-        return false;
-    int64_t opens = window_next_open(during, s->ledger->now);
-    return put_off(out, HANDLING_HELD, opens, until(s, opens));
+    return debt->is_reminder && awaits_window(s, debt->rule->during, out);
 }
 
 /* What a workspace has open under a former name closes after the event has been decided. */

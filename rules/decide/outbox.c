@@ -28,8 +28,7 @@ static const char *notice_id(struct ledger *ledger, const struct decision *decis
     return arena_printf(ledger->arena, "msg_%s", hash.text);
 }
 
-static void add_disposition(struct ledger *ledger, struct decision *decision,
-                            struct disposition disposition)
+void outbox_note(struct ledger *ledger, struct decision *decision, struct disposition disposition)
 {
     const struct target *target = ruleset_target(ledger->ruleset, disposition.destination);
     if (target && target->pages)
@@ -83,11 +82,11 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
     notice->event = *decision_event_for(decision, ruleset_rule(ledger->ruleset, rule));
     notice->external_url = ledger->ruleset->external_url;
     notice->queued = ledger->now;
-    add_disposition(ledger, decision,
-                    (struct disposition){.destination = destination,
-                                         .rule = rule,
-                                         .handling = HANDLING_QUEUED,
-                                         .notice = notice});
+    outbox_note(ledger, decision,
+                (struct disposition){.destination = destination,
+                                     .rule = rule,
+                                     .handling = HANDLING_QUEUED,
+                                     .notice = notice});
     return notice;
 }
 
@@ -118,10 +117,4 @@ void outbox_open(struct ledger *ledger, struct notice *notice, const char *desti
     notice->revision = problem->revision;
     notice->update = told && told->directly;
     problem_tell(ledger, problem, destination, NULL);
-}
-
-void outbox_withhold(struct ledger *ledger, struct decision *decision,
-                     struct disposition disposition)
-{
-    add_disposition(ledger, decision, disposition);
 }

@@ -19,6 +19,5 @@ void outbox_advise(const struct ledger *ledger, struct notice *notice, const str
 void outbox_open(struct ledger *ledger, struct notice *notice, const char *destination,
                  struct problem *problem);
 
-/* Records why a destination gets no message now. */
-void outbox_withhold(struct ledger *ledger, struct decision *decision,
-                     struct disposition disposition);
+/* Records what became of the event at a destination: as a rule, why that gets no message now. */
+void outbox_note(struct ledger *ledger, struct decision *decision, struct disposition disposition);

@@ -16,7 +16,7 @@ const struct choice *outlook_choice(struct outlook *outlook, const struct rule *
         i++;
     if (i == outlook->known.count)
         *ARRAY_ADD(ledger->arena, &outlook->known) =
-            (struct routing_at){time, route_at(ledger, outlook->event, time, NULL)};
+            (struct routing_at){time, route_at(ledger, outlook->event, time)};
     return routing_choice(&outlook->known.items[i].routing, rule);
 }
 

@@ -130,8 +130,7 @@ static bool has_worse_waiting(const struct owing *owing, const struct obligation
         problem_types[owing->problem->type].is_state ||
         (owing->again && text_equal(obligation->cause->id, owing->outlook.event->id)))
         return false;
-    struct tf_event waiting;
-    route_at(owing->ledger, obligation->cause, owing->effect->arrived, &waiting);
+    struct tf_event waiting = route_mark(owing->ledger, obligation->cause, owing->effect->arrived);
     return waiting.severity > owing->effect->event->severity;
 }
 
@@ -151,7 +150,7 @@ static struct obligation *take_up(struct owing *owing, const struct rule *rule,
     } else if (owing->effect->superseded &&
                (!obligation->cause || obligation->cause->time > event->time)) {
         struct outlook later = {.ledger = owing->ledger,
-                                .event = obligation->cause ? obligation->cause : &problem->event};
+                                .event = problem_cause(problem, obligation->cause)};
         if (!owing->again && spare_is_needed(&(struct doubts){0}, &later, rule, destination))
             spare_keep(owing->ledger->arena, obligation, event, owing->effect->arrived);
         return NULL;

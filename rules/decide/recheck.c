@@ -27,16 +27,6 @@ static const char *subject_of(struct arena *arena, const struct notice *notice)
     return problem ? problem_subject_key(arena, problem) : NULL;
 }
 
-/* A webhook's receiver goes by the event's list, as a pager does by the notice's. */
-static void unsay_resolve(struct tf_event *event, const char *key)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < event->resolves.count; i++)
-        if (!text_equal(event->resolves.items[i], key))
-            event->resolves.items[kept++] = event->resolves.items[i];
-    event->resolves.count = kept;
-}
-
 bool recheck_drop_resolves(const struct subject *subject, const char *destination,
                            struct notice *notice, bool by_spool)
 {
@@ -48,8 +38,9 @@ bool recheck_drop_resolves(const struct subject *subject, const char *destinatio
         const struct told *told = problem ? problem_told(problem, destination) : NULL;
         const struct said *said = said_find(subject, closed.key, destination);
         bool is_overtaken = said && said->astray && said->opened.until > notice->queued;
+        /* A webhook's receiver goes by the event's list, as a pager does by the notice's. */
         if (told && (!by_spool || told->spooled || is_overtaken))
-            unsay_resolve(&notice->event, closed.key);
+            strings_remove(&notice->event.resolves, closed.key);
         else
             notice->closes.items[notice->closes.count++] = closed;
     }
@@ -145,9 +136,7 @@ const char *decide_revive(struct ledger *ledger, const char *destination, struct
     if (notice->opens) {
         why = "its problem has closed since";
         notice->opens = notice->event.problem = NULL;
-        notice->event.title =
-            arena_printf(ledger->arena, "%s (already over)", text_or(notice->event.title, ""));
-        pairs_set(ledger->arena, &notice->event.labels, LABEL_LATE, "true");
+        track_mark_late(ledger->arena, &notice->event);
     }
     const struct target *target = ruleset_target(ledger->ruleset, destination);
     bool for_the_record = notice->always && target && !target->pages;

@@ -141,13 +141,6 @@ static void find_successors(struct rematch *r, enum likeness likeness, bool at_a
     }
 }
 
-static const struct silence *silence_of(struct rematch *r)
-{
-    struct tf_event marked;
-    route_at(r->ledger, r->outlook.event, r->ledger->now, &marked);
-    return silence_covering(r->ledger, &marked, r->ledger->now);
-}
-
 /* Whether a message is owed that is no longer tied to the rule that it was owed by. */
 static bool has_loose_debt(struct rematch *r)
 {
@@ -163,7 +156,8 @@ static bool has_loose_debt(struct rematch *r)
         return false;
 
     /* Another silence may have taken over from the first. */
-    const struct silence *silence = silence_of(r);
+    struct tf_event marked = route_mark(r->ledger, r->outlook.event, r->ledger->now);
+    const struct silence *silence = silence_covering(r->ledger, &marked, r->ledger->now);
     for (size_t i = 0; i < r->problem->owed.count; i++) {
         struct obligation *obligation = r->problem->owed.items[i];
         if (obligation->cause == r->cause && !silence)
@@ -244,12 +238,9 @@ static void find_owners(struct ledger *ledger, struct problem *problem)
         const char *team = cause ? teams_owner(teams, cause, ledger->now, NULL) : NULL;
         if (!cause || text_equal(team, cause->team))
             continue;
-        struct tf_event *moved = ARENA_NEW(ledger->arena, struct tf_event);
-        *moved = *cause;
-        moved->team = team;
-        for (size_t j = i; j < problem->owed.count; j++)
-            if (problem->owed.items[j]->cause == cause)
-                problem->owed.items[j]->cause = moved;
+        struct tf_event moved = *cause;
+        moved.team = team;
+        problem_replace_cause(problem, cause, tf_event_keep(ledger->arena, &moved));
     }
 }
 
@@ -269,7 +260,7 @@ struct causes rematch_problem(struct ledger *ledger, struct problem *problem)
             .ledger = ledger,
             .problem = problem,
             .cause = cause,
-            .outlook = {.ledger = ledger, .event = cause ? cause : &problem->event},
+            .outlook = {.ledger = ledger, .event = problem_cause(problem, cause)},
         };
         find_orphans(&each[i]);
     }

@@ -6,7 +6,7 @@
 #include "tfbell/rules/template.h"
 
 struct rule_walk {
-    struct ledger *ledger;
+    const struct ledger *ledger;
     struct decision *decision;
     struct tf_event *event; /* the decision's, or the team's copy */
     int64_t time;
@@ -147,12 +147,6 @@ static void apply(struct rule_walk *walk, const struct rule *rule, bool sure, st
         walk->stopped = rule;
 }
 
-static void add_verdict(struct ledger *ledger, struct decision *decision,
-                        struct rule_verdict verdict)
-{
-    *ARRAY_ADD(ledger->arena, &decision->verdicts) = verdict;
-}
-
 static void try_rule(struct rule_walk *walk, const struct rule *rule)
 {
     /* Wording a verdict costs far more than matching, so only the first `max_unmatched` rules that
@@ -169,10 +163,9 @@ static void try_rule(struct rule_walk *walk, const struct rule *rule)
     else
         apply(walk, rule, result == MATCH_YES, &why);
     if (!walk->is_trial)
-        add_verdict(walk->ledger, walk->decision,
-                    (struct rule_verdict){rule->name, result != MATCH_NO,
-                                          buffer_finish(&why, walk->ledger->arena),
-                                          rule->may_page});
+        *ARRAY_ADD(walk->ledger->arena, &walk->decision->verdicts) =
+            (struct rule_verdict){rule->name, result != MATCH_NO,
+                                  buffer_finish(&why, walk->ledger->arena), rule->may_page};
     buffer_free(&why);
 }
 
@@ -184,8 +177,8 @@ static void begin_team_rules(struct rule_walk *walk)
     walk->chose = NULL;
 }
 
-static struct routing walk_rules(struct ledger *ledger, struct decision *decision, int64_t time,
-                                 bool is_trial)
+static struct routing walk_rules(const struct ledger *ledger, struct decision *decision,
+                                 int64_t time, bool is_trial)
 {
     struct rule_walk walk = {.ledger = ledger,
                              .decision = decision,
@@ -205,15 +198,17 @@ struct routing route_event(struct ledger *ledger, struct decision *decision, int
     return walk_rules(ledger, decision, time, false);
 }
 
-struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
-                        struct tf_event *marked)
+struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time)
 {
-    struct ledger then = {.arena = ledger->arena, .ruleset = ledger->ruleset};
     struct decision trial = {.event = tf_event_fork(ledger->arena, event)};
-    struct routing routing = walk_rules(&then, &trial, time, true);
-    if (marked)
-        *marked = trial.event;
-    return routing;
+    return walk_rules(ledger, &trial, time, true);
+}
+
+struct tf_event route_mark(const struct ledger *ledger, const struct tf_event *event, int64_t time)
+{
+    struct decision trial = {.event = tf_event_fork(ledger->arena, event)};
+    walk_rules(ledger, &trial, time, true);
+    return trial.event;
 }
 
 struct choice route_storm(struct ledger *ledger, const struct rule *rule,
@@ -248,8 +243,8 @@ void route_nowhere(struct ledger *ledger, struct decision *decision, const char 
 {
     FOR_EACH_RULE (rule, ledger->ruleset, decision->event.team) {
         if (decision->verdicts.count < ledger->max_unmatched)
-            add_verdict(ledger, decision,
-                        (struct rule_verdict){rule->name, false, reason, rule->may_page});
+            *ARRAY_ADD(ledger->arena, &decision->verdicts) =
+                (struct rule_verdict){rule->name, false, reason, rule->may_page};
         else
             decision->unexplained++;
     }

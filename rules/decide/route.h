@@ -20,10 +20,10 @@ struct routing route_event(struct ledger *ledger, struct decision *decision, int
 /* Gives every rule the same verdict, for an event that is not routed at all. */
 void route_nowhere(struct ledger *ledger, struct decision *decision, const char *reason);
 
-/* What the rules would do with an event at `time`, since windows open and shut. If `marked` is not
- * NULL, it gets the event as they leave it. */
-struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time,
-                        struct tf_event *marked);
+/* What the rules would do with an event at `time`, since windows open and shut. */
+struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time);
+/* The event with the severity and the labels that they would give it then. */
+struct tf_event route_mark(const struct ledger *ledger, const struct tf_event *event, int64_t time);
 
 /* Where the rule's storm goes for this event, as far as its own `to` says. */
 struct choice route_storm(struct ledger *ledger, const struct rule *rule,

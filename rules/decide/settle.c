@@ -22,12 +22,11 @@ enum round {
     ROUNDS
 };
 
-static void withhold(struct settling *s, const struct debt *debt, enum handling handling,
+void settle_withhold(const struct settling *s, const struct debt *debt, enum handling handling,
                      const char *reason)
 {
-    outbox_withhold(
-        s->ledger, s->decision,
-        (struct disposition){debt->target->name, debt->rule->name, handling, reason, NULL});
+    outbox_note(s->ledger, s->decision,
+                (struct disposition){debt->target->name, debt->rule->name, handling, reason, NULL});
 }
 
 static void look_again_by(struct obligation *obligation, int64_t time)
@@ -76,7 +75,7 @@ static void hold_event(struct settling *s, const struct debt *debt, int64_t time
 static void heed(struct settling *s, const struct debt *debt, const struct objection *objection)
 {
     if (objection->reason)
-        withhold(s, debt, objection->handling, objection->reason);
+        settle_withhold(s, debt, objection->handling, objection->reason);
     if (objection->until == CANCELLED) {
         /* What the destination had before better facts came may have been less severe. */
         bool had_it_before = objection->handling == HANDLING_REPEAT ||
@@ -107,7 +106,7 @@ static void gather(struct settling *s, const struct debt *debt)
 {
     struct problem *problem = told_of(s);
     const char *destination = debt->target->name, *rule = debt->rule->name;
-    withhold(s, debt, HANDLING_DIGEST, NULL);
+    settle_withhold(s, debt, HANDLING_DIGEST, NULL);
     digest_add(s->ledger, debt->rule, destination, problem ? problem->key : NULL, MEMBER_NEW,
                decision_event_for(s->decision, debt->rule));
     if (!problem)
@@ -220,7 +219,7 @@ void settle_told(const struct ledger *ledger, struct problem *problem, const cha
         struct obligation *obligation = problem->owed.items[i];
         if (!obligation->after && text_equal(obligation->destination, destination))
             spare_settle(obligation, event);
-        const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
+        const struct tf_event *cause = problem_cause(problem, obligation->cause);
         if (!(obligation->owes || obligation->waits_since) ||
             !text_equal(obligation->destination, destination) ||
             !text_equal(cause->id, event->id) || cause->time != event->time)

@@ -17,6 +17,10 @@ struct settling {
 
 void settle_debts(struct settling *settling);
 
+/* Records why the debt's destination gets no message of its own now. */
+void settle_withhold(const struct settling *settling, const struct debt *debt,
+                     enum handling handling, const char *reason);
+
 /* Sends an event that opens no problem and was held for a window, given the wake-up's "held". */
 void settle_held_event(struct ledger *ledger, const cJSON *held);
 

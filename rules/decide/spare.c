@@ -114,7 +114,7 @@ bool spare_review(struct ledger *ledger, const struct subject *subject, struct p
         if (!obligation->spares)
             continue;
         const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
-        const struct tf_event *cause = obligation->cause ? obligation->cause : &problem->event;
+        const struct tf_event *cause = problem_cause(problem, obligation->cause);
         if (track_is_over(subject, cause) ||
             !ever_matches(ledger, rule, obligation->destination, cause))
             any |= promote(ledger, problem, obligation, rule);

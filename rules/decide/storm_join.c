@@ -2,7 +2,6 @@
  * single member does, must not swallow an unrelated failure. */
 #include "storm_join.h"
 
-#include "outbox.h"
 #include "rules/problem/lifecycle.h"
 #include "storm.h"
 
@@ -63,9 +62,8 @@ static bool is_listed(const struct joining *joining, const char *destination)
             continue;
         struct choice hearers =
             audience(s, rule, &(struct target){.name = obligation->destination});
-        for (size_t j = 0; j < hearers.targets.count; j++)
-            if (text_equal(hearers.targets.items[j].name, destination))
-                return true;
+        if (choice_has(&hearers, destination))
+            return true;
     }
     return false;
 }
@@ -221,9 +219,7 @@ static bool keeps_waiting(struct joining *joining, const struct debt *debt)
         if (has_heard(joining->storm, hearers.targets.items[i].name))
             return false;
     if (!joining->was_member || !text_equal(debt->obligation->storm, joining->storm->key))
-        outbox_withhold(joining->settling->ledger, joining->settling->decision,
-                        (struct disposition){debt->target->name, debt->rule->name, HANDLING_STORM,
-                                             REASON_STORM_WAITS, NULL});
+        settle_withhold(joining->settling, debt, HANDLING_STORM, REASON_STORM_WAITS);
     joining->is_waiting = true;
     enlist(joining);
     join_lists(joining, &hearers);
@@ -279,9 +275,7 @@ static struct strings take(struct joining *joining, const struct debts *debts)
         const char *reason = !is_covered ? "it is more severe than the storm, so it is sent as well"
                              : own.targets.count ? name_hearers(arena, &own)
                                                  : NULL;
-        outbox_withhold(s->ledger, s->decision,
-                        (struct disposition){debt->target->name, debt->rule->name, HANDLING_STORM,
-                                             reason, NULL});
+        settle_withhold(s, debt, HANDLING_STORM, reason);
         if (is_covered)
             strings_add(arena, &absorbed, debt->target->name);
     }

@@ -33,9 +33,8 @@ static void open_again(struct ledger *ledger, const struct subject *subject,
         if (obligation->reached && text_equal(obligation->destination, destination))
             reason = obligation;
     }
-    struct tf_event event;
-    route_at(ledger, reason && reason->cause ? reason->cause : &problem->event, ledger->now,
-             &event);
+    struct tf_event event =
+        route_mark(ledger, problem_cause(problem, reason ? reason->cause : NULL), ledger->now);
     const struct rule *rule = reason ? ruleset_rule(ledger->ruleset, reason->rule) : NULL;
 
     struct decision *decision = ledger_decide(ledger, OCCASION_REJOIN, &event, subject->key);
@@ -124,7 +123,7 @@ static void note(struct ledger *ledger, const struct sent_report *report, struct
     past.type = lifecycle_opens(past.event.kind);
     if (past.type == PROBLEM_NONE)
         return;
-    struct subject *subject = subject_load(ledger, problem_subject_key(ledger->arena, past.key));
+    struct subject *subject = subject_load_for(ledger, past.key);
     if (!opens && report->in_order && is_followed(subject, past.key, report->destination))
         return;
     struct said *said = said_note(ledger, subject, past.key, report->destination);

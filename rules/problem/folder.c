@@ -9,7 +9,8 @@ static const char *label(const struct tf_event *event, const char *name)
     return pairs_get(&event->labels, name);
 }
 
-const char *folder_of(struct arena *arena, const struct tf_event *event)
+/* "prod/network", with its Terraform workspace if it has one; NULL if the event names none. */
+static const char *folder_of(struct arena *arena, const struct tf_event *event)
 {
     const char *path = label(event, LABEL_FOLDER), *workspace = label(event, LABEL_TF_WORKSPACE);
     return path && workspace ? arena_printf(arena, "%s (TF_WORKSPACE=%s)", path, workspace) : path;

@@ -4,8 +4,6 @@
 
 #include "tfbell/rules/problem.h"
 
-/* "prod/network", with its Terraform workspace if it has one; NULL if the event names none. */
-const char *folder_of(struct arena *arena, const struct tf_event *event);
 bool folder_is_same(const struct tf_event *a, const struct tf_event *b);
 
 /* The key of the problem of that type that the event is news of, or would open. */

@@ -70,9 +70,6 @@ void reports_number(struct arena *arena, struct problem *problem)
             continue;
         struct tf_event numbered = *cause;
         numbered.reports = reports_until(&problem->reports, cause->time);
-        const struct tf_event *kept = tf_event_keep(arena, &numbered);
-        for (size_t j = i; j < problem->owed.count; j++)
-            if (problem->owed.items[j]->cause == cause)
-                problem->owed.items[j]->cause = kept;
+        problem_replace_cause(problem, cause, tf_event_keep(arena, &numbered));
     }
 }

@@ -24,6 +24,11 @@ struct subject *subject_load(struct ledger *ledger, const char *key)
     return subject;
 }
 
+struct subject *subject_load_for(struct ledger *ledger, const char *problem_key)
+{
+    return subject_load(ledger, problem_subject_key(ledger->arena, problem_key));
+}
+
 /* A wake-up cannot be taken back, so one is added only if none will come in time. */
 static void schedule(struct ledger *ledger, struct subject *subject)
 {
@@ -113,6 +118,19 @@ struct obligation *problem_obligation(const struct problem *problem, const char 
             return obligation;
     }
     return NULL;
+}
+
+const struct tf_event *problem_cause(const struct problem *problem, const struct tf_event *cause)
+{
+    return cause ? cause : &problem->event;
+}
+
+void problem_replace_cause(struct problem *problem, const struct tf_event *old,
+                           const struct tf_event *cause)
+{
+    for (size_t i = 0; i < problem->owed.count; i++)
+        if (problem->owed.items[i]->cause == old)
+            problem->owed.items[i]->cause = cause;
 }
 
 int64_t problem_drifted_since(const struct problem *problem, const struct resource *resource)

@@ -257,10 +257,7 @@ static void note_change(struct ledger *ledger, struct problem *problem,
 
 void track_pin_causes(struct arena *arena, struct problem *problem)
 {
-    const struct tf_event *latest = tf_event_keep(arena, &problem->event);
-    for (size_t i = 0; i < problem->owed.count; i++)
-        if (!problem->owed.items[i]->cause)
-            problem->owed.items[i]->cause = latest;
+    problem_replace_cause(problem, NULL, tf_event_keep(arena, &problem->event));
 }
 
 static void count_report(struct arena *arena, struct problem *problem, struct tf_event *event,
@@ -314,10 +311,10 @@ static void open_problem(struct ledger *ledger, struct subject *subject, enum pr
         problem->event.resources = known;
 }
 
-static void mark_late(struct arena *arena, struct tf_event *event)
+void track_mark_late(struct arena *arena, struct tf_event *event)
 {
     if (!tf_event_has_flag(event, LABEL_LATE))
-        event->title = arena_printf(arena, "%s (already over)", event->title);
+        event->title = arena_printf(arena, "%s (already over)", text_or(event->title, ""));
     pairs_set(arena, &event->labels, LABEL_LATE, "true");
 }
 
@@ -362,7 +359,7 @@ struct effect track_event(struct ledger *ledger, struct subject *subject, struct
     if (late) {
         effect.late = true;
         strings_add(ledger->arena, &effect.remarks, late);
-        mark_late(ledger->arena, event);
+        track_mark_late(ledger->arena, event);
     } else {
         open_problem(ledger, subject, type, event, again, &effect);
     }

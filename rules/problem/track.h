@@ -41,6 +41,9 @@ struct effect track_event(struct ledger *ledger, struct subject *subject, struct
 /* The problem's latest event is about to be replaced, and stays the cause of what is owed. */
 void track_pin_causes(struct arena *arena, struct problem *problem);
 
+/* Says in the event's title and labels that its problem is over. */
+void track_mark_late(struct arena *arena, struct tf_event *event);
+
 /* Whether the event, which is of `subject`, would close the problem. */
 bool track_closes(const struct ledger *ledger, const struct subject *subject,
                   const struct problem *problem, const struct tf_event *event);

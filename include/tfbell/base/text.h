@@ -57,6 +57,7 @@ struct strings {
 
 void strings_add(struct arena *arena, struct strings *strings, const char *text);
 void strings_add_once(struct arena *arena, struct strings *strings, const char *text);
+void strings_remove(struct strings *strings, const char *text);
 bool strings_contain(const struct strings *strings, const char *text);
 void strings_sort(struct strings *strings);
 const char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);

@@ -182,6 +182,8 @@ const char *subject_encode(struct arena *arena, const struct subject *subject);
 const char *subject_record_key(struct arena *arena, const char *key);
 /* Gives the same subject each time that one ledger asks for it. */
 struct subject *subject_load(struct ledger *ledger, const char *key);
+/* The same, for the subject that a problem's key belongs to. */
+struct subject *subject_load_for(struct ledger *ledger, const char *problem_key);
 /* Also schedules its next wake-up. With no problem open, it is forgotten after `lifetime`. */
 void subject_save(struct ledger *ledger, struct subject *subject, int64_t lifetime);
 
@@ -199,6 +201,12 @@ void problem_tell(struct ledger *ledger, struct problem *problem, const char *de
 /* NULL if that rule has no obligation to that destination. */
 struct obligation *problem_obligation(const struct problem *problem, const char *rule,
                                       const char *destination);
+
+/* The event that an obligation's `cause` stands for. */
+const struct tf_event *problem_cause(const struct problem *problem, const struct tf_event *cause);
+/* Gives `cause` to each obligation that has `old`. */
+void problem_replace_cause(struct problem *problem, const struct tf_event *old,
+                           const struct tf_event *cause);
 
 /* Since when a resource of the problem's event is known to have drifted. */
 int64_t problem_drifted_since(const struct problem *problem, const struct resource *resource);
