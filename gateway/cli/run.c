@@ -53,12 +53,13 @@ static void send_apart(const struct invocation *invocation, const struct command
         signal(SIGINT, SIG_IGN);
         signal(SIGTERM, SIG_IGN);
         signal(SIGALRM, SIG_DFL);
-        judge_saved_plan(invocation->arena, line, invocation->operands.items[0], event);
+        const char *doubt =
+            judge_saved_plan(invocation->arena, line, invocation->operands.items[0], event);
         naming_admit(invocation->arena, event);
         alarm(LAST_SECOND);
         int complaints = dup(STDERR_FILENO);
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-        const char *trouble = send_event(invocation, event);
+        const char *trouble = text_or(send_event(invocation, event), doubt);
         if (trouble)
             dprintf(complaints, "tfbell run: %s\n", trouble);
         _exit(0);

@@ -269,16 +269,16 @@ bool drift_terraform_plan(struct arena *arena, const struct drift_target *target
     return planned;
 }
 
-bool terraform_plan_is_refresh_only(struct arena *arena, const struct drift_target *target,
-                                    const char *file)
+const struct plan_notes *terraform_show_saved(struct arena *arena,
+                                              const struct drift_target *target, const char *file,
+                                              struct error *error)
 {
     struct terraform_session session;
     struct tf_event unused = tf_event_of(KIND_OTHER);
-    struct error ignored;
-    if (!start_session(&session, arena, target, &ignored))
-        return false;
+    if (!start_session(&session, arena, target, error))
+        return NULL;
     session.plan_file = file;
-    return show(&session, &unused, &ignored) && plan_reader_notes(session.reader)->is_refresh_only;
+    return show(&session, &unused, error) ? plan_reader_notes(session.reader) : NULL;
 }
 
 /* Terragrunt has no shortcut for `workspace`. */

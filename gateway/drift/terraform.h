@@ -22,9 +22,10 @@ bool drift_terraform_plan(struct arena *arena, const struct drift_target *target
 bool drift_terraform_workspaces(struct arena *arena, const struct drift_target *target,
                                 struct tf_event *event, struct strings *names, struct error *error);
 
-/* Asks `show` about a saved plan, which may have been applied. False too if that fails. */
-bool terraform_plan_is_refresh_only(struct arena *arena, const struct drift_target *target,
-                                    const char *file);
+/* Asks `show` about a saved plan, which may have been applied. NULL if that fails. */
+const struct plan_notes *terraform_show_saved(struct arena *arena,
+                                              const struct drift_target *target, const char *file,
+                                              struct error *error);
 
 /* The words of $TF_CLI_ARGS and $TF_CLI_ARGS_subcommand, without quotes. */
 struct strings terraform_extra_arguments(struct arena *arena, const char *subcommand);

@@ -86,16 +86,25 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     return true;
 }
 
-void judge_saved_plan(struct arena *arena, const struct command_line *line, const char *binary,
-                      struct tf_event *event)
+const char *judge_saved_plan(struct arena *arena, const struct command_line *line,
+                             const char *binary, struct tf_event *event)
 {
     const int64_t *counts = event->counts;
     if (event->kind != KIND_RUN_APPLIED || !line->saved_plan || counts[COUNT_ADD] > 0 ||
         counts[COUNT_CHANGE] > 0 || counts[COUNT_DESTROY] > 0)
-        return;
+        return NULL;
     /* Somebody's script might take `show` for anything, so it is not run a second time. */
-    bool has_show = TEXT_IS_ONE_OF(line->program, "terraform", "tofu", "terragrunt");
+    if (!TEXT_IS_ONE_OF(line->program, "terraform", "tofu", "terragrunt"))
+        return NULL;
     struct drift_target target = {line->directory, binary, SHOW_TIMEOUT};
-    if (has_show && terraform_plan_is_refresh_only(arena, &target, line->saved_plan))
+    struct error error;
+    const struct plan_notes *notes = terraform_show_saved(arena, &target, line->saved_plan, &error);
+    if (!notes || notes->is_refresh_only)
         pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, "true");
+    if (notes)
+        return NULL;
+    event->message =
+        "The plan could not be read, so it counts as refresh-only and resolves nothing.";
+    return arena_printf(arena, "this apply resolves nothing, as its plan may be refresh-only: %s",
+                        error.text);
 }

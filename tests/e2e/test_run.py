@@ -10,6 +10,7 @@ from harness import BINARY, SECRET, Reply, environment, eventually
 from harness.terraform import PASSWORD, real_tools, write_files
 
 APPLIED = "echo 'Apply complete! Resources: 1 imported, 12 added, 0 changed, 3 destroyed.'"
+IDLE = "echo 'Apply complete! Resources: 0 added, 0 changed, 0 destroyed.'"
 FAILED = "echo 'a.b: Creating...'; echo 'Error: No quota' >&2; exit 1"
 GITHUB = {"GITHUB_RUN_ID": 7, "GITHUB_SERVER_URL": "https://github.example.com",
           "GITHUB_REPOSITORY": "acme/infra", "GITHUB_ACTOR": "ada", "GITHUB_SHA": "c0ffee"}
@@ -114,12 +115,24 @@ def test_only_a_whole_apply_of_the_same_folder_resolves_the_page(tfbell, terrafo
     run(APPLIED, "apply", "-target", "a.b")
     run(APPLIED, "apply", env={"TF_CLI_ARGS_apply": "-refresh-only"})
     run(APPLIED + "; echo 'Warning: Applied changes may be incomplete'", "apply", "saved")
-    idle = "echo 'Apply complete! Resources: 0 added, 0 changed, 0 destroyed.'"
-    run("echo 'This is a refresh-only plan, so'; " + idle)
+    run("echo 'This is a refresh-only plan, so'; " + IDLE)
     assert "both called" in run(APPLIED, "apply", folder="staging/db").stderr
     assert pagerduty.actions == ["trigger"]
     run(APPLIED, "apply")
     assert pagerduty.actions == ["trigger", "resolve"]
+
+
+@pytest.mark.parametrize("show", ["exit 1", "echo '{\"format_version\": \"1.2\", \"res'; exit"])
+def test_an_idle_saved_plan_that_cannot_be_shown_resolves_nothing(tfbell, terraform, gateway,
+                                                                  pagerduty, show):
+    bell = gateway({"sources": None, "destinations": {"oncall": pagerduty.destination()},
+                    "rules": [{"match": {"kind": "run.failed"}, "to": "oncall"}]}, start=False)
+    tfbell("run", "-c", bell.config, "--", terraform(FAILED), "apply", expect=1)
+    script = f'if [ "$1" = show ]; then {show}; fi; {IDLE}'
+    result = tfbell("run", "-c", bell.config, "--", terraform(script), "apply", "saved")
+    assert pagerduty.actions == ["trigger"]
+    [line] = result.stderr.splitlines()
+    assert "resolves nothing" in line
 
 
 def test_an_interrupt_of_the_whole_job_reaches_terraform_once(terraform, webhook, posted, tmp_path):
