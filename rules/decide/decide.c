@@ -286,13 +286,11 @@ static void close_under_former_names(struct ledger *ledger, struct subject *subj
 }
 
 /* Whether the event has anything to do with its subject's record. */
-static bool needs_record(struct ledger *ledger, const char *key, const struct tf_event *event)
+static bool needs_record(const struct ledger *ledger, const struct tf_event *event)
 {
-    /* It may have the reason of an open warning. Most objects have none, and get no record. */
-    if (event->kind == KIND_CLUSTER_NORMAL && subject_load(ledger, key)->problems.count > 0)
-        return true;
-    return kind_is_run(event->kind) || lifecycle_opens(event->kind) != PROBLEM_NONE ||
-           lifecycle_ends(event) != PROBLEM_NONE || lifecycle_closes(ledger->ruleset, event);
+    return kind_is_run(event->kind) || event->kind == KIND_CLUSTER_NORMAL ||
+           lifecycle_opens(event->kind) != PROBLEM_NONE || lifecycle_ends(event) != PROBLEM_NONE ||
+           lifecycle_closes(ledger->ruleset, event);
 }
 
 struct decision *decide_event(struct ledger *ledger, const struct arrival *given)
@@ -302,7 +300,7 @@ struct decision *decide_event(struct ledger *ledger, const struct arrival *given
     arrival->event.team = teams_owner(&ledger->ruleset->teams, &given->event, ledger->now, NULL);
     const char *key = lifecycle_subject_key(ledger->arena, &arrival->event);
     enum occasion occasion = arrival->again ? OCCASION_REROUTE : OCCASION_EVENT;
-    bool has_record = needs_record(ledger, key, &arrival->event);
+    bool has_record = needs_record(ledger, &arrival->event);
     struct subject *subject =
         has_record ? subject_load(ledger, key) : subject_decode(ledger->arena, key, NULL);
     if (ledger->incomplete) {

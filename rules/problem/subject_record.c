@@ -223,6 +223,7 @@ struct subject *subject_decode(struct arena *arena, const char *key, const char 
     read_storm(arena, json_object(json, "storm"), &subject->storm);
     read_times(json_object(json, "closed"), subject->closed);
     subject->closers = read_pairs(arena, json, "closers");
+    subject->normal = read_pairs(arena, json, "normal");
     read_times(json_object(json, "ended"), subject->ended);
     read_said(arena, json_array(json, "said"), subject);
     subject->stormed = read_pairs(arena, json, "stormed");
@@ -473,6 +474,7 @@ const char *subject_encode(struct arena *arena, const struct subject *subject)
     json_close(&out, ']');
     write_times(&out, "closed", subject->closed);
     put_pairs(&out, "closers", &subject->closers);
+    put_pairs(&out, "normal", &subject->normal);
     write_times(&out, "ended", subject->ended);
     json_put_optional(&out, "runs", subject->runs);
     if (subject->storm.sent.count || subject->storm.name)

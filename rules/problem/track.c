@@ -4,6 +4,7 @@
 #include "track.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "folder.h"
 #include "lifecycle.h"
@@ -149,6 +150,27 @@ static void close_problems(struct ledger *ledger, struct subject *subject, struc
     }
 }
 
+/* When a Normal event last had this event's reason, or 0. */
+static int64_t normal_time(const struct subject *subject, const struct tf_event *event)
+{
+    const char *reason = text_or(pairs_get(&event->labels, LABEL_REASON), "");
+    int64_t time;
+    return timestamp_parse(pairs_get(&subject->normal, reason), &time) ? time : 0;
+}
+
+/* The Warning that a Normal event ends may be yet to come. */
+static void note_normal(struct arena *arena, struct subject *subject, const struct tf_event *event)
+{
+    const char *reason = pairs_get(&event->labels, LABEL_REASON);
+    if (!reason || event->time <= normal_time(subject, event))
+        return;
+    pairs_remove(&subject->normal, reason);
+    if (subject->normal.count == REMEMBERED_REASONS)
+        pairs_remove(&subject->normal, subject->normal.items[0].name);
+    pairs_set(arena, &subject->normal, reason,
+              arena_strdup(arena, timestamp_format(event->time).text));
+}
+
 /* NULL if the event is not late. */
 static const char *why_late(struct arena *arena, const struct subject *subject,
                             enum problem_type type, const struct tf_event *event, bool again)
@@ -158,10 +180,10 @@ static const char *why_late(struct arena *arena, const struct subject *subject,
         return "it is late: its problem was resolved since it first came";
     if (type == PROBLEM_APPROVAL && run_memory_has_moved_on(subject, event))
         return "it is late: its run has moved on";
-    if (opening_time(type, event) < folder_closed(subject, type, event))
+    int64_t end = MAX(folder_closed(subject, type, event), normal_time(subject, event));
+    if (opening_time(type, event) < end)
         return arena_printf(arena, "it is late: it happened at %s, and that was over by %s",
-                            timestamp_format(event->time).text,
-                            timestamp_format(subject->closed[type]).text);
+                            timestamp_format(event->time).text, timestamp_format(end).text);
     /* The `late` label came from a gateway that forwarded the event. */
     return tf_event_has_flag(event, LABEL_LATE) ? "it is late: its sender says so" : NULL;
 }
@@ -348,6 +370,8 @@ struct effect track_event(struct ledger *ledger, struct subject *subject, struct
     event->undated = false;
     if (kind_is_run(event->kind))
         effect.shows_phase = run_memory_note(ledger->arena, subject, event);
+    if (event->kind == KIND_CLUSTER_NORMAL)
+        note_normal(ledger->arena, subject, event);
     if (!event->title)
         event->title = tf_event_headline(ledger->arena, event);
     close_problems(ledger, subject, event, &effect);

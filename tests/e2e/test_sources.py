@@ -150,6 +150,20 @@ def test_a_healthy_event_resolves_its_own_objects_page(gateway, pagerduty, kind,
     assert "infra/broken" in standing.text
 
 
+def test_a_warning_that_comes_after_its_recovery_pages_nobody(gateway, pagerduty, store):
+    bell = gateway(rules({"type": "kubernetes"}, pagerduty, kind="cluster.warning"))
+    for name, reason, type, minutes_ago in [
+        ("mended", "Reconcile", "Normal", 5), ("mended", "Reconcile", "Warning", 6),
+        ("broken-again", "Reconcile", "Normal", 5), ("broken-again", "Reconcile", "Warning", 4),
+        ("unrelated", "Pulling", "Normal", 5), ("unrelated", "Reconcile", "Warning", 6),
+    ]:
+        at = time.strftime("%FT%TZ", time.gmtime(time.time() - 60 * minutes_ago))
+        post(bell, {**cluster_event(reason, "Workspace", name, type), "lastTimestamp": at})
+    bell.wait_for_log("accepted", count=6)
+    assert [line.to for line in bell.logged("accepted", kind="cluster.warning")] == [
+        [], ["out"], ["out"]]
+
+
 def test_a_watch_of_the_newer_api_is_read(gateway, webhook):
     bell = gateway(rules({"type": "kubernetes"}, webhook, **{"labels.component": "kubelet"}))
 

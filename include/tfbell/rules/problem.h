@@ -136,6 +136,7 @@ struct subject {
     int64_t closed[PROBLEM_TYPES]; /* an event older than this is late */
     struct pairs closers;          /* by type: which folder set `closed`, if one did */
     int64_t ended[PROBLEM_TYPES];  /* when resolves were last queued, other than by a replay */
+    struct pairs normal;           /* of a cluster object: when each reason was last Normal */
     const char *runs;              /* how far its latest runs have come; see run_memory.c */
     struct storm storm;
     struct pairs stormed; /* the storms that it has joined, as in a problem's `storms` */
