@@ -80,10 +80,16 @@ static void record_sent(struct result *result, size_t index)
     const struct destination *destination = result->destination;
     metrics_observe_delivery(destination->name,
                              item->age + clock_elapsed() - result->delivery->started);
-    if (destination->fallback.to.count > 0) {
+    if (destination->fallback.to.count > 0)
         put(result, decide_unsent_key(arena, &result->delivery->notices[index]), NULL, 0);
-        put(result, decide_refusal_key(arena, destination->name, item->lane), NULL, 0);
-    }
+}
+
+/* The item leaves its lane, so what joins the lane no longer waits behind a refusal. */
+static void forget_refusal(struct result *result, const struct store_item *item)
+{
+    const struct destination *destination = result->destination;
+    if (destination->fallback.to.count > 0)
+        put(result, decide_refusal_key(result->job->arena, destination->name, item->lane), NULL, 0);
 }
 
 /* Puts back into the report the `closes` that decide_recheck took out, since the destination may
@@ -176,6 +182,8 @@ static void record_attempt(struct result *result, size_t index, const struct out
            "reason", reason);
     if (fate == STORE_DONE)
         record_sent(result, index);
+    if (fate != STORE_RETRY)
+        forget_refusal(result, item);
 }
 
 /* Keeps, for every replica to see, why the destination is failing. */
@@ -324,6 +332,7 @@ void result_drop(struct db *db, const struct delivery *delivery, const char *rea
     job_add_settlement(arena, &result->commit, item, STORE_DONE)->note =
         history_note(arena, notice->id, clock_now(), item->attempts, "dropped", reason);
     record_report(result, 0, STORE_DONE);
+    forget_refusal(result, item);
     if (result->destination->fallback.to.count > 0)
         put(result, decide_unsent_key(arena, notice), NULL, 0);
     metrics_add(METRIC_ATTEMPTS, result->destination->name, "dropped", 1);

@@ -1,6 +1,7 @@
 """A destination that is down or refuses: its fallback gets a copy, and nothing is left open."""
 
-from harness import HANG, WebhookReceiver, eventually, tfc
+from harness import HANG, Smtp, WebhookReceiver, eventually, tfc
+from harness.admin import ADMIN, Admin
 
 
 def paging(pagerduty, backup, after="300ms", **keys):
@@ -58,6 +59,32 @@ def test_a_page_that_is_given_up_is_copied_at_once(gateway, pagerduty, webhook, 
     bell = gateway(paging(pagerduty, webhook.destination(), "1h", retry={"give_up": "300ms"}))
     bell.post(tfc.run("errored"))
     assert "gave up" in webhook.wait(1)[0]["fallback"]["reason"]
+
+
+def test_all_that_a_refused_login_holds_up_is_copied(gateway, webhook, own, ca, store):
+    smtp = own(Smtp("starttls", ca.issue(), ("bell", "right")))
+    mail = smtp.destination(username="bell", password="wrong",
+                            fallback={"to": "backup", "after": "1s"})
+    bell = gateway({"ca_file": ca.file, "retry": {"max": "1h"}, "rules": [{"to": "mail"}],
+                    "destinations": {"mail": mail, "backup": webhook.destination()}})
+    for workspace in "aabbc":
+        bell.post(tfc.run("errored", workspace))
+    webhook.wait(5)
+
+
+def test_a_refusal_ends_with_its_message(gateway, webhook, pagerduty, store):
+    webhook.always(401)
+    out = webhook.destination(retry={"give_up": "300ms"}, fallback={"to": "oncall", "after": "1h"})
+    bell = gateway({"destinations": {"out": out, "oncall": pagerduty.destination(rate="off")},
+                    "admin": ADMIN, "rules": [{"to": "out"}]})
+    bell.post(tfc.run("errored"))
+    bell.wait_for_log("dead")
+    eventually(lambda: not Admin(bell).items("deliveries"), "its death to be recorded")
+    webhook.recover()
+    webhook.script(500, 500)
+    bell.post(tfc.drift())
+    bell.wait_for_log("sent", destination="out")
+    assert len(bell.logged("fallback")) == 1
 
 
 def test_a_copy_goes_no_further(gateway, pagerduty, webhook, own, store):
