@@ -2,6 +2,8 @@
  * queue for enrichment. */
 #include "admission.h"
 
+#include "tfbell/rules/problem.h"
+
 bool admission_defers(const struct config *config, const struct tf_event *event)
 {
     const struct source *source = event->source ? config_source(config, event->source) : NULL;
@@ -23,10 +25,15 @@ void admission_record(const struct config *config, struct ledger *ledger,
         commit->claim = claim.key;
         commit->claim_lifetime = claim.lifetime;
     }
-    if (admission_defers(config, &arrival->event))
-        queue(ledger->arena, commit, &arrival->event, arrival_encode(ledger->arena, arrival));
-    else
-        decide_event(ledger, arrival);
+    /* A backlog that fills the store must not keep out trouble or its end. */
+    const struct tf_event *event = &arrival->event;
+    if (admission_defers(config, event)) {
+        queue(ledger->arena, commit, event, arrival_encode(ledger->arena, arrival));
+        commit->is_urgent = event->severity >= SEVERITY_WARNING || problem_is_full_success(event);
+    } else {
+        event = &decide_event(ledger, arrival)->event;
+        commit->is_urgent = event->severity >= SEVERITY_WARNING || event->resolves.count > 0;
+    }
 }
 
 void admission_report(const struct config *config, struct ledger *ledger,

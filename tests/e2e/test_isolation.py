@@ -96,6 +96,28 @@ def test_dead_messages_give_way_to_new_events(gateway, webhook, pagerduty, store
     assert dead("gone") > 10 and dead("oncall") == 1
 
 
+def test_a_backlog_that_fills_the_store_leaves_room_for_a_page_and_its_end(gateway, webhook,
+                                                                           pagerduty, store):
+    webhook.down()
+    bell = gateway({
+        "max_storage": "1MiB",
+        "destinations": {"gone": webhook.destination(), "oncall": pagerduty.destination()},
+        "rules": [FAILURES, {"to": "gone"}],
+    })
+
+    def taken_of(status):
+        bodies = (tfc.run(status, "busy", message="x" * 7000) for _ in range(1000))
+        return next(count for count, body in enumerate(bodies)
+                    if bell.post(body, expect=None).status == 503)
+
+    assert taken_of("planning") > 50
+    bell.post(tfc.run("errored", "prod-db"))
+    pagerduty.wait(1)
+    bell.post(tfc.run("applied", "prod-db"))
+    eventually(lambda: not pagerduty.alerts, "the resolve")
+    assert taken_of("errored") < 50, "that room is limited too"
+
+
 def unfinished(status, body="", **headers):
     """An answer that promises more of a body than it sends."""
     return Reply(status, body, {"Content-Length": 1000, **headers})

@@ -69,7 +69,7 @@ static void run_commit(struct database *db, const struct store_commit *commit,
     reply->status = check_commit(db, commit);
     if (reply->status != STORE_OK)
         return;
-    if (db->broken || (db->full && commit->claim)) {
+    if (db->broken || trim_refuses(db, commit)) {
         refuse(db, reply, batch_trouble(db));
         return;
     }

@@ -170,3 +170,5 @@ bool history_remove_oldest(struct database *db, int64_t time);
 /* Removes a little of what has expired or does not fit: enough to keep up with what was written,
  * and with `tidy` a step more. */
 void trim_step(struct database *db, bool tidy);
+/* Whether the store is too full for the commit. */
+bool trim_refuses(struct database *db, const struct store_commit *commit);

@@ -4,6 +4,7 @@
 
 #define SWEEP_ROWS 512
 #define SWEEP_AFTER_ADDED (SWEEP_ROWS / 4) /* a sweep outruns the writers fourfold */
+#define RESERVE_SHARE 10                   /* urgent commits may go a tenth beyond the size limit */
 #define TRIM_STEPS 16 /* in one transaction, and one more for each entry that it added */
 
 struct sweep_queries {
@@ -45,14 +46,20 @@ static void sweep_table(struct database *db, struct expiry_sweep *sweep,
 }
 
 /* Free pages do not count: they are used again before the file grows. */
-static bool over_size_limit(struct database *db)
+static bool is_over(struct database *db, int64_t limit)
 {
     struct sql *sql = &db->sql;
-    if (db->limits.bytes <= 0)
+    if (limit <= 0)
         return false;
     int64_t pages = sql_number(sql, sql_plain(sql, "PRAGMA page_count")) -
                     sql_number(sql, sql_plain(sql, "PRAGMA freelist_count"));
-    return pages * DATABASE_PAGE_BYTES > db->limits.bytes;
+    return pages * DATABASE_PAGE_BYTES > limit;
+}
+
+bool trim_refuses(struct database *db, const struct store_commit *commit)
+{
+    return db->full && commit->claim &&
+           (!commit->is_urgent || is_over(db, db->limits.bytes + db->limits.bytes / RESERVE_SHARE));
 }
 
 /* The queue with the most dead items, if the dead of all queues outnumber the log's entries. So a
@@ -83,7 +90,7 @@ static bool make_room(struct database *db)
 /* Gives false once there is no more to remove. */
 static bool trim(struct database *db)
 {
-    if (over_size_limit(db)) {
+    if (is_over(db, db->limits.bytes)) {
         db->full = !make_room(db);
         return !db->full;
     }

@@ -139,6 +139,7 @@ struct store_settlement {
 struct store_commit {
     const char *claim; /* must not have been claimed within its lifetime; NULL claims nothing */
     int64_t claim_lifetime;
+    bool is_urgent; /* see store_limits */
     ARRAY(struct store_guard) guards;
     ARRAY(struct store_write) writes;
     ARRAY(struct store_push) pushes;
@@ -198,7 +199,8 @@ struct store_limits {
     /* All that is stored. To stay below it the log is trimmed; or, while dead items outnumber its
      * entries, the oldest of them are dropped from the queue that has most, which is logged.
      * Pending items and records never go: once they alone fill it, commits with a claim are refused
-     * until there is room. */
+     * until there is room. SQLite, which has no spool behind it, takes urgent ones up to a tenth
+     * beyond. */
     int64_t bytes;
 };
 
