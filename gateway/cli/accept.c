@@ -10,6 +10,7 @@ static const struct flag flags[] = {
     {"reason", 0, "TEXT", "why, for whoever hears of it again"},
     {"undo", 0, NULL, "take it back, so that drift which is still there is announced now"},
     FLAG_BY,
+    FLAGS_FILTER,
     FLAG_LIMIT(REMOTE_LIMIT),
     {0},
 };
@@ -68,6 +69,8 @@ static int run(const struct invocation *invocation)
         return command_misused(invocation, "--undo takes neither --for nor --reason");
     if (key.count == 0 && (undoes || span || reason))
         return command_misused(invocation, "give the key of a problem");
+    if (key.count > 0 && remote_is_filtered(invocation))
+        return command_misused(invocation, "only the list can be narrowed");
     if (key.count == 0)
         return remote_list(invocation, &(struct remote_list){.path = "/acceptances",
                                                              .usual_limit = REMOTE_LIMIT,

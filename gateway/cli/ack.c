@@ -10,6 +10,7 @@ static const struct flag flags[] = {
     {"note", 0, "TEXT", "what you are doing about it"},
     {"undo", 0, NULL, "take it back, so that what is owed is sent now"},
     FLAG_BY,
+    FLAGS_FILTER,
     FLAG_LIMIT(REMOTE_LIMIT),
     {0},
 };
@@ -43,6 +44,8 @@ static int run(const struct invocation *invocation)
         return command_misused(invocation, "--undo takes neither --for nor --note");
     if (keys->count == 0 && (undoes || span || note))
         return command_misused(invocation, "give the key of a problem");
+    if (keys->count > 0 && remote_is_filtered(invocation))
+        return command_misused(invocation, "only the list can be narrowed");
     if (keys->count == 0)
         return remote_list(invocation,
                            &(struct remote_list){.path = "/acks",

@@ -106,6 +106,20 @@ def test_accepted_drift_is_never_called_cleared_and_comes_back_with_its_reason(
     assert len(admin.items("problems")[0]["resources"]) == 2 and not admin.items("acceptances")
 
 
+def test_both_lists_take_the_filters_of_problems(start):
+    admin = start()
+    drift(admin, "a.x")
+    admin.gateway.post(tfc.run("errored"))
+    admin.command("ack", RUN)
+    admin.command("accept", DRIFT, "--for", "1d", "--reason", "known")
+    for command, path, key in ("ack", "acks", RUN), ("accept", "acceptances", DRIFT):
+        assert key in admin.command(command, "--workspace", "prod-*").stdout
+        assert admin.command(command, "--team", "web").stdout == "Nothing matches.\n"
+        assert "only the list" in admin.command(command, "--undo", key, "--team", "web",
+                                                expect=64).stderr
+        assert len(admin.items(path, problem=key)) == 1
+
+
 def test_nothing_acts_on_a_newer_problem_than_was_seen(start):
     admin = start()
     drift(admin, "a.x")
