@@ -148,6 +148,30 @@ def test_a_page_is_sent_again_if_an_older_resolve_lands_after_it(gateway, redis,
     assert pagerduty.actions == ["trigger", "trigger", "resolve", "trigger"]
 
 
+@pytest.mark.parametrize("taker", [0, 1], ids=["at_the_same_replica", "at_another"])
+def test_a_resolve_that_the_spool_retries_is_not_the_last_word(gateway, redis, pagerduty, taker):
+    bells = replicas(gateway, failures_to(pagerduty), redis)
+    wait_for_copies(post(bells[0], "errored", "prod-db"), *bells)
+    settle(redis, *bells)
+    # The replay would send a resolve of its own after a page that is younger than this.
+    aged = time.monotonic() + 2
+    eventually(lambda: time.monotonic() > aged, "the page to age")
+    pagerduty.always(lambda request: 500 if request["event_action"] == "resolve" else None)
+    redis.kill()
+    post(bells[0], "applied", "prod-db")
+    bells[0].wait_for_failure()
+    redis.start()
+    bells[0].wait_for_log("accepted", kind=APPLIED, spooled=None)
+    eventually(lambda: Admin(bells[taker]).get("status")["store"]["up"], "Redis to be back")
+    [newer] = post(bells[taker], "errored", "prod-db")
+    pagerduty.wait(2)
+
+    pagerduty.recover()
+    settle(redis, *bells)
+    [alert] = pagerduty.alerts.values()
+    assert newer in alert.text and pagerduty.actions == ["trigger", "trigger", "resolve", "trigger"]
+
+
 def test_a_page_that_waited_in_redis_wakes_nobody_if_the_spool_knows_it_is_over(gateway, redis,
                                                                                 pagerduty):
     [bell] = replicas(gateway, failures_to(pagerduty), redis, 1)
