@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #define MAX_TERMS 20
-#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define RUN_ID_LENGTH 20 /* in HCP Terraform, with its "run-" */
 
 /* In the order of the enum. */

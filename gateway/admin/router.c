@@ -102,9 +102,7 @@ static bool match_path(struct call *call, const char *pattern)
 /* A filter that was mistyped and ignored would give a wrong answer that looks right. */
 static bool check_parameters(struct call *call, const struct route *route, struct error *error)
 {
-    struct strings known = {0}, seen = {0};
-    for (const char *const *name = route->parameters; name && *name; name++)
-        strings_add(call->arena, &known, *name);
+    struct strings known = strings_of(route->parameters), seen = {0};
     for (size_t i = 0; i < call->request->query.count; i++) {
         const char *name = call->request->query.items[i].name;
         if (!strings_contain(&known, name))

@@ -4,9 +4,6 @@
 
 #include "sections.h"
 
-static const char name_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-
 const struct option_spec config_retry_options[] = {
     {OPTION("min", DURATION, struct retry_policy, min), .min = 1,
      .help = "The wait before the first retry."},
@@ -58,7 +55,7 @@ size_t config_count_entries(struct option_reader *reader, const struct node *map
 /* Names stand unescaped in URL paths, log lines and metrics. */
 void config_check_name(struct option_reader *reader, const struct node *name, const char *what)
 {
-    size_t length = strspn(name->text, name_characters);
+    size_t length = strspn(name->text, LETTERS_AND_DIGITS "-_.");
     if (name->text[length] || length > TARGET_NAME_MAX || !isalnum((unsigned char)name->text[0]))
         diagnose(reader->diagnostics, name->at,
                  "a %s's name must start with a letter or digit, and have at most %d letters, "

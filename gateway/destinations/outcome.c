@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #define MASK "[hidden]"
-#define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 /* Shorter pieces of a secret say little about it, and would blank out ordinary words. */
 #define SHORTEST_PIECE 6
 /* No word is this long, but a credential in base64 or hex is. */

@@ -14,7 +14,7 @@
 #include "tfbell/base/timestamp.h"
 
 #define MAX_KEYS 64
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define NAME_LETTERS LETTERS_AND_DIGITS "_.-"
 
 static const char *const level_names[] = {"trace", "debug", "info", "warn", "error"};
 

@@ -94,7 +94,7 @@ const char *agent_line_name(const struct agent_line *line, const char *key)
 /* Go appends what varies to what does not, so the words end at the first that is not plain. */
 static size_t plain_length(const char *message)
 {
-    size_t plain = strspn(message, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ ,'-");
+    size_t plain = strspn(message, CAPITALS SMALL_LETTERS " ,'-");
     const char *rest = message + plain;
     bool ends_a_word = !*rest || (strchr(":.;", *rest) && (!rest[1] || rest[1] == ' '));
     while (!ends_a_word && plain > 0 && message[plain - 1] != ' ')
@@ -120,7 +120,7 @@ const char *agent_line_summary(struct arena *arena, const struct agent_line *lin
     const char *status = pairs_get(&line->keys, "status");
     if (consists_of(status, "0123456789", 3))
         buffer_printf(&out, ": status %s", status);
-    if (consists_of(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ", strlen("OPTIONS")))
+    if (consists_of(method, CAPITALS, strlen("OPTIONS")))
         buffer_printf(&out, " (%s)", method);
     return buffer_finish(&out, arena);
 }

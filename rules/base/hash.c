@@ -11,15 +11,22 @@ static const char hex_digits[] = "0123456789abcdef";
 static const char base64_digits[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+/* OpenSSL's own writes capitals, and stored ids are in small letters. */
+static void write_hex(char *out, const unsigned char *bytes, size_t length)
+{
+    for (; length > 0; bytes++, length--) {
+        *out++ = hex_digits[*bytes >> 4];
+        *out++ = hex_digits[*bytes & 15];
+    }
+    *out = '\0';
+}
+
 struct hash_text hash_bytes(const void *bytes, size_t length)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
     SHA256(bytes, length, digest);
-    struct hash_text hash = {""};
-    for (size_t i = 0; i < (sizeof hash.text - 1) / 2; i++) {
-        hash.text[2 * i] = hex_digits[digest[i] >> 4];
-        hash.text[2 * i + 1] = hex_digits[digest[i] & 15];
-    }
+    struct hash_text hash;
+    write_hex(hash.text, digest, (sizeof hash.text - 1) / 2);
     return hash;
 }
 
@@ -66,13 +73,8 @@ bool secret_equal(const char *a, const char *b)
 
 void hex_encode(struct buffer *out, const void *bytes, size_t length)
 {
-    char *end = buffer_reserve(out, 2 * length);
+    write_hex(buffer_reserve(out, 2 * length), bytes, length);
     out->length += 2 * length;
-    for (const unsigned char *at = bytes; length > 0; at++, length--) {
-        *end++ = hex_digits[*at >> 4];
-        *end++ = hex_digits[*at & 15];
-    }
-    *end = '\0';
 }
 
 void base64_encode(struct buffer *out, const void *bytes, size_t length)

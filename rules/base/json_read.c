@@ -70,6 +70,13 @@ static long escaped_unit(const char *at)
     return strtol(digits, NULL, 16);
 }
 
+long json_surrogate_pair(const char *at)
+{
+    long high = escaped_unit(at);
+    long low = high >= 0xD800 && high <= 0xDBFF ? escaped_unit(at + ESCAPE_LENGTH) : -1;
+    return low >= 0xDC00 && low <= 0xDFFF ? 0x10000 + ((high - 0xD800) << 10) + low - 0xDC00 : 0;
+}
+
 /* Mends the escape that starts here and gives its length, or 0 if it is malformed. */
 static size_t mend_escape(char *at)
 {
@@ -78,11 +85,8 @@ static size_t mend_escape(char *at)
     long unit = escaped_unit(at);
     if (unit < 0)
         return 0;
-    if (unit >= 0xD800 && unit <= 0xDBFF) {
-        long low = escaped_unit(at + ESCAPE_LENGTH);
-        if (low >= 0xDC00 && low <= 0xDFFF)
-            return 2 * ESCAPE_LENGTH;
-    }
+    if (unit >= 0xD800 && json_surrogate_pair(at))
+        return 2 * ESCAPE_LENGTH;
     if (unit == 0 || (unit >= 0xD800 && unit <= 0xDFFF))
         memcpy(at, REPLACEMENT_ESCAPE, ESCAPE_LENGTH);
     return ESCAPE_LENGTH;

@@ -4,6 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct strings strings_of(const char *const *words)
+{
+    struct strings list = {.items = (const char **)words};
+    while (words && words[list.count])
+        list.count++;
+    return list;
+}
+
 void strings_add(struct arena *arena, struct strings *strings, const char *text)
 {
     *ARRAY_ADD(arena, strings) = text;

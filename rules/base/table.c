@@ -109,3 +109,15 @@ void table_clear(struct table *table, void (*dispose)(void *))
     free(table->buckets);
     *table = (struct table){0};
 }
+
+static void clear_keys(void *table)
+{
+    table_clear(table, NULL);
+}
+
+struct table *table_new(struct arena *arena)
+{
+    struct table *table = ARENA_NEW(arena, struct table);
+    arena_defer(arena, clear_keys, table);
+    return table;
+}

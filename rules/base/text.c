@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define REPLACEMENT "\xEF\xBF\xBD"
 #define ELLIPSIS "\xE2\x80\xA6"
@@ -42,6 +43,14 @@ bool text_starts_like(const char *text, const char *prefix)
 bool text_is_word(const char *bytes, size_t length, const char *word)
 {
     return word && strlen(word) == length && strncasecmp(bytes, word, length) == 0;
+}
+
+int text_index(const char *text, const char *const *words)
+{
+    for (int i = 0; text && words[i]; i++)
+        if (strcasecmp(words[i], text) == 0)
+            return i;
+    return -1;
 }
 
 bool text_is_web_url(const char *text)
@@ -198,11 +207,6 @@ static bool same_letter(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
@@ -215,12 +219,12 @@ static size_t edit_distance(const char *a, const char *b)
         for (size_t j = 0; j <= b_length; j++) {
             size_t best = i + j;
             if (i > 0 && j > 0) {
-                best = least(cost[i - 1][j], cost[i][j - 1]) + 1;
-                best = least(best, cost[i - 1][j - 1] + (size_t)!same_letter(a[i - 1], b[j - 1]));
+                best = (size_t)MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+                best = MIN(best, cost[i - 1][j - 1] + (size_t)!same_letter(a[i - 1], b[j - 1]));
             }
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
                 same_letter(a[i - 2], b[j - 1]))
-                best = least(best, cost[i - 2][j - 2] + (size_t)1);
+                best = MIN(best, cost[i - 2][j - 2] + (size_t)1);
             cost[i][j] = (unsigned char)best;
         }
     }

@@ -17,10 +17,6 @@
     "{\"type\":\"object\",\"additionalProperties\":{\"type\":[\"string\",\"number\",\"boolean\"]}" \
     "}"
 
-#define DIGITS "0123456789"
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
-
 static const struct rule_scope *scope_of(const struct option_reader *reader)
 {
     return reader->scope;
@@ -234,7 +230,7 @@ static const char *read_one_mention(struct option_reader *reader, const struct n
         return "channel";
     if (consists_of(bare, CAPITALS DIGITS) && strchr("UWS", bare[0]) && bare[1])
         return bare;
-    if (bare != text && consists_of(bare, SMALL_LETTERS CAPITALS DIGITS "._-"))
+    if (bare != text && consists_of(bare, LETTERS_AND_DIGITS "._-"))
         return text;
     diagnose(reader->diagnostics, node->at,
              "cannot mention \"%s\"; write here, channel, a Slack user or group id such as "

@@ -6,19 +6,11 @@
 #include "ruleset_index.h"
 #include "tfbell/base/timestamp.h"
 
-static void free_table(void *table)
-{
-    table_clear(table, NULL);
-}
-
 static bool read_team_windows(struct option_reader *reader, const struct node *node,
                               const struct teams *teams, struct window *window)
 {
-    *window = (struct window){.name = window->name,
-                              .days = EVERY_DAY,
-                              .to = DAY,
-                              .by_team = ARENA_NEW(reader->arena, struct table)};
-    arena_defer(reader->arena, free_table, window->by_team);
+    *window = (struct window){
+        .name = window->name, .days = EVERY_DAY, .to = DAY, .by_team = table_new(reader->arena)};
 
     bool ok = teams_exist(reader, teams, node);
     for (size_t i = 0; i < teams->count; i++) {

@@ -4,64 +4,41 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tfbell/base/table.h"
-
-/* Holds positions in the arrays rather than addresses, since the arrays move as they grow. */
-struct ruleset_index {
-    struct table targets;
-    struct table team_targets;
-    struct table rules;
-};
-
-static void free_index(void *resource)
-{
-    struct ruleset_index *index = resource;
-
-    table_clear(&index->targets, NULL);
-    table_clear(&index->team_targets, NULL);
-    table_clear(&index->rules, NULL);
-}
-
-static struct ruleset_index *index_of(struct arena *arena, struct ruleset *ruleset)
-{
-    if (!ruleset->index) {
-        ruleset->index = ARENA_NEW(arena, struct ruleset_index);
-        arena_defer(arena, free_index, ruleset->index);
-    }
-    return ruleset->index;
-}
-
-static void index_name(struct arena *arena, struct table *table, const char *name, size_t position)
+static void index_name(struct arena *arena, struct table **index, const char *name, size_t position)
 {
     size_t *kept = ARENA_NEW(arena, size_t);
 
     *kept = position;
-    table_put(table, name, kept);
+    if (!*index)
+        *index = table_new(arena);
+    table_put(*index, name, kept);
+}
+
+static const size_t *position_of(const struct table *index, const char *name)
+{
+    return index && name ? table_get(index, name) : NULL;
 }
 
 void ruleset_add_target(struct arena *arena, struct ruleset *ruleset, struct target target)
 {
-    index_name(arena, &index_of(arena, ruleset)->targets, target.name, ruleset->targets.count);
+    index_name(arena, &ruleset->target_index, target.name, ruleset->targets.count);
     *ARRAY_ADD(arena, &ruleset->targets) = target;
 }
 
 void ruleset_add_team_target(struct arena *arena, struct ruleset *ruleset, struct target target)
 {
-    index_name(arena, &index_of(arena, ruleset)->team_targets, target.name,
-               ruleset->team_targets.count);
+    index_name(arena, &ruleset->team_target_index, target.name, ruleset->team_targets.count);
     *ARRAY_ADD(arena, &ruleset->team_targets) = target;
 }
 
 void ruleset_index_rule(struct arena *arena, struct ruleset *ruleset, size_t position)
 {
-    index_name(arena, &index_of(arena, ruleset)->rules, ruleset->rules.items[position].name,
-               position);
+    index_name(arena, &ruleset->rule_index, ruleset->rules.items[position].name, position);
 }
 
 const struct target *ruleset_target(const struct ruleset *ruleset, const char *name)
 {
-    const size_t *position =
-        ruleset->index && name ? table_get(&ruleset->index->targets, name) : NULL;
+    const size_t *position = position_of(ruleset->target_index, name);
 
     CHECK(!position || ruleset->targets.items);
     return position ? &ruleset->targets.items[*position] : NULL;
@@ -69,8 +46,7 @@ const struct target *ruleset_target(const struct ruleset *ruleset, const char *n
 
 const struct target *ruleset_team_target(const struct ruleset *ruleset, const char *name)
 {
-    const size_t *position =
-        ruleset->index && name ? table_get(&ruleset->index->team_targets, name) : NULL;
+    const size_t *position = position_of(ruleset->team_target_index, name);
 
     CHECK(!position || ruleset->team_targets.items);
     return position ? &ruleset->team_targets.items[*position] : NULL;
@@ -139,8 +115,7 @@ const char *ruleset_resolve_name(struct option_reader *reader, const struct rule
 
 const struct rule *ruleset_rule(const struct ruleset *ruleset, const char *name)
 {
-    const size_t *position =
-        ruleset->index && name ? table_get(&ruleset->index->rules, name) : NULL;
+    const size_t *position = position_of(ruleset->rule_index, name);
 
     return position ? &ruleset->rules.items[*position] : NULL;
 }

@@ -105,7 +105,7 @@ static bool name_team(struct option_reader *reader, const struct node *key, stru
     char folded[TEAM_NAME_MAX + 1];
     team->name = key->text;
     if (!fold_case(key->text, folded) || !isalnum((unsigned char)folded[0]) ||
-        folded[strspn(folded, "abcdefghijklmnopqrstuvwxyz0123456789-_")])
+        folded[strspn(folded, SMALL_LETTERS DIGITS "-_")])
         return diagnose(reader->diagnostics, key->at,
                         "a team's name must start with a letter or digit, and have at most %d "
                         "letters, digits, \"-\" and \"_\"",
@@ -114,11 +114,6 @@ static bool name_team(struct option_reader *reader, const struct node *key, stru
     return !twin || diagnose(reader->diagnostics, key->at,
                              "teams \"%s\" and \"%s\" differ only in case, which tags do not keep",
                              twin->name, team->name);
-}
-
-static void free_names(void *table)
-{
-    table_clear(table, NULL);
 }
 
 bool teams_read(struct option_reader *reader, const struct node *node, struct teams *teams)
@@ -130,8 +125,7 @@ bool teams_read(struct option_reader *reader, const struct node *node, struct te
                         "\"teams\" is a map from names to teams, as in web: {workspaces: web-*}");
     teams->items = arena_alloc(reader->arena, node->count * sizeof *teams->items);
     teams->count = node->count;
-    teams->by_name = ARENA_NEW(reader->arena, struct table);
-    arena_defer(reader->arena, free_names, teams->by_name);
+    teams->by_name = table_new(reader->arena);
 
     bool ok = true;
     for (size_t i = 0; i < node->count; i++) {

@@ -1,8 +1,7 @@
 /* The tables behind kinds and severities. */
 #include "tfbell/rules/kind.h"
 
-#include <stddef.h>
-#include <strings.h>
+#include "tfbell/base/text.h"
 
 #define NAME(constant, name, severity, headline) name,
 #define SEVERITY(constant, name, severity, headline) SEVERITY_##severity,
@@ -13,17 +12,9 @@ const char *const kind_names[] = {KINDS(NAME) NULL};
 static const enum severity severities[] = {KINDS(SEVERITY)};
 static const char *const headlines[] = {KINDS(HEADLINE)};
 
-static int index_of(const char *const *names, const char *name)
-{
-    for (int i = 0; name && names[i]; i++)
-        if (strcasecmp(names[i], name) == 0)
-            return i;
-    return -1;
-}
-
 bool severity_from_name(const char *name, enum severity *severity)
 {
-    int index = index_of(severity_names, name);
+    int index = text_index(name, severity_names);
     if (index >= 0)
         *severity = (enum severity)index;
     return index >= 0;
@@ -31,7 +22,7 @@ bool severity_from_name(const char *name, enum severity *severity)
 
 bool kind_from_name(const char *name, enum kind *kind)
 {
-    int index = index_of(kind_names, name);
+    int index = text_index(name, kind_names);
     if (index >= 0)
         *kind = (enum kind)index;
     return index >= 0;

@@ -5,16 +5,8 @@
 
 #include "tfbell/base/hash.h"
 
-static const char *const form_names[] = {"event", "reminder", "digest", "summary"};
-static const char *const state_names[] = {"new", "open", "cleared", "accepted"};
-
-static int index_of(const char *const *names, size_t count, const char *name)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(names[i], name))
-            return (int)i;
-    return 0;
-}
+static const char *const form_names[] = {"event", "reminder", "digest", "summary", NULL};
+static const char *const state_names[] = {"new", "open", "cleared", "accepted", NULL};
 
 static void put_flag(struct buffer *out, const char *key, bool flag)
 {
@@ -118,7 +110,8 @@ static bool read_members(struct arena *arena, const cJSON *list, struct notice *
     const cJSON *item;
     cJSON_ArrayForEach (item, list) {
         struct member *member = ARRAY_ADD(arena, &notice->members);
-        member->state = index_of(state_names, COUNT_OF(state_names), json_string(item, "state"));
+        int state = text_index(json_string(item, "state"), state_names);
+        member->state = state < 0 ? MEMBER_NEW : state;
         member->event = tf_event_of(KIND_OTHER);
         if (!tf_event_read(arena, json_get(item, "event"), &member->event, error))
             return false;
@@ -130,9 +123,10 @@ bool notice_decode(struct arena *arena, const char *text, struct notice *notice,
                    struct error *error)
 {
     const cJSON *json = json_parse_stored(arena, text);
+    int form = text_index(json_string(json, "form"), form_names);
     *notice = (struct notice){
         .id = json_string(json, "id"),
-        .form = index_of(form_names, COUNT_OF(form_names), json_string(json, "form")),
+        .form = form < 0 ? NOTICE_EVENT : form,
         .rule = json_string(json, "rule"),
         .event = tf_event_of(KIND_OTHER),
         .title = json_string(json, "title"),

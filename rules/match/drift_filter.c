@@ -65,14 +65,11 @@ static void warn_of_paths(struct option_reader *reader, const struct patterns *a
 
 static void warn_of_actions(struct option_reader *reader, const struct patterns *actions)
 {
-    static const char *const known[] = {"create", "update", "replace", "delete",
-                                        "forget", "move",   "import",  "change"};
+    static const char *const known[] = {"create", "update", "replace", "delete", "forget",
+                                        "move",   "import", "change",  NULL};
     for (size_t i = 0; i < actions->list.count; i++) {
         const struct written_pattern *written = &actions->list.items[i];
-        bool may_match = strpbrk(written->text, "/*?") != NULL;
-        for (size_t j = 0; j < COUNT_OF(known); j++)
-            may_match |= strcasecmp(written->text, known[j]) == 0;
-        if (!may_match)
+        if (!strpbrk(written->text, "/*?") && text_index(written->text, known) < 0)
             diagnose_warning(reader->diagnostics, written->at,
                              "\"%s\" will match nothing: an action is create, update, replace, "
                              "delete, forget, move or import",

@@ -101,14 +101,6 @@ void vocabulary_learn(struct arena *arena, struct vocabulary *vocabulary, const 
 
 /* ---- Checking. */
 
-static struct strings as_strings(const char *const *words)
-{
-    struct strings list = {.items = (const char **)words};
-    while (words[list.count])
-        list.count++;
-    return list;
-}
-
 static int by_name(const void *name, const void *item)
 {
     return strcmp(name, *(const char *const *)item);
@@ -180,7 +172,7 @@ static const char *source_advice(const struct slip_check *check,
     struct strings names = {0};
     for (size_t i = 0; vocabulary && i < vocabulary->sources.count; i++)
         strings_add(check->scratch, &names, vocabulary->sources.items[i].name);
-    if (names.count == 0 || matches_any(written, as_strings(WORDS(DRIFT_SOURCE, OWN_SOURCE))))
+    if (names.count == 0 || matches_any(written, strings_of(WORDS(DRIFT_SOURCE, OWN_SOURCE))))
         return NULL;
     return word_advice(check, written, names,
                        arena_printf(check->scratch, "their names are %s",
@@ -193,12 +185,12 @@ static const char *vendor_word_advice(const struct slip_check *check,
                                       const char *const *words)
 {
     if (pattern_is_expression(written->pattern) || speaker_of(check, SPEAKER_TFC) != SPEAKER_TFC ||
-        matches_any(written, as_strings(words)))
+        matches_any(written, strings_of(words)))
         return NULL;
     /* What ends a problem has the problem's kind as its status. */
-    if (matches_any(written, as_strings(kind_names)))
+    if (matches_any(written, strings_of(kind_names)))
         return words == statuses ? NULL : "is no trigger; write \"kind\" in place of \"trigger\"";
-    return word_advice(check, written, as_strings(words),
+    return word_advice(check, written, strings_of(words),
                        "use \"kind\", or write '/^WORD$/' for a word that is new in HCP Terraform");
 }
 
@@ -227,7 +219,7 @@ static const char *workspace_advice(const struct slip_check *check,
 const char *vocabulary_advice(const struct slip_check *check, const struct written_pattern *written)
 {
     const char *key = check->key;
-    struct strings flags = as_strings(flag_labels);
+    struct strings flags = strings_of(flag_labels);
     if (text_equal(key, "source"))
         return source_advice(check, written);
     if (text_equal(key, "workspace"))
@@ -236,12 +228,12 @@ const char *vocabulary_advice(const struct slip_check *check, const struct writt
         return vendor_word_advice(check, written, text_equal(key, "status") ? statuses : triggers);
     if (text_equal(key, "phase"))
         return word_advice(
-            check, written, as_strings(WORDS("plan", "apply")),
+            check, written, strings_of(WORDS("plan", "apply")),
             speaker_of(check, SPEAKER_TFC) == SPEAKER_USER ? NULL : "there are plan and apply");
     if (text_starts_with(key, "labels.") && strings_contain(&flags, key + strlen("labels.")) &&
         check->reader->vocabulary &&
         !is_defined(check->reader->vocabulary, key + strlen("labels.")) &&
-        !matches_any(written, as_strings(WORDS("true"))))
+        !matches_any(written, strings_of(WORDS("true"))))
         return "never matches, as this label is \"true\" or absent; write \"true\", under "
                "\"unless\" for the opposite";
     return NULL;
@@ -252,7 +244,7 @@ const char *vocabulary_label_advice(const struct slip_check *check, const char *
     const struct vocabulary *vocabulary = check->reader->vocabulary;
     if (!vocabulary || is_defined(vocabulary, label))
         return NULL;
-    const struct strings lists[] = {as_strings(flag_labels), as_strings(other_labels),
+    const struct strings lists[] = {strings_of(flag_labels), strings_of(other_labels),
                                     vocabulary->labels};
     const char *meant = NULL;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -2,10 +2,10 @@
  * that it stands for, so whoever walks the tree meets bounded depth, bounded size and no cycle. */
 #include "tfbell/rules/document.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "tfbell/base/encoding.h"
+#include "tfbell/base/json.h"
 #include "tfbell/base/table.h"
 #include "yaml_traps.h"
 
@@ -278,28 +278,13 @@ static const struct node *build_root(struct builder *builder)
 
 /* ---- Smoothing over what libyaml refuses for no good reason. */
 
-/* JSON writes an emoji as two escapes, and YAML as one. Gives 0 if there is no such pair here. */
-static unsigned long surrogate_pair(const char *text)
-{
-    unsigned long halves[2];
-    for (size_t i = 0; i < 2; i++, text += 6) {
-        char digits[5] = "";
-        if (!text_starts_with(text, "\\u") || strnlen(text, 6) < 6)
-            return 0;
-        memcpy(digits, text + 2, 4);
-        halves[i] = strtoul(digits, NULL, 16) - (i == 0 ? 0xD800 : 0xDC00);
-        if (halves[i] > 0x3FF)
-            return 0;
-    }
-    return 0x10000 + (halves[0] << 10) + halves[1];
-}
-
+/* JSON writes an emoji as two escapes, and YAML as one. */
 static void add_json_line(struct buffer *out, const char *line, const char *end)
 {
     for (; *line == '\t' || *line == ' '; line++)
         buffer_add_char(out, ' ');
     while (line < end) {
-        unsigned long code = *line == '\\' ? surrogate_pair(line) : 0;
+        unsigned long code = (unsigned long)json_surrogate_pair(line);
         size_t length = code ? 12 : text_starts_with(line, "\\\\") ? 2 : 1;
         if (code)
             buffer_printf(out, "\\U%08lX", code);

@@ -6,9 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
-#define NAME_CHARACTERS CAPITALS SMALL_LETTERS "0123456789_"
+#define NAME_CHARACTERS LETTERS_AND_DIGITS "_"
 #define SHORTEST_NAME 3
 #define LONGEST_REFERENCE 200
 

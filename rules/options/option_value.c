@@ -42,14 +42,6 @@ static const char *name_of(const struct option_spec *option)
     return text_or(option->name, "value");
 }
 
-static int find_word(const char *const *words, const char *text)
-{
-    for (int i = 0; words[i]; i++)
-        if (strcasecmp(words[i], text) == 0)
-            return i;
-    return -1;
-}
-
 static const char *trimmed(struct arena *arena, const char *text)
 {
     text += strspn(text, " \t\r\n");
@@ -164,7 +156,7 @@ static bool parse_url(const struct value *value, const char **url)
     const char *const *schemes = schemes_of(value->option);
     const char *rest = strstr(value->text, "://");
     size_t length = rest ? (size_t)(rest - value->text) : 0;
-    int scheme = find_word(schemes, arena_strndup(arena, value->text, length));
+    int scheme = text_index(arena_strndup(arena, value->text, length), schemes);
     if (!rest || scheme < 0)
         return must_be(
             value, arena_printf(arena, "a URL that starts with %s", listed(arena, schemes, "://")));
@@ -177,29 +169,26 @@ static bool parse_url(const struct value *value, const char **url)
 
 static bool parse_bool(const struct value *value, bool *field)
 {
-    *field = find_word(words_for_on, value->text) >= 0;
-    return *field || find_word(words_for_off, value->text) >= 0 || must_be(value, "true or false");
+    *field = text_index(value->text, words_for_on) >= 0;
+    return *field || text_index(value->text, words_for_off) >= 0 || must_be(value, "true or false");
 }
 
 static bool parse_word(const struct value *value, int *field)
 {
     const char *const *words = value->option->words;
-    int index = find_word(words, value->text);
-    if (index < 0 && find_word(words_for_off, value->text) >= 0)
-        index = find_word(words, "off");
-    if (index < 0 && find_word(words_for_on, value->text) >= 0)
-        index = find_word(words, "on");
+    int index = text_index(value->text, words);
+    if (index < 0 && text_index(value->text, words_for_off) >= 0)
+        index = text_index("off", words);
+    if (index < 0 && text_index(value->text, words_for_on) >= 0)
+        index = text_index("on", words);
     if (index >= 0) {
         *field = index;
         return true;
     }
     if (!may_show(value))
         return must_be(value, listed(value->reader->arena, words, ""));
-    size_t count = 0;
-    while (words[count])
-        count++;
     return diagnose_unknown(value->reader->diagnostics, value->node->at, name_of(value->option),
-                            value->text, words, count);
+                            value->text, words, strings_of(words).count);
 }
 
 static bool integer_parse(const char *text, int64_t *number)
@@ -308,7 +297,7 @@ static bool parse_scalar(struct value value, void *field)
 
 static bool is_off(const struct option_spec *option, const char *text)
 {
-    return (option->flags & OPTION_MAY_BE_OFF) && find_word(words_for_off, text) >= 0;
+    return (option->flags & OPTION_MAY_BE_OFF) && text_index(text, words_for_off) >= 0;
 }
 
 static bool fill_placeholder(struct value value, void *field)

@@ -8,9 +8,6 @@
 
 #define MAX_KEY_SHOWN 30
 
-static const char key_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-. ";
-
 struct option_reading {
     struct option_reader *reader;
     const struct node *map; /* NULL for presets alone */
@@ -45,7 +42,7 @@ static void report_unknown(struct option_reading *reading, const struct node *ke
     if (reading->known.count == 0)
         list_known(reading);
     const struct strings *known = &reading->known;
-    size_t length = strspn(key->text, key_characters);
+    size_t length = strspn(key->text, LETTERS_AND_DIGITS "_-. ");
     const char *nearest = diagnostics_are_full(reader->diagnostics)
                               ? NULL
                               : text_nearest(key->text, known->items, known->count);

@@ -36,7 +36,7 @@ static size_t span_to(const char *address, const char *stops)
     return length;
 }
 
-static const char *without_modules(const char *address)
+const char *transcript_without_modules(const char *address)
 {
     while (text_starts_with(address, "module.")) {
         address += strlen("module.");
@@ -50,7 +50,7 @@ static void add_resource(struct transcript *transcript, const char *address, siz
                          const char *action, bool is_outside)
 {
     struct arena *arena = transcript->arena;
-    const char *own = without_modules(address);
+    const char *own = transcript_without_modules(address);
     if (text_starts_with(own, "data.") || text_starts_with(own, "ephemeral."))
         return;
     struct resources *list = is_outside ? &transcript->outside : &transcript->changes;

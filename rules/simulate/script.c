@@ -6,6 +6,7 @@
 #include "tfbell/base/json.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/match.h"
+#include "tfbell/rules/transcript.h"
 
 #define MAX_TIMES 10000
 
@@ -30,20 +31,6 @@ static const struct option_spec resource_options[] = {
     {0},
 };
 
-/* The type in "module.a.module.b[0].aws_instance.web". */
-static const char *type_in(struct arena *arena, const char *address)
-{
-    while (text_starts_with(address, "module.")) {
-        const char *name = address + strlen("module.");
-        const char *end = name + strcspn(name, ".[");
-        end = *end == '[' ? strstr(end, "].") : end;
-        if (!end || !*end)
-            return NULL;
-        address = end + (*end == ']' ? 2 : 1);
-    }
-    return arena_strndup(arena, address, strcspn(address, "."));
-}
-
 static bool read_resources(struct option_reader *reader, const struct node *node, void *field)
 {
     static const struct option_spec entry = {
@@ -53,8 +40,9 @@ static bool read_resources(struct option_reader *reader, const struct node *node
     for (size_t i = 0; i < node_length(node); i++) {
         struct resource *resource = ARRAY_ADD(reader->arena, resources);
         ok &= option_read_value(reader, node_item(node, i), &entry, resource);
-        if (resource->address && !resource->type)
-            resource->type = type_in(reader->arena, resource->address);
+        const char *own = transcript_without_modules(resource->address);
+        if (own && !resource->type)
+            resource->type = arena_strndup(reader->arena, own, strcspn(own, "."));
     }
     return ok;
 }

@@ -219,11 +219,8 @@ static void print_item(struct list_printer *printer, const struct remote *remote
         printf("%s%s", is_first ? "{\"items\":[" : ",", remote_json_text(remote->arena, item));
         return;
     }
-    size_t width = 0;
-    while (heading && heading[width])
-        width++;
     if (is_first && heading)
-        columns_add(&printer->table, heading, width);
+        columns_add(&printer->table, heading, strings_of(heading).count);
     else if (!is_first && !heading)
         putchar('\n');
     printer->list->show(&printer->table, item);

@@ -20,6 +20,8 @@ const cJSON *json_parse_sequence(struct arena *arena, const char *bytes, size_t 
                                  struct error *error);
 /* For text that tfbell wrote itself, which needs no repair. NULL if it is NULL or damaged. */
 const cJSON *json_parse_stored(struct arena *arena, const char *text);
+/* The character of the two \uXXXX escapes that start at `at`, or 0 if they are no such pair. */
+long json_surrogate_pair(const char *at);
 
 /* Members, by exact name. A NULL object, a missing member, null and the wrong type are all
  * "absent"; so is an empty string. */

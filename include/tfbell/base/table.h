@@ -10,6 +10,9 @@ struct table {
     size_t count;
 };
 
+/* An empty table that is cleared with the arena. */
+struct table *table_new(struct arena *arena);
+
 void *table_get(const struct table *table, const char *key);
 /* Both return the value that was there, or NULL. */
 void *table_put(struct table *table, const char *key, void *value);

@@ -4,6 +4,11 @@
 
 #include "tfbell/base/buffer.h"
 
+#define DIGITS "0123456789"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS_AND_DIGITS CAPITALS SMALL_LETTERS DIGITS
+
 /* These treat NULL as a value of its own, equal only to NULL. */
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
@@ -14,7 +19,8 @@ bool text_is_one_of(const char *text, const char *const *words);
 /* These ignore the case of ASCII letters. */
 bool text_starts_like(const char *text, const char *prefix);
 bool text_is_word(const char *bytes, size_t length, const char *word);
-bool text_is_web_url(const char *text); /* it starts with http:// or https:// */
+int text_index(const char *text, const char *const *words); /* -1 if it is none of them */
+bool text_is_web_url(const char *text);                     /* it starts with http:// or https:// */
 /* "s", or nothing for 1. */
 const char *text_plural(int64_t count);
 /* The text, or `fallback` if it is NULL or empty. */
@@ -55,6 +61,8 @@ struct strings {
     size_t capacity;
 };
 
+/* A view of `words`, which ends in NULL or is NULL. */
+struct strings strings_of(const char *const *words);
 void strings_add(struct arena *arena, struct strings *strings, const char *text);
 void strings_add_once(struct arena *arena, struct strings *strings, const char *text);
 void strings_remove(struct strings *strings, const char *text);

@@ -82,8 +82,9 @@ struct ruleset {
     struct vocabulary vocabulary;
     int64_t dedup_window;
     int64_t dedup_repeat;
-    const char *external_url;    /* of the status page, or NULL */
-    struct ruleset_index *index; /* of names */
+    const char *external_url; /* of the status page, or NULL */
+    /* From a name to its position in that array, which moves as it grows. NULL while empty. */
+    struct table *rule_index, *target_index, *team_target_index;
 };
 
 void ruleset_add_target(struct arena *arena, struct ruleset *ruleset, struct target target);

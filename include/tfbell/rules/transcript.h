@@ -26,3 +26,6 @@ void transcript_take_json(struct transcript *transcript, const cJSON *message);
 /* As plan_reader_finish, for a plan of which there is no file. */
 bool transcript_read_plan(const struct transcript *transcript, bool refresh_only,
                           struct tf_event *event, struct error *error);
+
+/* "aws_instance.web", of "module.a.module.b[0].aws_instance.web". */
+const char *transcript_without_modules(const char *address);
