@@ -20,9 +20,8 @@ static const char *const redis_schemes[] = {"redis", "rediss", NULL};
 
 /* A section without an offset has rows that point into the config itself. */
 #define FLAT_SECTION(key, table) .name = (key), .type = OPTION_SECTION, .section = (table)
-#define READ_ELSEWHERE(key)                                              \
-    .name = (key), .type = OPTION_CUSTOM, .read = config_read_elsewhere, \
-    .schema = "{\"$ref\":\"#/definitions/" key "\"}"
+#define READ_ELSEWHERE(key) \
+    .name = (key), .type = OPTION_CUSTOM, .schema = "{\"$ref\":\"#/definitions/" key "\"}"
 
 static const struct option_spec tls_options[] = {
     {OPTION("cert", PATH, struct config, tls.cert), .flags = OPTION_REQUIRED,
@@ -82,13 +81,6 @@ static const struct option_spec heartbeat_options[] = {
     {0},
 };
 
-#define ADMIN_ROW                                                                        \
-    {                                                                                    \
-        FLAT_SECTION("admin", admin_options),                                            \
-            .flags = OPTION_MAY_BE_OFF,                                                  \
-            .help = "A second listener, for the status page, the admin API and metrics." \
-    }
-
 const struct option_spec config_options[] = {
     {OPTION("listen", STRING, struct config, listen), .flags = OPTION_MAY_BE_OFF,
      .preset = "127.0.0.1:8080", .help = "The address to serve on, as HOST:PORT."},
@@ -107,7 +99,8 @@ const struct option_spec config_options[] = {
      .help = "How long events and deliveries stay on record."},
     {OPTION("max_storage", SIZE, struct config, limits.bytes), .preset = "1GiB", .min = 1 << 20,
      .help = "The most that is stored; history is trimmed to fit."},
-    ADMIN_ROW,
+    {FLAT_SECTION("admin", admin_options), .flags = OPTION_MAY_BE_OFF,
+     .help = "A second listener, for the status page, the admin API and metrics."},
     {OPTION("external_url", URL, struct config, ruleset.external_url), .flags = OPTION_MAY_BE_OFF,
      .help = "Where people reach the status page; messages then link to it."},
     {FLAT_SECTION("heartbeat", heartbeat_options), .flags = OPTION_MAY_BE_OFF,
@@ -121,25 +114,6 @@ const struct option_spec config_options[] = {
     {READ_ELSEWHERE("tests"), .help = "What `tfbell check` expects the rules to do."},
     {0},
 };
-
-/* Keys that start with "x-" are there to hold anchors. */
-static const struct node *without_extensions(struct arena *arena, const struct node *root)
-{
-    ARRAY(const struct node *) keys = {0}, values = {0};
-    for (size_t i = 0; i < root->count; i++) {
-        if (text_starts_with(root->keys[i]->text, "x-"))
-            continue;
-        *ARRAY_ADD(arena, &keys) = root->keys[i];
-        *ARRAY_ADD(arena, &values) = root->values[i];
-    }
-    struct node *map = ARENA_NEW(arena, struct node);
-    *map = (struct node){.type = NODE_MAP,
-                         .at = root->at,
-                         .count = keys.count,
-                         .keys = keys.items,
-                         .values = values.items};
-    return map;
-}
 
 static void check_readable(struct option_reader *reader, const struct node *map, const char *key,
                            const char *path, bool needed)
@@ -206,14 +180,6 @@ static void check_team_tokens(struct option_reader *reader, const struct config 
     }
 }
 
-static void check_listener(struct option_reader *reader, const struct node *root,
-                           const struct config *config, bool serving)
-{
-    check_address(reader, root, config->listen);
-    check_readable(reader, node_get(root, "tls"), "cert", config->tls.cert, serving);
-    check_readable(reader, node_get(root, "tls"), "key", config->tls.key, serving);
-}
-
 static void check_redis(struct option_reader *reader, const struct node *node,
                         struct config *config)
 {
@@ -230,11 +196,14 @@ static void check_redis(struct option_reader *reader, const struct node *node,
 }
 
 static void read_settings(struct option_reader *reader, const struct node *root,
-                          struct config *config, enum config_purpose purpose)
+                          struct config *config, bool serving)
 {
-    options_read(reader, without_extensions(config->arena, root), config_options, config);
+    struct option_group top = {config_options, config, .takes_anchors = true};
+    options_read_groups(reader, root, &top, 1);
     config_complete_retry(reader, node_get(root, "retry"), &config->retry, default_retry);
-    check_listener(reader, root, config, purpose == CONFIG_TO_SERVE);
+    check_address(reader, root, config->listen);
+    check_readable(reader, node_get(root, "tls"), "cert", config->tls.cert, serving);
+    check_readable(reader, node_get(root, "tls"), "key", config->tls.key, serving);
     check_redis(reader, node_get(root, "redis"), config);
     check_external_url(reader, root, config->ruleset.external_url);
     check_admin(reader, node_get(root, "admin"), config);
@@ -245,7 +214,7 @@ static void read_settings(struct option_reader *reader, const struct node *root,
     if (!config->redis.ca_file)
         config->redis.ca_file = config->ca_file;
     config->data_dir = config->data_dir && *config->data_dir
-                           ? config_resolve(config, config->data_dir)
+                           ? config_path_beside(config->arena, config->path, config->data_dir)
                            : config_default_data_dir(config->arena);
 }
 
@@ -253,7 +222,8 @@ static void read_settings(struct option_reader *reader, const struct node *root,
 static void read_admin_alone(struct option_reader *reader, const struct node *root,
                              struct config *config)
 {
-    static const struct option_spec row = ADMIN_ROW;
+    static const struct option_spec row = {FLAT_SECTION("admin", admin_options),
+                                           .flags = OPTION_MAY_BE_OFF};
     const struct node *node = node_get(root, "admin");
     if (node && !node->is_null)
         option_read_value(reader, node, &row, config);
@@ -284,7 +254,7 @@ static void read_root(const struct node *root, struct config *config, enum confi
         read_admin_alone(&reader, root, config);
         return;
     }
-    read_settings(&reader, root, config, purpose);
+    read_settings(&reader, root, config, purpose == CONFIG_TO_SERVE);
 
     const struct node *sources = node_get(root, "sources");
     bool lenient = reader.lenient;

@@ -49,8 +49,8 @@ static const struct option_spec fallback_options[] = {
 };
 
 static const struct option_spec destination_options[] = {
-    {OPTION("type", CUSTOM, struct destination, type), .read = config_read_elsewhere,
-     .flags = OPTION_REQUIRED, .schema = "{\"type\":\"string\"}", .help = "Where messages go."},
+    {OPTION("type", CUSTOM, struct destination, type), .flags = OPTION_REQUIRED,
+     .schema = "{\"type\":\"string\"}", .help = "Where messages go."},
     {OPTION("resolved", BOOL, struct destination, resolved), .preset = "true",
      .help = "Whether it hears when a problem ends."},
     {OPTION("retry", SECTION, struct destination, retry), .section = config_retry_options,
@@ -100,7 +100,8 @@ static bool read_options(struct option_reader *reader, const struct node *entry,
     struct arena *scratch = arena_new();
     const struct option_spec *common = config_destination_options(scratch, type);
     destination->settings = arena_alloc(reader->arena, type->settings_size);
-    struct option_group groups[] = {{common, destination}, {type->options, destination->settings}};
+    struct option_group groups[] = {{common, destination, false},
+                                    {type->options, destination->settings, false}};
     bool good = options_read_groups(reader, entry, groups, COUNT_OF(groups));
     arena_free(scratch);
     return good;

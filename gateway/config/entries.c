@@ -35,12 +35,6 @@ struct position config_position(const struct node *map, const char *key)
     return value ? value->at : map->at;
 }
 
-bool config_read_elsewhere(struct option_reader *reader, const struct node *node, void *field)
-{
-    (void)reader, (void)node, (void)field;
-    return true;
-}
-
 size_t config_count_entries(struct option_reader *reader, const struct node *map, const char *what)
 {
     if (!map || map->is_null || map->faulty)

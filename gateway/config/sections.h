@@ -35,9 +35,6 @@ void config_check_name(struct option_reader *reader, const struct node *name, co
 int config_read_type(struct option_reader *reader, const struct node *entry, const char *what,
                      const struct strings *types);
 
-/* For a row whose key is read elsewhere. */
-bool config_read_elsewhere(struct option_reader *reader, const struct node *node, void *field);
-
 /* Where the map's key has its value, or else where the map is. */
 struct position config_position(const struct node *map, const char *key);
 

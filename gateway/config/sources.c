@@ -2,8 +2,8 @@
 #include "sections.h"
 
 const struct option_spec config_source_options[] = {
-    {OPTION("type", CUSTOM, struct source, type), .read = config_read_elsewhere,
-     .flags = OPTION_REQUIRED, .schema = "{\"type\":\"string\"}", .help = "What sends the events."},
+    {OPTION("type", CUSTOM, struct source, type), .flags = OPTION_REQUIRED,
+     .schema = "{\"type\":\"string\"}", .help = "What sends the events."},
     {OPTION("secret", STRINGS, struct source, secrets), .flags = OPTION_SECRET,
      .help = "What the sender signs or authenticates with; a list allows rotation."},
     {OPTION("insecure", BOOL, struct source, insecure), .preset = "false",
@@ -33,8 +33,8 @@ static bool read_source(struct option_reader *reader, const struct node *entry,
 {
     const struct source_type *type = source->type;
     source->settings = arena_alloc(reader->arena, type->settings_size);
-    struct option_group groups[] = {{config_source_options, source},
-                                    {type->options, source->settings}};
+    struct option_group groups[] = {{config_source_options, source, false},
+                                    {type->options, source->settings, false}};
     if (!options_read_groups(reader, entry, groups, COUNT_OF(groups)))
         return false;
     if (type->validate)

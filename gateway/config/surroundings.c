@@ -11,20 +11,12 @@
 #define SYSTEM_ZONES "/usr/share/zoneinfo"
 #define SYSTEM_DATA_DIR "/var/lib/tfbell"
 
-static const char zone_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/_+-";
-
 const char *config_path_beside(struct arena *arena, const char *file, const char *path)
 {
     const char *slash = strrchr(file, '/');
     if (path[0] != '/' && slash)
         return arena_printf(arena, "%.*s/%s", (int)(slash - file), file, path);
     return text_equal(path, "-") ? "./-" : arena_strdup(arena, path);
-}
-
-const char *config_resolve(const struct config *config, const char *path)
-{
-    return config_path_beside(config->arena, config->path, path);
 }
 
 static const char *variable(void *context, const char *name)
@@ -42,7 +34,7 @@ static bool read_file(void *context, const char *path, struct buffer *out, struc
 static const char *locate(void *context, struct arena *arena, const char *path)
 {
     struct config *config = context;
-    const char *resolved = config_resolve(config, path);
+    const char *resolved = config_path_beside(config->arena, config->path, path);
     strings_add_once(config->arena, &config->files, resolved);
     return arena_strdup(arena, resolved);
 }
@@ -51,7 +43,8 @@ static bool read_zone(void *context, const char *name, struct buffer *out)
 {
     struct config *config = context;
     struct error error;
-    if (name[strspn(name, zone_characters)]) /* without dots, it cannot leave the folder */
+    /* Without dots, the name cannot leave the folder. */
+    if (name[strspn(name, LETTERS_AND_DIGITS "/_+-")])
         return false;
     const char *folder = text_or(getenv("TZDIR"), SYSTEM_ZONES);
     if (read_file(config, arena_printf(config->arena, "%s/%s", folder, name), out, &error))

@@ -184,19 +184,9 @@ static bool read_to(struct option_reader *reader, const struct node *node, void 
     return read_list(reader, node, "to", read_destination, field);
 }
 
-static bool read_title(struct option_reader *reader, const struct node *node, void *field)
+static bool read_wording(struct option_reader *reader, const struct node *node, void *field)
 {
-    return (*(const char **)field = read_template(reader, node, "title")) != NULL;
-}
-
-static bool read_text(struct option_reader *reader, const struct node *node, void *field)
-{
-    return (*(const char **)field = read_template(reader, node, "text")) != NULL;
-}
-
-static bool read_note(struct option_reader *reader, const struct node *node, void *field)
-{
-    return (*(const char **)field = read_template(reader, node, "note")) != NULL;
+    return (*(const char **)field = read_template(reader, node, reader->key)) != NULL;
 }
 
 static bool read_runbook(struct option_reader *reader, const struct node *node, void *field)
@@ -284,19 +274,11 @@ static bool read_digest(struct option_reader *reader, const struct node *node, v
     return (*(const struct cadence **)field = cadence_read(reader, node)) != NULL;
 }
 
-static bool read_hold_until(struct option_reader *reader, const struct node *node, void *field)
+static bool read_window(struct option_reader *reader, const struct node *node, void *field)
 {
     const struct window **window = field;
 
-    *window = window_read_name(reader, node, "hold_until", &ruleset_of(reader)->windows);
-    return *window != NULL;
-}
-
-static bool read_during(struct option_reader *reader, const struct node *node, void *field)
-{
-    const struct window **window = field;
-
-    *window = window_read_name(reader, node, "during", &ruleset_of(reader)->windows);
+    *window = window_read_name(reader, node, reader->key, &ruleset_of(reader)->windows);
     return *window != NULL;
 }
 
@@ -373,13 +355,13 @@ const struct option_spec rule_options[] = {
     {OPTION("to", CUSTOM, struct rule, to), .read = read_to, .schema = TEXTS_SCHEMA,
      .help = "Destinations; after a literal prefix a name may hold placeholders."},
     {OPTION("stop", BOOL, struct rule, stop), .help = "Try no later rule."},
-    {OPTION("title", CUSTOM, struct rule, title), .read = read_title, .schema = TEXT_SCHEMA,
+    {OPTION("title", CUSTOM, struct rule, title), .read = read_wording, .schema = TEXT_SCHEMA,
      .help = "Replaces the default title; may hold placeholders."},
-    {OPTION("text", CUSTOM, struct rule, text), .read = read_text, .schema = TEXT_SCHEMA,
+    {OPTION("text", CUSTOM, struct rule, text), .read = read_wording, .schema = TEXT_SCHEMA,
      .help = "Replaces the default text; may hold placeholders."},
     {OPTION("runbook", CUSTOM, struct rule, runbook), .read = read_runbook, .schema = TEXT_SCHEMA,
      .help = "A link to what to do, added to the message; may hold placeholders."},
-    {OPTION("note", CUSTOM, struct rule, note), .read = read_note, .schema = TEXT_SCHEMA,
+    {OPTION("note", CUSTOM, struct rule, note), .read = read_wording, .schema = TEXT_SCHEMA,
      .help = "Words on what to do, added to the message; may hold placeholders."},
     {OPTION("mention", CUSTOM, struct rule, mentions), .read = read_mention, .schema = TEXTS_SCHEMA,
      .help = "Whom Slack should ping: here, channel, or user and group ids."},
@@ -387,7 +369,7 @@ const struct option_spec rule_options[] = {
      .help = "Send only if the problem is still open after this long."},
     {OPTION("remind", DURATION, struct rule, remind), .min = 100,
      .help = "Repeat this often while the problem stays open."},
-    {OPTION("during", CUSTOM, struct rule, during), .read = read_during, .schema = TEXT_SCHEMA,
+    {OPTION("during", CUSTOM, struct rule, during), .read = read_window, .schema = TEXT_SCHEMA,
      .help = "Count \"after\", and remind, only while this window is open."},
     {OPTION("once", BOOL, struct rule, once),
      .help = "Send no further failure of an open problem, unless it is more severe."},
@@ -395,7 +377,7 @@ const struct option_spec rule_options[] = {
      .help = "Hold messages while some other problem is open."},
     {OPTION("digest", CUSTOM, struct rule, digest), .read = read_digest, .schema = cadence_schema,
      .help = "Gather events into one message, after an interval or at a time of day."},
-    {OPTION("hold_until", CUSTOM, struct rule, hold_until), .read = read_hold_until,
+    {OPTION("hold_until", CUSTOM, struct rule, hold_until), .read = read_window,
      .schema = TEXT_SCHEMA, .help = "Keep messages until this window is open."},
     {OPTION("storm", SECTION, struct rule, storm), .section = storm_options,
      .help = "Turn many problems in a short time into one."},

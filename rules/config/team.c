@@ -28,12 +28,6 @@ static bool read_workspaces(struct option_reader *reader, const struct node *nod
     return read_owned(reader, node, "workspace", field);
 }
 
-static bool read_later(struct option_reader *reader, const struct node *node, void *field)
-{
-    (void)reader, (void)node, (void)field;
-    return true;
-}
-
 static bool check_var(struct option_reader *reader, const char *name, const struct node *var)
 {
     struct option_reader literal = *reader;
@@ -75,8 +69,9 @@ const struct option_spec team_options[] = {
      .schema = PATTERNS_SCHEMA, .help = "The projects that it owns."},
     {OPTION("workspaces", CUSTOM, struct team, owns[OWNS_WORKSPACES]), .read = read_workspaces,
      .schema = PATTERNS_SCHEMA, .help = "The workspaces that it owns, outside any team's project."},
-    {OPTION("match", CUSTOM, struct team, owns[OWNS_MATCH]), .read = read_later,
-     .schema = match_schema, .help = "Conditions for the other events that it owns."},
+    /* teams_read_matches reads it, once the windows are known. */
+    {OPTION("match", CUSTOM, struct team, owns[OWNS_MATCH]), .schema = match_schema,
+     .help = "Conditions for the other events that it owns."},
     {OPTION("vars", CUSTOM, struct team, vars), .read = read_vars,
      .schema = "{\"type\":\"object\",\"patternProperties\":{\"^<<$\":{}},\"additionalProperties\":"
                "{\"type\":[" VAR_TYPES ",\"array\"],\"items\":{\"type\":[" VAR_TYPES "]}}}",

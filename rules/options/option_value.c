@@ -9,7 +9,6 @@
 #include <strings.h>
 
 #include "misread.h"
-#include "option_value.h"
 #include "substitute.h"
 #include "tfbell/base/timestamp.h"
 
@@ -87,11 +86,11 @@ const char *option_read_text(struct option_reader *reader, const struct node *no
         return node->text;
 
     struct buffer text = {0};
-    enum substitution result = substitute(reader, node, &text);
-    if (result == SUBSTITUTION_DONE)
+    size_t errors = reader->diagnostics->errors;
+    if (substitute(reader, node, &text))
         return buffer_finish(&text, reader->arena);
     buffer_free(&text);
-    return result == SUBSTITUTION_UNAVAILABLE ? placeholder : NULL;
+    return reader->diagnostics->errors == errors ? placeholder : NULL;
 }
 
 /* Like option_read_text, but refuses an empty text where the row cannot do with one. */
@@ -107,8 +106,10 @@ static const char *read_text(struct option_reader *reader, const struct node *no
     if (may_be_empty || text[strspn(text, " \t\r\n")])
         return misread_check(reader, node, option, text) ? text : NULL;
     const char *why = arena_printf(reader->arena, "\"%s\" is empty", name_of(option));
-    if (text != node->text)
-        return substitute_lacks(reader, node, why) == SUBSTITUTION_FAILED ? NULL : placeholder;
+    if (text != node->text && reader->lenient) {
+        diagnose_absence(reader->diagnostics, node->at, "%s", why);
+        return placeholder;
+    }
     diagnose(reader->diagnostics, node->at, "%s", why);
     return NULL;
 }
@@ -373,7 +374,23 @@ static bool read_pairs(struct option_reader *reader, const struct node *node,
     return good;
 }
 
-bool option_is_switched_off(struct option_reader *reader, const struct node *node,
+static bool read_section(struct option_reader *reader, const struct node *node,
+                         const struct option_spec *option, void *field)
+{
+    if (node->type == NODE_MAP || node->is_null || node->faulty)
+        return options_read(reader, node, option->section, field);
+    const struct option_spec *row = option->section;
+    while (row->name && !(row->flags & OPTION_SHORTHAND))
+        row++;
+    if (!row->name)
+        return diagnose(reader->diagnostics, node->at, "\"%s\" must be a map, such as {%s: ...}",
+                        text_or(option->name, "value"), option->section->name);
+    const struct node *key = &(struct node){.at = node->at, .text = row->name};
+    struct node map = {.type = NODE_MAP, .at = node->at, .count = 1, .keys = &key, .values = &node};
+    return options_read(reader, &map, option->section, field);
+}
+
+static bool is_switched_off(struct option_reader *reader, const struct node *node,
                             const struct option_spec *option)
 {
     if (!(option->flags & OPTION_MAY_BE_OFF) || node->type != NODE_SCALAR || node->is_null)
@@ -382,14 +399,21 @@ bool option_is_switched_off(struct option_reader *reader, const struct node *nod
     return text && is_off(option, text);
 }
 
-bool option_read_plain(struct option_reader *reader, const struct node *node,
+bool option_read_value(struct option_reader *reader, const struct node *node,
                        const struct option_spec *option, void *field)
 {
-    if (option->type == OPTION_STRINGS)
-        return option_is_switched_off(reader, node, option) ||
-               read_strings(reader, node, option, field);
-    if (option->type == OPTION_PAIRS)
-        return option_is_switched_off(reader, node, option) ||
-               read_pairs(reader, node, option, field);
-    return read_scalar(reader, node, option, field);
+    switch (option->type) {
+    case OPTION_STRINGS:
+        return is_switched_off(reader, node, option) || read_strings(reader, node, option, field);
+    case OPTION_PAIRS:
+        return is_switched_off(reader, node, option) || read_pairs(reader, node, option, field);
+    case OPTION_SECTION:
+        return is_switched_off(reader, node, option) || read_section(reader, node, option, field);
+    case OPTION_CUSTOM:
+        reader->key = option->name;
+        return !option->read || is_switched_off(reader, node, option) ||
+               option->read(reader, node, field);
+    default:
+        return read_scalar(reader, node, option, field);
+    }
 }

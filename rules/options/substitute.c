@@ -8,22 +8,12 @@
 
 #define MAX_SUBSTITUTED (16 << 20) /* in one rule file */
 
-enum substitution substitute_lacks(struct option_reader *reader, const struct node *node,
-                                   const char *why)
+static bool report_missing(struct option_reader *reader, const struct node *node, const char *why)
 {
-    if (reader->lenient) {
-        diagnose_absence(reader->diagnostics, node->at, "%s", why);
-        return SUBSTITUTION_UNAVAILABLE;
-    }
-    diagnose(reader->diagnostics, node->at, "%s", why);
-    return SUBSTITUTION_FAILED;
-}
-
-static enum substitution refuse(struct option_reader *reader, const struct node *node,
-                                const char *why)
-{
-    diagnose(reader->diagnostics, node->at, "%s", why);
-    return SUBSTITUTION_FAILED;
+    if (!reader->lenient)
+        return diagnose(reader->diagnostics, node->at, "%s", why);
+    diagnose_absence(reader->diagnostics, node->at, "%s", why);
+    return false;
 }
 
 /* `echo` and editors end a secret with a newline that is no part of it. */
@@ -36,13 +26,13 @@ static void add_value(struct option_reader *reader, struct buffer *out, const ch
     buffer_add_bytes(out, value, length);
 }
 
-static enum substitution add_file(struct option_reader *reader, const struct node *node,
-                                  const char *path, struct buffer *out)
+static bool add_file(struct option_reader *reader, const struct node *node, const char *path,
+                     struct buffer *out)
 {
     const struct surroundings *outside = reader->surroundings;
     path += strspn(path, " ");
     if (!*path)
-        return refuse(reader, node, "${file:PATH} needs a path");
+        return diagnose(reader->diagnostics, node->at, "${file:PATH} needs a path");
     path = outside->locate(outside->context, reader->arena, path);
 
     struct buffer bytes = {0}, text = {0};
@@ -54,56 +44,47 @@ static enum substitution add_file(struct option_reader *reader, const struct nod
         add_value(reader, out, buffer_text(&text));
     buffer_free(&bytes);
     buffer_free(&text);
-    return read ? SUBSTITUTION_DONE : substitute_lacks(reader, node, error.text);
+    return read || report_missing(reader, node, error.text);
 }
 
-static bool is_variable_name(const char *name)
-{
-    for (const char *c = name; *c; c++)
-        if (!isalnum((unsigned char)*c) && *c != '_')
-            return false;
-    return *name && !isdigit((unsigned char)*name);
-}
-
-static enum substitution add_variable(struct option_reader *reader, const struct node *node,
-                                      char *name, struct buffer *out)
+static bool add_variable(struct option_reader *reader, const struct node *node, char *name,
+                         struct buffer *out)
 {
     char *fallback = strstr(name, ":-");
     if (fallback) {
         *fallback = '\0';
         fallback += strlen(":-");
     }
-    if (!is_variable_name(name))
-        return refuse(reader, node,
-                      "expected ${NAME}, ${NAME:-default} or ${file:PATH}; a literal ${ is $${");
+    if (!*name || isdigit((unsigned char)*name) || name[strspn(name, LETTERS_AND_DIGITS "_")])
+        return diagnose(reader->diagnostics, node->at,
+                        "expected ${NAME}, ${NAME:-default} or ${file:PATH}; a literal ${ is $${");
 
     const char *value = reader->surroundings->variable(reader->surroundings->context, name);
     if (fallback)
         value = text_or(value, fallback);
     if (value && text_is_clean(value, strlen(value))) {
         add_value(reader, out, value);
-        return SUBSTITUTION_DONE;
+        return true;
     }
     struct error error;
     error_set(&error, "the environment variable %s is not %s", name, value ? "UTF-8" : "set");
-    return substitute_lacks(reader, node, error.text);
+    return report_missing(reader, node, error.text);
 }
 
 /* `reference` is what stood between the braces. */
-static enum substitution add_reference(struct option_reader *reader, const struct node *node,
-                                       char *reference, struct buffer *out)
+static bool add_reference(struct option_reader *reader, const struct node *node, char *reference,
+                          struct buffer *out)
 {
     if (strstr(reference, "${"))
-        return refuse(reader, node, "one ${...} cannot hold another");
+        return diagnose(reader->diagnostics, node->at, "one ${...} cannot hold another");
     if (text_starts_with(reference, "file:"))
         return add_file(reader, node, reference + strlen("file:"), out);
     return add_variable(reader, node, reference, out);
 }
 
-enum substitution substitute(struct option_reader *reader, const struct node *node,
-                             struct buffer *out)
+bool substitute(struct option_reader *reader, const struct node *node, struct buffer *out)
 {
-    enum substitution worst = SUBSTITUTION_DONE;
+    bool is_whole = true;
     for (const char *next = node->text; *next;) {
         if (*next != '$' || !(next[1] == '{' || (next[1] == '$' && next[2] == '{'))) {
             buffer_add_char(out, *next++);
@@ -113,14 +94,15 @@ enum substitution substitute(struct option_reader *reader, const struct node *no
         } else {
             const char *end = strchr(next, '}');
             if (!end)
-                return refuse(reader, node, "this ${ is never closed; a literal ${ is $${");
+                return diagnose(reader->diagnostics, node->at,
+                                "this ${ is never closed; a literal ${ is $${");
             if (reader->substituted > MAX_SUBSTITUTED)
-                return refuse(reader, node, "variables and files add up to more than 16 MiB");
+                return diagnose(reader->diagnostics, node->at,
+                                "variables and files add up to more than 16 MiB");
             char *reference = arena_strndup(reader->arena, next + 2, (size_t)(end - next - 2));
-            enum substitution result = add_reference(reader, node, reference, out);
-            worst = result > worst ? result : worst;
+            is_whole &= add_reference(reader, node, reference, out);
             next = end + 1;
         }
     }
-    return worst;
+    return is_whole;
 }

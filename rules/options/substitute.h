@@ -3,16 +3,6 @@
 
 #include "tfbell/rules/options.h"
 
-enum substitution {
-    SUBSTITUTION_DONE,
-    SUBSTITUTION_UNAVAILABLE, /* a lenient reader lacked something, and has warned of it */
-    SUBSTITUTION_FAILED,      /* the error is reported */
-};
-
-/* Adds the scalar's text to `out`. What is put in is not searched for further references. */
-enum substitution substitute(struct option_reader *reader, const struct node *node,
-                             struct buffer *out);
-
-/* Reports that a value cannot be had: as a warning if the reader is lenient, else as an error. */
-enum substitution substitute_lacks(struct option_reader *reader, const struct node *node,
-                                   const char *why);
+/* Adds the scalar's text to `out`. What is put in is not searched for further references. False
+ * once a fault is reported; to a lenient reader, a missing variable or file is only a warning. */
+bool substitute(struct option_reader *reader, const struct node *node, struct buffer *out);

@@ -72,7 +72,5 @@ bool config_uses_redis(const struct config *config);
 const struct source *config_source(const struct config *config, const char *name);
 const struct destination *config_destination(const struct config *config, const char *name);
 
-/* Resolves a path against the rule file, without watching it. */
-const char *config_resolve(const struct config *config, const char *path);
-/* Likewise against any file. */
+/* Resolves a path that is relative to `file`. */
 const char *config_path_beside(struct arena *arena, const char *file, const char *path);

@@ -24,6 +24,7 @@ struct option_reader {
     bool substitute; /* expand ${...}; off inside `rules` and `tests` */
     bool lenient;    /* an unset variable or unreadable secret is only a warning */
     void *scope;     /* for custom readers: whatever the caller of options_read wants them to see */
+    const char *key; /* for a custom reader that serves several rows: the name of the one in hand */
     const struct vocabulary *vocabulary; /* for warnings of conditions; may be NULL */
     size_t substituted;                  /* bytes so far, which are capped */
 };
@@ -40,7 +41,7 @@ enum option_type {  /* the field's type: */
     OPTION_SIZE,     /* int64_t bytes, from "512MiB" or "2GB"; bounds as for a duration */
     OPTION_WORD,     /* an enum: the index into `words`. "off" also reads false and no */
     OPTION_SECTION,  /* a struct, described by `section` */
-    OPTION_CUSTOM,   /* whatever `read` fills */
+    OPTION_CUSTOM,   /* whatever `read` fills; without one, the key is read elsewhere */
 };
 
 enum option_flag {
@@ -83,6 +84,7 @@ bool options_read(struct option_reader *reader, const struct node *map,
 struct option_group {
     const struct option_spec *table;
     void *target;
+    bool takes_anchors; /* keys that start with "x-" are passed over */
 };
 bool options_read_groups(struct option_reader *reader, const struct node *map,
                          const struct option_group *groups, size_t count);
