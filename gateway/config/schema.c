@@ -335,6 +335,7 @@ const char *config_schema(struct arena *arena)
 
     json_open(&out, "definitions", '{');
     define_scalars(&settings);
+    match_write_schema(arena, &out, "conditions");
     define_sources_and_destinations(&settings);
     open_definition(&settings, "teams");
     put_sections(&settings, "object", "additionalProperties", team_options);

@@ -94,7 +94,7 @@ static bool read_match(struct option_reader *reader, const struct node *node, vo
 {
     const struct match **match = field;
 
-    *match = match_read(reader, node, &ruleset_of(reader)->windows);
+    *match = match_read(reader, node);
     return *match != NULL;
 }
 
@@ -278,7 +278,7 @@ static bool read_window(struct option_reader *reader, const struct node *node, v
 {
     const struct window **window = field;
 
-    *window = window_read_name(reader, node, reader->key, &ruleset_of(reader)->windows);
+    *window = window_read_name(reader, node, reader->key);
     return *window != NULL;
 }
 
@@ -314,7 +314,7 @@ static bool read_same(struct option_reader *reader, const struct node *node, voi
 
 static const struct option_spec unless_open_options[] = {
     {OPTION("match", CUSTOM, struct unless_open, match), .flags = OPTION_REQUIRED,
-     .read = read_match, .schema = match_schema, .help = "Conditions on the other problem."},
+     .read = read_match, .schema = MATCH_SCHEMA, .help = "Conditions on the other problem."},
     {OPTION("same", CUSTOM, struct unless_open, same), .read = read_same, .schema = TEXTS_SCHEMA,
      .help = "Fields, such as labels.pool, that the two problems must have in common."},
     {0},
@@ -340,9 +340,9 @@ static const struct option_spec storm_options[] = {
 const struct option_spec rule_options[] = {
     {OPTION("name", CUSTOM, struct rule, name), .read = read_name, .schema = TEXT_SCHEMA,
      .help = "A unique name, shown in logs and explanations."},
-    {OPTION("match", CUSTOM, struct rule, match), .read = read_match, .schema = match_schema,
+    {OPTION("match", CUSTOM, struct rule, match), .read = read_match, .schema = MATCH_SCHEMA,
      .help = "Conditions that must all hold, or a list of such maps of which one must."},
-    {OPTION("unless", CUSTOM, struct rule, unless), .read = read_match, .schema = match_schema,
+    {OPTION("unless", CUSTOM, struct rule, unless), .read = read_match, .schema = MATCH_SCHEMA,
      .help = "The rule does not apply if this holds."},
     {OPTION("otherwise", BOOL, struct rule, otherwise),
      .help = "Apply only if no earlier rule chose a destination."},

@@ -167,7 +167,8 @@ bool ruleset_read(struct option_reader *reader, const struct node *root, struct 
                              ruleset->teams.items[i].file->root);
 
     bool ok = read_windows(reader, node_get(root, "windows"), ruleset);
-    ok &= teams_read_matches(reader, &ruleset->teams, &ruleset->windows);
+    reader->windows = &ruleset->windows;
+    ok &= teams_read_matches(reader, &ruleset->teams);
     ok &= drift_filter_read(reader, node_get(root, "ignore_drift"), &ruleset->ignore_drift);
     teams_check_conditions(reader, &ruleset->teams, node_get(root, "ignore_drift"));
 

@@ -15,7 +15,7 @@ static bool read_owned(struct option_reader *reader, const struct node *node, co
 {
     const struct node *key = &(struct node){.at = node->at, .text = field};
     struct node map = {.type = NODE_MAP, .at = node->at, .count = 1, .keys = &key, .values = &node};
-    return (*match = match_read(reader, &map, NULL)) != NULL;
+    return (*match = match_read(reader, &map)) != NULL;
 }
 
 static bool read_projects(struct option_reader *reader, const struct node *node, void *field)
@@ -70,7 +70,7 @@ const struct option_spec team_options[] = {
     {OPTION("workspaces", CUSTOM, struct team, owns[OWNS_WORKSPACES]), .read = read_workspaces,
      .schema = PATTERNS_SCHEMA, .help = "The workspaces that it owns, outside any team's project."},
     /* teams_read_matches reads it, once the windows are known. */
-    {OPTION("match", CUSTOM, struct team, owns[OWNS_MATCH]), .schema = match_schema,
+    {OPTION("match", CUSTOM, struct team, owns[OWNS_MATCH]), .schema = MATCH_SCHEMA,
      .help = "Conditions for the other events that it owns."},
     {OPTION("vars", CUSTOM, struct team, vars), .read = read_vars,
      .schema = "{\"type\":\"object\",\"patternProperties\":{\"^<<$\":{}},\"additionalProperties\":"
@@ -132,8 +132,7 @@ bool teams_read(struct option_reader *reader, const struct node *node, struct te
     return ok;
 }
 
-bool teams_read_matches(struct option_reader *reader, struct teams *teams,
-                        const struct windows *windows)
+bool teams_read_matches(struct option_reader *reader, struct teams *teams)
 {
     bool ok = true;
     for (struct team *team = teams->items; team && team < teams->items + teams->count; team++) {
@@ -144,7 +143,7 @@ bool teams_read_matches(struct option_reader *reader, struct teams *teams,
             if (node_get(node_item(match, i), "team"))
                 ok = diagnose(reader->diagnostics, node_item(match, i)->at,
                               "a team's \"match\" decides \"team\", and so cannot test it");
-        team->owns[OWNS_MATCH] = match_read(reader, match, windows);
+        team->owns[OWNS_MATCH] = match_read(reader, match);
         ok &= team->owns[OWNS_MATCH] != NULL;
     }
     return ok;

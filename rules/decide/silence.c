@@ -84,7 +84,7 @@ const struct match *silence_compile(struct arena *arena, const char *conditions,
     struct diagnostics diagnostics = {.arena = arena, .file = "match"};
     struct option_reader reader = {.arena = arena, .diagnostics = &diagnostics};
     const struct node *node = document_parse(arena, conditions, strlen(conditions), &diagnostics);
-    const struct match *match = node ? match_read(&reader, node, &(struct windows){0}) : NULL;
+    const struct match *match = node ? match_read(&reader, node) : NULL;
     for (size_t i = 0; i < diagnostics.list.count; i++) {
         if (!diagnostics.list.items[i].warning) {
             error_set(error, "match: %s", diagnostics.list.items[i].text);
@@ -104,7 +104,7 @@ struct strings silence_warnings(struct arena *arena, const struct ruleset *rules
         .arena = arena, .diagnostics = &diagnostics, .vocabulary = &ruleset->vocabulary};
     const struct node *node = document_parse(arena, conditions, strlen(conditions), &diagnostics);
     struct strings warnings = {0};
-    if (node && match_read(&reader, node, &(struct windows){0}))
+    if (node && match_read(&reader, node))
         teams_check_conditions(&reader, &ruleset->teams, node);
     for (size_t i = 0; i < diagnostics.list.count; i++)
         strings_add(arena, &warnings, diagnostics.list.items[i].text);

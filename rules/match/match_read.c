@@ -11,14 +11,6 @@ _Static_assert(KIND_COUNT <= 64, "a set of kinds must fit in a uint64_t");
 /* How much of a list of patterns an explanation repeats. */
 #define WANTED_MAX 200
 
-static const struct option_spec drift_option = {.name = "drift", .type = OPTION_BOOL};
-static const struct option_spec severity_option = {
-    .name = "min_severity", .type = OPTION_WORD, .words = severity_names};
-static const struct option_spec destroy_option = {
-    .name = "min_destroy", .type = OPTION_INT, .min = 0, .max = INT32_MAX};
-static const struct option_spec count_option = {
-    .name = "min_count", .type = OPTION_INT, .min = 1, .max = INT32_MAX};
-
 /* Has explanations read: FIELD "value" HOLDS WANTED. */
 static void word_condition(struct condition *condition, const char *field, const char *holds,
                            const char *fails, const char *wanted)
@@ -35,9 +27,10 @@ static void word_condition(struct condition *condition, const char *field, const
 static bool read_drift(struct option_reader *reader, const struct node *node,
                        struct condition *condition)
 {
+    static const struct option_spec option = {.name = "drift", .type = OPTION_BOOL};
     bool drift = false;
 
-    if (!option_read_value(reader, node, &drift_option, &drift))
+    if (!option_read_value(reader, node, &option, &drift))
         return false;
     condition->type = CONDITION_KINDS;
     condition->allowed = drift ? BIT(KIND_DRIFT_DETECTED) : ~BIT(KIND_DRIFT_DETECTED);
@@ -48,9 +41,11 @@ static bool read_drift(struct option_reader *reader, const struct node *node,
 static bool read_min_severity(struct option_reader *reader, const struct node *node,
                               struct condition *condition)
 {
+    static const struct option_spec option = {
+        .name = "min_severity", .type = OPTION_WORD, .words = severity_names};
     enum severity least = SEVERITY_INFO;
 
-    if (!option_read_value(reader, node, &severity_option, &least))
+    if (!option_read_value(reader, node, &option, &least))
         return false;
     condition->type = CONDITION_SEVERITIES;
     condition->allowed = UINT64_MAX << least;
@@ -61,12 +56,23 @@ static bool read_min_severity(struct option_reader *reader, const struct node *n
 static bool read_min_destroy(struct option_reader *reader, const struct node *node,
                              struct condition *condition)
 {
-    if (!option_read_value(reader, node, &destroy_option, &condition->least))
+    static const struct option_spec option = {
+        .name = "min_destroy", .type = OPTION_INT, .max = INT32_MAX};
+    if (!option_read_value(reader, node, &option, &condition->least))
         return false;
     condition->type = CONDITION_MIN_DESTROY;
     word_condition(condition, "counts.destroy", "reaches", "does not reach",
                    arena_printf(reader->arena, "min_destroy %" PRId64, condition->least));
     return true;
+}
+
+static bool read_min_count(struct option_reader *reader, const struct node *node,
+                           struct condition *condition)
+{
+    static const struct option_spec option = {
+        .name = "min_count", .type = OPTION_INT, .min = 1, .max = INT32_MAX};
+    condition->type = CONDITION_MIN_COUNT;
+    return option_read_value(reader, node, &option, &condition->least);
 }
 
 static bool read_min_cost(struct option_reader *reader, const struct node *node,
@@ -89,9 +95,9 @@ static bool read_min_cost(struct option_reader *reader, const struct node *node,
 }
 
 static bool read_window(struct option_reader *reader, const struct node *node,
-                        const struct windows *windows, struct condition *condition)
+                        struct condition *condition)
 {
-    const struct window *window = window_read_name(reader, node, "window", windows);
+    const struct window *window = window_read_name(reader, node, "window");
 
     if (!window)
         return false;
@@ -99,6 +105,23 @@ static bool read_window(struct option_reader *reader, const struct node *node,
     condition->window = *window;
     return true;
 }
+
+/* The conditions that are not patterns on a field. Those that are come from field.c. */
+static const struct {
+    const char *key;
+    bool (*read)(struct option_reader *, const struct node *, struct condition *);
+    const char *schema;
+} others[] = {
+    {"drift", read_drift, "{\"type\":[\"boolean\",\"string\"]}"},
+    {"min_severity", read_min_severity,
+     "{\"anyOf\":[{\"enum\":[\"info\",\"warning\",\"error\",\"critical\"]},"
+     "{\"type\":\"string\",\"pattern\":\"^([iI][nN][fF][oO]|[wW][aA][rR][nN][iI][nN][gG]|"
+     "[eE][rR][rR][oO][rR]|[cC][rR][iI][tT][iI][cC][aA][lL])$\"}]}"},
+    {"min_destroy", read_min_destroy, "{\"type\":[\"integer\",\"string\"],\"minimum\":0}"},
+    {"min_count", read_min_count, "{\"type\":[\"integer\",\"string\"],\"minimum\":1}"},
+    {"min_cost", read_min_cost, "{\"type\":[\"number\",\"string\"],\"minimum\":0}"},
+    {"window", read_window, "{\"type\":\"string\"}"},
+};
 
 /* Turns the condition's patterns into the set of the `names` that they match. */
 static bool collect_names(struct option_reader *reader, struct condition *condition,
@@ -156,8 +179,6 @@ static bool read_patterns(struct option_reader *reader, const struct node *node,
 
 static bool refuse_key(struct option_reader *reader, const struct node *key)
 {
-    static const char *const others[] = {"drift",     "min_severity", "min_destroy",
-                                         "min_count", "min_cost",     "window"};
     struct strings known = {0};
 
     if (text_equal(key->text, "labels"))
@@ -165,29 +186,17 @@ static bool refuse_key(struct option_reader *reader, const struct node *key)
                         "unknown key \"labels\"; name the label, as in \"labels.pool\"");
     field_candidates(reader->arena, key->text, FIELD_IN_MATCH, &known);
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        strings_add(reader->arena, &known, others[i]);
+        strings_add(reader->arena, &known, others[i].key);
     return diagnose_unknown(reader->diagnostics, key->at, "key", key->text, known.items,
                             known.count);
 }
 
 static bool read_condition(struct option_reader *reader, const struct node *key,
-                           const struct node *value, const struct windows *windows,
-                           struct condition *condition)
+                           const struct node *value, struct condition *condition)
 {
-    if (text_equal(key->text, drift_option.name))
-        return read_drift(reader, value, condition);
-    if (text_equal(key->text, severity_option.name))
-        return read_min_severity(reader, value, condition);
-    if (text_equal(key->text, destroy_option.name))
-        return read_min_destroy(reader, value, condition);
-    if (text_equal(key->text, count_option.name)) {
-        condition->type = CONDITION_MIN_COUNT;
-        return option_read_value(reader, value, &count_option, &condition->least);
-    }
-    if (text_equal(key->text, "min_cost"))
-        return read_min_cost(reader, value, condition);
-    if (text_equal(key->text, "window"))
-        return read_window(reader, value, windows, condition);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (text_equal(key->text, others[i].key))
+            return others[i].read(reader, value, condition);
 
     condition->key = arena_strdup(reader->arena, key->text);
     if (!field_find(condition->key, FIELD_IN_MATCH, &condition->field))
@@ -206,8 +215,7 @@ static uint64_t allowed_by(const struct clause *clause, enum condition_type type
     return allowed;
 }
 
-static bool read_clause(struct option_reader *reader, const struct node *map,
-                        const struct windows *windows, struct clause *clause)
+static bool read_clause(struct option_reader *reader, const struct node *map, struct clause *clause)
 {
     if (map->faulty)
         return false;
@@ -222,7 +230,7 @@ static bool read_clause(struct option_reader *reader, const struct node *map,
     clause->count = map->count;
     clause->conditions = arena_alloc(reader->arena, map->count * sizeof(*clause->conditions));
     for (size_t i = 0; i < map->count; i++)
-        ok &= read_condition(reader, map->keys[i], map->values[i], windows, &clause->conditions[i]);
+        ok &= read_condition(reader, map->keys[i], map->values[i], &clause->conditions[i]);
     slips_in_clause(reader, map, clause);
 
     if (ok && !allowed_by(clause, CONDITION_KINDS))
@@ -235,8 +243,7 @@ static bool read_clause(struct option_reader *reader, const struct node *map,
     return ok;
 }
 
-const struct match *match_read(struct option_reader *reader, const struct node *node,
-                               const struct windows *windows)
+const struct match *match_read(struct option_reader *reader, const struct node *node)
 {
     struct match *match = ARENA_NEW(reader->arena, struct match);
     bool is_list = node->type == NODE_LIST && node->count > 0;
@@ -245,7 +252,7 @@ const struct match *match_read(struct option_reader *reader, const struct node *
     match->count = is_list ? node->count : 1;
     match->clauses = arena_alloc(reader->arena, match->count * sizeof(*match->clauses));
     for (size_t i = 0; i < match->count; i++)
-        ok &= read_clause(reader, is_list ? node->values[i] : node, windows, &match->clauses[i]);
+        ok &= read_clause(reader, is_list ? node->values[i] : node, &match->clauses[i]);
     return ok ? match : NULL;
 }
 
@@ -281,25 +288,23 @@ bool match_takes_only_storms(const struct match *match)
     return kinds && !(kinds & ~(BIT(KIND_STORM_STARTED) | BIT(KIND_STORM_ENDED)));
 }
 
-#define TAKES_PATTERNS(key) "\"" key "\":" PATTERNS_SCHEMA ","
-// clang-format off
-#define CLAUSE_SCHEMA                                                                         \
-    "{\"type\":\"object\",\"minProperties\":1,\"additionalProperties\":false,\"properties\":{" \
-    TAKES_PATTERNS("source") TAKES_PATTERNS("kind") TAKES_PATTERNS("trigger")                 \
-    TAKES_PATTERNS("status") TAKES_PATTERNS("severity") TAKES_PATTERNS("organization")        \
-    TAKES_PATTERNS("project") TAKES_PATTERNS("workspace") TAKES_PATTERNS("phase")             \
-    TAKES_PATTERNS("actor") TAKES_PATTERNS("message") TAKES_PATTERNS("tag")                   \
-    TAKES_PATTERNS("resource") TAKES_PATTERNS("resource_type") TAKES_PATTERNS("team")         \
-    "\"drift\":{\"type\":[\"boolean\",\"string\"]},"                                          \
-    "\"min_severity\":{\"anyOf\":[{\"enum\":[\"info\",\"warning\",\"error\",\"critical\"]},"  \
-    "{\"type\":\"string\",\"pattern\":\"^([iI][nN][fF][oO]|[wW][aA][rR][nN][iI][nN][gG]|"     \
-    "[eE][rR][rR][oO][rR]|[cC][rR][iI][tT][iI][cC][aA][lL])$\"}]},"                           \
-    "\"min_destroy\":{\"type\":[\"integer\",\"string\"],\"minimum\":0},"                      \
-    "\"min_count\":{\"type\":[\"integer\",\"string\"],\"minimum\":1},"                        \
-    "\"min_cost\":{\"type\":[\"number\",\"string\"],\"minimum\":0},"                          \
-    "\"window\":{\"type\":\"string\"}},"                                                      \
-    "\"patternProperties\":{\"^<<$\":{},\"^(tag|labels)[.].\":" PATTERNS_SCHEMA "}}"
-// clang-format on
+void match_write_schema(struct arena *arena, struct buffer *out, const char *key)
+{
+    struct strings fields = {0};
 
-const char match_schema[] = "{\"anyOf\":[" CLAUSE_SCHEMA
-                            ",{\"type\":\"array\",\"minItems\":1,\"items\":" CLAUSE_SCHEMA "}]}";
+    field_candidates(arena, "", FIELD_IN_MATCH, &fields);
+    json_open(out, key, '{');
+    json_put_string(out, "type", "object");
+    json_put_int(out, "minProperties", 1);
+    json_put_bool(out, "additionalProperties", false);
+    json_open(out, "properties", '{');
+    for (size_t i = 0; i < fields.count; i++)
+        if (!strchr(fields.items[i], '.'))
+            json_put_raw(out, fields.items[i], PATTERNS_SCHEMA);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        json_put_raw(out, others[i].key, others[i].schema);
+    json_close(out, '}');
+    json_put_raw(out, "patternProperties",
+                 "{\"^<<$\":{},\"^(tag|labels)[.].\":" PATTERNS_SCHEMA "}");
+    json_close(out, '}');
+}

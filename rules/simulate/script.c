@@ -161,7 +161,7 @@ static void write_node(struct buffer *out, const char *key, const struct node *n
 static bool read_conditions(struct option_reader *reader, const struct node *node, void *field)
 {
     reader->vocabulary = &((const struct rule_test_setup *)reader->scope)->ruleset->vocabulary;
-    if (!match_read(reader, node, &(struct windows){0}))
+    if (!match_read(reader, node))
         return false;
     struct buffer json = {0};
     write_node(&json, NULL, node);
@@ -171,7 +171,7 @@ static bool read_conditions(struct option_reader *reader, const struct node *nod
 
 static const struct option_spec silence_options[] = {
     {OPTION("match", CUSTOM, struct planned_silence, conditions), .read = read_conditions,
-     .schema = match_schema, .flags = OPTION_REQUIRED, .help = "What it holds back."},
+     .schema = MATCH_SCHEMA, .flags = OPTION_REQUIRED, .help = "What it holds back."},
     {OPTION("for", DURATION, struct planned_silence, span), .min = 1, .flags = OPTION_REQUIRED,
      .help = "How long it lasts."},
     {0},

@@ -288,8 +288,9 @@ bool window_read(struct option_reader *reader, const struct node *node, struct w
 }
 
 const struct window *window_read_name(struct option_reader *reader, const struct node *node,
-                                      const char *key, const struct windows *windows)
+                                      const char *key)
 {
+    const struct windows *windows = reader->windows;
     size_t count = windows ? windows->count : 0;
     struct strings known = {0};
 

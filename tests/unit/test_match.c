@@ -130,9 +130,10 @@ static void warns_of_what_is_probably_a_mistake(void **state)
 static void the_schema_lists_only_keys_that_are_read(void **state)
 {
     struct rule_text *rules = *state;
-    cJSON *schema = cJSON_Parse(match_schema);
-    const cJSON *keys =
-        cJSON_GetObjectItem(cJSON_GetObjectItem(schema, "anyOf")->child, "properties");
+    struct buffer text = {0};
+    match_write_schema(rules->arena, &text, NULL);
+    cJSON *schema = cJSON_Parse(buffer_finish(&text, rules->arena));
+    const cJSON *keys = cJSON_GetObjectItem(schema, "properties");
     const cJSON *key;
 
     assert_int_equal(cJSON_GetArraySize(keys), 21);

@@ -7,8 +7,7 @@
 struct match;
 
 /* Reads a map of conditions, or a list of such maps. NULL once the faults are reported. */
-const struct match *match_read(struct option_reader *reader, const struct node *node,
-                               const struct windows *windows);
+const struct match *match_read(struct option_reader *reader, const struct node *node);
 
 enum match_result {
     MATCH_NO,
@@ -28,5 +27,10 @@ bool match_counts(const struct match *match);
 /* Whether it could hold only for storms, and names no `source` that could have sent one. */
 bool match_takes_only_storms(const struct match *match);
 
-/* The JSON Schema of what match_read takes. */
-extern const char match_schema[];
+/* The JSON Schema of what match_read takes. It refers to the definition "conditions", one map of
+ * them, which match_write_schema writes. */
+#define CONDITIONS_SCHEMA "{\"$ref\":\"#/definitions/conditions\"}"
+#define MATCH_SCHEMA                 \
+    "{\"anyOf\":[" CONDITIONS_SCHEMA \
+    ",{\"type\":\"array\",\"minItems\":1,\"items\":" CONDITIONS_SCHEMA "}]}"
+void match_write_schema(struct arena *arena, struct buffer *out, const char *key);

@@ -26,6 +26,7 @@ struct option_reader {
     void *scope;     /* for custom readers: whatever the caller of options_read wants them to see */
     const char *key; /* for a custom reader that serves several rows: the name of the one in hand */
     const struct vocabulary *vocabulary; /* for warnings of conditions; may be NULL */
+    const struct windows *windows;       /* that conditions may name; may be NULL */
     size_t substituted;                  /* bytes so far, which are capped */
 };
 

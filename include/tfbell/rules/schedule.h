@@ -51,9 +51,9 @@ int64_t cadence_next(const struct cadence *cadence, int64_t time);
 
 /* Fills a window that has only its name so far. */
 bool window_read(struct option_reader *reader, const struct node *node, struct window *window);
-/* The window that `node`, the value of `key`, names; NULL once the fault is reported. */
+/* The reader's window that `node`, the value of `key`, names; NULL once the fault is reported. */
 const struct window *window_read_name(struct option_reader *reader, const struct node *node,
-                                      const char *key, const struct windows *windows);
+                                      const char *key);
 /* Reads a duration, or a map with a time of day. NULL once the faults are reported. */
 const struct cadence *cadence_read(struct option_reader *reader, const struct node *node);
 

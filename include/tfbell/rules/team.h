@@ -41,8 +41,7 @@ struct teams {
 /* Reads `teams`, which may be NULL, but for each team's `match`: that may name a window, and
  * windows need the teams' vars first. */
 bool teams_read(struct option_reader *reader, const struct node *node, struct teams *teams);
-bool teams_read_matches(struct option_reader *reader, struct teams *teams,
-                        const struct windows *windows);
+bool teams_read_matches(struct option_reader *reader, struct teams *teams);
 extern const struct option_spec team_options[];
 
 /* In any case of letters. NULL if there is none, or `name` is NULL. */
