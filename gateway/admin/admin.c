@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "heartbeat.h"
-#include "router.h"
+#include "routes.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/descriptors.h"
 

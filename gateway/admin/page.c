@@ -1,8 +1,8 @@
 /* Serves the status page's files. They hold no data, so they need no token; the script asks for it.
  * Each is served under its path in this folder, so that relative imports work as written. */
-#include "page.h"
-
 #include <string.h>
+
+#include "routes.h"
 
 #define SCRIPT "text/javascript; charset=utf-8"
 

@@ -1,10 +1,7 @@
 /* Checks a request's token, method and parameters, and hands it to its route. */
-#include "router.h"
-
 #include <string.h>
 
 #include "gateway/sources/bearer.h"
-#include "page.h"
 #include "routes.h"
 #include "tfbell/base/hash.h"
 

@@ -3,6 +3,11 @@
 
 #include "call.h"
 
+/* The admin listener's http_handler, whose context is the admin. */
+void router_handle(struct http_request *request, void *admin);
+/* Answers and gives true if the request is for the status page or one of its files. */
+bool page_serve(struct http_request *request);
+
 void status_show(struct call *call);
 void gauges_show(struct call *call);
 void activity_show(struct call *call);

@@ -1,6 +1,4 @@
 /* tfbell schema: prints the rule file's JSON Schema. */
-#include "gateway/config/schema.h"
-
 #include <stdio.h>
 
 #include "gateway/command/command.h"

@@ -1,7 +1,5 @@
 /* The rule file's JSON Schema, written from the tables that the parser reads. It tells shapes and
  * words; what hangs on other values, such as whether a destination exists, is left to `check`. */
-#include "schema.h"
-
 #include <ctype.h>
 
 #include "sections.h"

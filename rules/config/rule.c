@@ -4,7 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "rule_team.h"
 #include "rules/event/field.h"
 #include "tfbell/rules/template.h"
 

@@ -1,7 +1,6 @@
 /* What a rule may say of teams. A rule is read once and serves all teams, so their vars go only
  * where they can be filled in late: into its words, its labels and its destinations' names. */
-#include "rule_team.h"
-
+#include "rule.h"
 #include "tfbell/rules/pattern.h"
 #include "tfbell/rules/template.h"
 

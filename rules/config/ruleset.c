@@ -1,9 +1,7 @@
 /* The rules as a whole: their names and their order. */
 #include "tfbell/rules/ruleset.h"
 
-#include "rule_team.h"
-#include "rules/match/drift_filter.h"
-#include "ruleset_index.h"
+#include "rule.h"
 #include "tfbell/base/timestamp.h"
 
 static bool read_team_windows(struct option_reader *reader, const struct node *node,

@@ -1,8 +1,8 @@
 /* Finding a rule or a target by name, and what a name means to a team. */
-#include "ruleset_index.h"
-
 #include <stdio.h>
 #include <string.h>
+
+#include "rule.h"
 
 static void index_name(struct arena *arena, struct table **index, const char *name, size_t position)
 {

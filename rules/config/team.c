@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "rules/match/pattern.h"
-#include "team_file.h"
 
 #define VAR_TYPES "\"string\",\"number\",\"boolean\""
 

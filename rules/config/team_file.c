@@ -1,8 +1,8 @@
 /* The file that a team keeps. Its parts are read where the main file's are; this opens it, and
  * keeps from it what is the main file's alone. */
-#include "team_file.h"
-
 #include <string.h>
+
+#include "tfbell/rules/team.h"
 
 /* Secrets belong to whoever runs the gateway, and a team gets only those in its vars. */
 static void refuse_references(struct diagnostics *diagnostics, const struct node *node)

@@ -1,11 +1,10 @@
 /* `ignore_drift`. Only what is known to be noise goes: a resource that is not listed, an update
  * whose attributes are unknown and a pattern that ran past its limits all stay drift. */
-#include "drift_filter.h"
-
 #include <string.h>
 
 #include "slips.h"
 #include "tfbell/base/timestamp.h"
+#include "tfbell/rules/ruleset.h"
 
 #define NAMES_SHOWN 5
 #define HELM_OBJECTS "resources" /* each is listed as resources[KEY] */

@@ -74,3 +74,6 @@ const struct destination *config_destination(const struct config *config, const 
 
 /* Resolves a path that is relative to `file`. */
 const char *config_path_beside(struct arena *arena, const char *file, const char *path);
+
+/* The JSON Schema (draft 7, which editors know best) of a rule file, on one line. */
+const char *config_schema(struct arena *arena);

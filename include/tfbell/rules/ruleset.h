@@ -126,6 +126,10 @@ const struct rule *ruleset_next_rule(const struct ruleset *ruleset, const char *
 struct strings rule_mentions(const struct ruleset *ruleset, const struct rule *rule,
                              const char *team);
 
+/* `node` may be NULL. Leaves `*filter` alone if there is nothing to ignore. */
+bool drift_filter_read(struct option_reader *reader, const struct node *node,
+                       const struct drift_filter **filter);
+
 /* Takes attributes out of one of the event's resources, and says whether it goes altogether. */
 typedef bool drift_strip(const void *context, const struct tf_event *event,
                          struct resource *resource);

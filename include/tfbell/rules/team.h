@@ -57,6 +57,8 @@ void teams_check_conditions(struct option_reader *reader, const struct teams *te
 
 /* ---- Teams' files. */
 
+/* The reader of `include`. */
+bool team_file_read(struct option_reader *reader, const struct node *node, void *field);
 /* A top-level key of the team's file. NULL if it has no such key, or no file. */
 const struct node *team_file_part(const struct team *team, const char *key);
 /* A reader whose faults are those of that file. */
