@@ -126,14 +126,13 @@ struct answer_listing {
     answers_writer *write;
 };
 
-static void on_subjects(const struct subject_page *page, void *context)
+static void on_subjects(const struct store_reply *reply, const struct subject_page *page,
+                        void *context)
 {
     const struct answer_listing *listing = context;
     struct call *call = listing->call;
-    if (page->error) {
-        call_failed(call, &(struct store_reply){.status = STORE_UNAVAILABLE, .error = page->error});
+    if (call_failed(call, reply))
         return;
-    }
     call_open_list(call);
     size_t done = 0;
     for (size_t written = 0;
@@ -147,12 +146,8 @@ static void list(struct call *call, answers_writer *write)
 {
     struct answer_listing *listing = ARENA_NEW(call->arena, struct answer_listing);
     *listing = (struct answer_listing){call, write};
-    const char *after;
-    if (call_read_cursor(call, &after))
-        subjects_read_with_answers(call->admin, ANSWERS_PREFIX, after, call->limit + 1, on_subjects,
-                                   listing);
-    else
-        call_refuse_cursor(call);
+    subjects_read(call->admin, SUBJECTS_ANSWERED, call->cursor, call->limit + 1, on_subjects,
+                  listing);
 }
 
 void answers_list_acknowledgements(struct call *call)

@@ -2,7 +2,6 @@
 #include "call.h"
 
 #include <event2/http.h>
-#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,20 +71,6 @@ bool call_parse_number(const char *text, int64_t *number)
     return digits > 0 && digits <= MAX_DIGITS && !text[digits];
 }
 
-bool call_read_cursor(struct call *call, const char **text)
-{
-    const char *cursor = call_parameter(call, "cursor");
-    *text = NULL;
-    if (!cursor)
-        return true;
-    long length = 0;
-    char *bytes = (char *)OPENSSL_hexstr2buf(cursor, &length);
-    if (bytes && text_is_clean(bytes, (size_t)length))
-        *text = arena_strndup(call->arena, bytes, (size_t)length);
-    OPENSSL_free(bytes);
-    return *text != NULL;
-}
-
 bool call_read_since(const struct call *call, int64_t *since, struct error *error)
 {
     const char *text = call_parameter(call, "since");
@@ -97,20 +82,6 @@ bool call_read_since(const struct call *call, int64_t *since, struct error *erro
                                 "2025-03-04T09:00:00Z (in a URL, + is %%2B)");
     if (*since < 0)
         *since = 0;
-    return true;
-}
-
-bool call_read_spool(struct call *call, bool *in_spool, struct error *error)
-{
-    const char *given = text_or(call_parameter(call, "spool"), "false");
-    bool has_spool = admin_db(call->admin, true) != NULL;
-    *in_spool = text_equal(given, "true");
-    if (!*in_spool && !text_equal(given, "false"))
-        return error_set(error, "\"spool\" must be true or false");
-    if (*in_spool && !has_spool)
-        return error_set(error, "\"spool\": there is none, since this gateway has no Redis");
-    if (!*in_spool && has_spool)
-        call->advice = "; spool=true, or --spool, shows what this replica has without it";
     return true;
 }
 

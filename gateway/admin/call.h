@@ -14,7 +14,10 @@ struct call {
     const char *operand;         /* what stood for the route's `*` */
     const struct config *config; /* as it was when the request came */
     struct filter filter;
-    size_t limit;       /* of a list's page */
+    size_t limit; /* of a list's page */
+    const char
+        *cursor;   /* the `next` that call_answer_list was given for the page before, or NULL */
+    bool in_spool; /* the request has spool=true */
     const char *advice; /* what else to try if the store is out of reach, or NULL */
     struct buffer out;  /* the answer so far */
 };
@@ -27,11 +30,8 @@ const char *call_parameter(const struct call *call, const char *name);
 const char *call_actor(const struct call *call);
 /* A whole number in decimal, without a sign. */
 bool call_parse_number(const char *text, int64_t *number);
-/* Sets `text` to what the `cursor` parameter stands for, or NULL without one. */
-bool call_read_cursor(struct call *call, const char **text);
 /* Leaves `since` as it is without that parameter. */
 bool call_read_since(const struct call *call, int64_t *since, struct error *error);
-bool call_read_spool(struct call *call, bool *in_spool, struct error *error);
 
 /* The team whose own destination that is, or NULL. */
 const char *call_destination_team(const struct call *call, const char *destination);

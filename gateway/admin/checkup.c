@@ -85,7 +85,8 @@ static void count_problem(struct tally *tally, const struct teams *teams,
     tally->open[problem->severity]++;
 }
 
-static void on_subjects(const struct subject_page *page, void *context)
+static void on_subjects(const struct store_reply *reply, const struct subject_page *page,
+                        void *context)
 {
     struct examiner *examiner = context;
     struct tally *tally = &examiner->tally;
@@ -94,12 +95,13 @@ static void on_subjects(const struct subject_page *page, void *context)
             count_problem(tally, &examiner->checkup.config->ruleset.teams,
                           &page->subjects.items[i].problems.items[j]);
     if (page->next) {
-        subjects_read(examiner->admin, page->next, TALLY_PAGE, on_subjects, examiner);
+        subjects_read(examiner->admin, SUBJECTS_OPEN, page->next, TALLY_PAGE, on_subjects,
+                      examiner);
         return;
     }
 
     int64_t rest = examiner->subjects * TALLY_REST_EACH;
-    if (!page->error) {
+    if (reply->status == STORE_OK && !examiner->admin->stopped) {
         tally->taken = true;
         tally->good_until =
             clock_elapsed() + (rest < TALLY_LONGEST_REST ? rest : TALLY_LONGEST_REST);
@@ -123,7 +125,7 @@ static void take_tally(struct examiner *examiner)
         finish(examiner);
     } else {
         last->good_until = NEVER; /* those who ask meanwhile make do with it */
-        subjects_read(examiner->admin, NULL, TALLY_PAGE, on_subjects, examiner);
+        subjects_read(examiner->admin, SUBJECTS_OPEN, NULL, TALLY_PAGE, on_subjects, examiner);
     }
 }
 

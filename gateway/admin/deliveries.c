@@ -154,12 +154,7 @@ static void open_next_queue(struct delivery_listing *listing)
 
 static bool read_cursor(struct delivery_listing *listing)
 {
-    const char *cursor;
-    if (!call_read_cursor(listing->call, &cursor))
-        return false;
-    if (!cursor)
-        return true;
-    char *rest = arena_strdup(listing->call->arena, cursor);
+    char *rest = arena_strdup(listing->call->arena, listing->call->cursor);
     listing->in_spool = text_equal(strsep(&rest, " "), "1");
     const char *after = strsep(&rest, " ");
     listing->queue = rest;
@@ -177,14 +172,12 @@ void deliveries_list(struct call *call)
         .dead = text_equal(state, "dead"),
         .only = only ? arena_printf(call->arena, QUEUE_OF_DESTINATION "%s", only) : NULL,
         .room = call->limit,
+        .in_spool = call->in_spool,
         .queue = "",
     };
-    struct error error;
     if (!listing->dead && !text_equal(state, "pending")) {
         call_refuse(call, 400, "\"state\" must be pending or dead");
-    } else if (!call_read_spool(call, &listing->in_spool, &error)) {
-        call_refuse(call, 400, "%s", error.text);
-    } else if (!read_cursor(listing)) {
+    } else if (call->cursor && !read_cursor(listing)) {
         call_refuse_cursor(call);
     } else {
         call_open_list(call);

@@ -120,21 +120,16 @@ void events_list(struct call *call)
     struct event_listing *listing = ARENA_NEW(call->arena, struct event_listing);
     *listing = (struct event_listing){
         .call = call,
+        .store = admin_db(call->admin, call->in_spool)->store,
         .room = call->limit,
         .deadline = clock_elapsed() + LONGEST_READ,
     };
 
-    const char *cursor;
-    bool in_spool;
     struct error error;
-    if (!call_read_cursor(call, &cursor) ||
-        (cursor && !call_parse_number(cursor, &listing->search.cursor))) {
+    if (call->cursor && !call_parse_number(call->cursor, &listing->search.cursor))
         call_refuse_cursor(call);
-    } else if (!call_read_since(call, &listing->search.since, &error) ||
-               !call_read_spool(call, &in_spool, &error)) {
+    else if (!call_read_since(call, &listing->search.since, &error))
         call_refuse(call, 400, "%s", error.text);
-    } else {
-        listing->store = admin_db(call->admin, in_spool)->store;
+    else
         start(listing);
-    }
 }

@@ -19,8 +19,7 @@ static void on_page(const struct store_reply *reply, void *context)
 void history_list(struct call *call)
 {
     struct store_search search = {.oldest_first = true, .limit = call->limit};
-    const char *cursor;
-    if (!call_read_cursor(call, &cursor) || (cursor && !call_parse_number(cursor, &search.cursor)))
+    if (call->cursor && !call_parse_number(call->cursor, &search.cursor))
         call_refuse_cursor(call);
     else
         store_search(admin_db(call->admin, false)->store, search, on_page, call);

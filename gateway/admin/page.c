@@ -13,33 +13,24 @@
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "                                \
     "require-trusted-types-for 'script'"
 
-extern const char embedded_page_html[], embedded_page_css[], embedded_page_js[],
-    embedded_activity_js[], embedded_api_js[], embedded_destinations_js[], embedded_dialog_js[],
-    embedded_problems_js[], embedded_silences_js[], embedded_summary_js[], embedded_timeline_js[],
-    embedded_view_js[], embedded_address_js[], embedded_answers_js[], embedded_chart_js[],
-    embedded_report_js[], embedded_words_js[];
+/* The modules in page/. */
+// clang-format off
+#define MODULES(X) \
+    X(activity) X(address) X(answers) X(api) X(chart) X(destinations) X(dialog) X(problems) \
+    X(report) X(silences) X(summary) X(timeline) X(view) X(words)
+// clang-format on
+#define DECLARE(name) extern const char embedded_##name##_js[];
+#define ROW(name) {"/page/" #name ".js", SCRIPT, embedded_##name##_js},
+
+extern const char embedded_page_html[], embedded_page_css[], embedded_page_js[];
+MODULES(DECLARE)
 
 static const struct asset {
     const char *path, *type, *text;
-} assets[] = {
-    {"/", "text/html; charset=utf-8", embedded_page_html},
-    {"/page.css", "text/css; charset=utf-8", embedded_page_css},
-    {"/page.js", SCRIPT, embedded_page_js},
-    {"/page/activity.js", SCRIPT, embedded_activity_js},
-    {"/page/address.js", SCRIPT, embedded_address_js},
-    {"/page/answers.js", SCRIPT, embedded_answers_js},
-    {"/page/api.js", SCRIPT, embedded_api_js},
-    {"/page/chart.js", SCRIPT, embedded_chart_js},
-    {"/page/destinations.js", SCRIPT, embedded_destinations_js},
-    {"/page/dialog.js", SCRIPT, embedded_dialog_js},
-    {"/page/problems.js", SCRIPT, embedded_problems_js},
-    {"/page/report.js", SCRIPT, embedded_report_js},
-    {"/page/silences.js", SCRIPT, embedded_silences_js},
-    {"/page/summary.js", SCRIPT, embedded_summary_js},
-    {"/page/timeline.js", SCRIPT, embedded_timeline_js},
-    {"/page/view.js", SCRIPT, embedded_view_js},
-    {"/page/words.js", SCRIPT, embedded_words_js},
-};
+} assets[] = {{"/", "text/html; charset=utf-8", embedded_page_html},
+              {"/page.css", "text/css; charset=utf-8", embedded_page_css},
+              {"/page.js", SCRIPT, embedded_page_js},
+              MODULES(ROW)};
 
 static void answer(struct http_request *request, const struct asset *asset)
 {

@@ -232,18 +232,16 @@ static void read_on(struct problem_listing *listing, const char *after)
     /* The store lists what follows a key, so this starts just short of the one that is wanted. */
     if (only && *only && !after)
         after = arena_strndup(call->arena, only, text_fit(only, strlen(only) - 1));
-    subjects_read_with_answers(call->admin, PROBLEM_INDEX, after, ROUND_SUBJECTS, on_subjects,
-                               listing);
+    subjects_read(call->admin, SUBJECTS_OPEN_WITH_ANSWERS, after, ROUND_SUBJECTS, on_subjects,
+                  listing);
 }
 
-static void on_subjects(const struct subject_page *page, void *context)
+static void on_subjects(const struct store_reply *reply, const struct subject_page *page,
+                        void *context)
 {
     struct problem_listing *listing = context;
-    if (page->error) {
-        call_failed(listing->call,
-                    &(struct store_reply){.status = STORE_UNAVAILABLE, .error = page->error});
+    if (call_failed(listing->call, reply))
         return;
-    }
     for (size_t i = 0; i < page->subjects.count; i++)
         for (enum severity severity = listing->after ? listing->worst : SEVERITY_INFO;
              severity <= listing->worst; severity++)
@@ -280,12 +278,7 @@ static void on_silences(const struct store_reply *reply, void *context)
 
 static bool read_cursor(struct problem_listing *listing)
 {
-    const char *cursor;
-    if (!call_read_cursor(listing->call, &cursor))
-        return false;
-    if (!cursor)
-        return true;
-    char *rest = arena_strdup(listing->call->arena, cursor);
+    char *rest = arena_strdup(listing->call->arena, listing->call->cursor);
     const char *severity = strsep(&rest, " ");
     listing->after = rest;
     return rest && severity_from_name(severity, &listing->worst);
@@ -304,7 +297,7 @@ void problems_list(struct call *call)
     struct error error;
     if (order && !text_equal(order, "severity"))
         call_refuse(call, 400, "\"order\" can only be \"severity\"");
-    else if (!read_cursor(listing))
+    else if (call->cursor && !read_cursor(listing))
         call_refuse_cursor(call);
     else if (conditions && !(listing->match = silence_compile(call->arena, conditions, &error)))
         call_refuse(call, 400, "%s", error.text);

@@ -42,18 +42,18 @@ static bool failed(struct report_reading *reading, const struct store_reply *rep
     return call_failed(reading->call, reply);
 }
 
-static void on_subjects(const struct subject_page *page, void *context)
+static void on_subjects(const struct store_reply *reply, const struct subject_page *page,
+                        void *context)
 {
     struct report_reading *reading = context;
     struct call *call = reading->call;
-    if (failed(reading, &(struct store_reply){.status = page->error ? STORE_UNAVAILABLE : STORE_OK,
-                                              .error = page->error}))
+    if (failed(reading, reply))
         return;
     for (size_t i = 0; i < page->subjects.count; i++)
         for (size_t j = 0; j < page->subjects.items[i].problems.count; j++)
             report_add_open(reading->report, &page->subjects.items[i].problems.items[j]);
     if (page->next) {
-        subjects_read(call->admin, page->next, PAGE, on_subjects, reading);
+        subjects_read(call->admin, SUBJECTS_OPEN, page->next, PAGE, on_subjects, reading);
         return;
     }
     report_write(&call->out, reading->report);
@@ -86,7 +86,7 @@ static void on_entries(const struct store_reply *reply, void *context)
     if (reply->cursor && (taken > 0 || reply->entries.count == 0))
         read_entries(reading, reply->cursor);
     else
-        subjects_read(reading->call->admin, NULL, PAGE, on_subjects, reading);
+        subjects_read(reading->call->admin, SUBJECTS_OPEN, NULL, PAGE, on_subjects, reading);
 }
 
 static bool read_plan(struct call *call, struct report_plan *plan, struct error *error)

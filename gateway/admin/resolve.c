@@ -124,7 +124,8 @@ static subjects_done on_subjects;
 static void turn_page(struct resolving *resolving)
 {
     if (resolving->next)
-        subjects_read(resolving->call->admin, resolving->next, PAGE, on_subjects, resolving);
+        subjects_read(resolving->call->admin, SUBJECTS_OPEN, resolving->next, PAGE, on_subjects,
+                      resolving);
     else
         transact(resolving, resolve, on_resolved);
 }
@@ -138,14 +139,12 @@ static void on_members_resolved(const struct store_reply *reply, void *context)
     turn_page(resolving);
 }
 
-static void on_subjects(const struct subject_page *page, void *context)
+static void on_subjects(const struct store_reply *reply, const struct subject_page *page,
+                        void *context)
 {
     struct resolving *resolving = context;
-    if (page->error) {
-        call_failed(resolving->call,
-                    &(struct store_reply){.status = STORE_UNAVAILABLE, .error = page->error});
+    if (call_failed(resolving->call, reply))
         return;
-    }
     arena_free(resolving->page);
     resolving->page = arena_new();
     resolving->next = arena_strdup(resolving->page, page->next);
@@ -183,7 +182,7 @@ static void on_storm_found(const struct store_reply *reply, void *context)
     if (call_failed(resolving->call, reply))
         return;
     if (resolving->storm && !resolving->is_stale)
-        subjects_read(resolving->call->admin, NULL, PAGE, on_subjects, resolving);
+        subjects_read(resolving->call->admin, SUBJECTS_OPEN, NULL, PAGE, on_subjects, resolving);
     else
         transact(resolving, resolve, on_resolved);
 }

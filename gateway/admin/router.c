@@ -1,4 +1,5 @@
 /* Checks a request's token, method and parameters, and hands it to its route. */
+#include <openssl/crypto.h>
 #include <string.h>
 
 #include "gateway/sources/bearer.h"
@@ -96,6 +97,31 @@ static bool match_path(struct call *call, const char *pattern)
     return length > 0 && strcmp(path + lead + length, star + 1) == 0;
 }
 
+static bool read_spool(struct call *call, struct error *error)
+{
+    const char *given = text_or(call_parameter(call, "spool"), "false");
+    bool has_spool = admin_db(call->admin, true) != NULL;
+    call->in_spool = text_equal(given, "true");
+    if (!call->in_spool && !text_equal(given, "false"))
+        return error_set(error, "\"spool\" must be true or false");
+    if (call->in_spool && !has_spool)
+        return error_set(error, "\"spool\": there is none, since this gateway has no Redis");
+    if (!call->in_spool && has_spool)
+        call->advice = "; spool=true, or --spool, shows what this replica has without it";
+    return true;
+}
+
+static bool read_cursor(struct call *call)
+{
+    const char *hex = call_parameter(call, "cursor");
+    long length = 0;
+    char *bytes = hex ? (char *)OPENSSL_hexstr2buf(hex, &length) : NULL;
+    if (bytes && text_is_clean(bytes, (size_t)length))
+        call->cursor = arena_strndup(call->arena, bytes, (size_t)length);
+    OPENSSL_free(bytes);
+    return !hex || call->cursor;
+}
+
 /* A filter that was mistyped and ignored would give a wrong answer that looks right. */
 static bool check_parameters(struct call *call, const struct route *route, struct error *error)
 {
@@ -116,7 +142,8 @@ static bool check_parameters(struct call *call, const struct route *route, struc
     if (given && (!call_parse_number(given, &limit) || limit < 1 || limit > MAX_PAGE))
         return error_set(error, "\"limit\" must be a number from 1 to %d", MAX_PAGE);
     call->limit = (size_t)limit;
-    return filter_read(call->arena, &call->request->query, &call->filter, error);
+    return filter_read(call->arena, &call->request->query, &call->filter, error) &&
+           (!strings_contain(&known, "spool") || read_spool(call, error));
 }
 
 static void dispatch(struct call *call, bool is_api)
@@ -134,6 +161,8 @@ static void dispatch(struct call *call, bool is_api)
             call_refuse(call, 403, "this takes the admin token, not a team's");
         else if (is_api && !check_parameters(call, route, &error))
             call_refuse(call, 400, "%s", error.text);
+        else if (is_api && !read_cursor(call))
+            call_refuse_cursor(call);
         else
             route->serve(call);
         return;

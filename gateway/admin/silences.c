@@ -96,13 +96,9 @@ static int by_place(const void *left, const void *right)
 static void on_record(const struct store_reply *reply, void *context)
 {
     struct call *call = context;
-    const char *last;
+    const char *last = call->cursor;
     if (call_failed(call, reply))
         return;
-    if (!call_read_cursor(call, &last)) {
-        call_refuse_cursor(call);
-        return;
-    }
     struct silences all = silences_decode(call->arena, reply->records.items->value, clock_now());
     if (all.count > 1)
         qsort(all.items, all.count, sizeof *all.items, by_place);
@@ -142,8 +138,7 @@ static bool read_silence(struct call *call, struct silence *silence, struct erro
         return error_set(error, "the body must be an object with \"match\" and \"for\"");
     const cJSON *member;
     cJSON_ArrayForEach (member, json)
-        if (!text_equal(member->string, "match") && !text_equal(member->string, "for") &&
-            !text_equal(member->string, "reason"))
+        if (!TEXT_IS_ONE_OF(member->string, "match", "for", "reason"))
             return error_set(error, "unknown key \"%s\"; a silence has match, for and reason",
                              text_shorten(call->arena, member->string, MAX_KEY_SHOWN));
 

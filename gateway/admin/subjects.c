@@ -15,27 +15,21 @@ struct subject_reading {
     struct subject_page page;
 };
 
-static void finish(struct subject_reading *reading)
+static void finish(struct subject_reading *reading, const struct store_reply *reply)
 {
-    reading->done(&reading->page, reading->context);
+    reading->done(reply, &reading->page, reading->context);
     arena_free(reading->arena);
 }
 
-static bool failed(struct subject_reading *reading, const struct store_reply *reply)
+static size_t records_in(const struct subject_reading *reading, const struct store_reply *reply)
 {
-    if (!reading->admin->stopped && reply->status == STORE_OK)
-        return false;
-    reading->page = (struct subject_page){.error = text_or(reply->error, "the store is closing")};
-    finish(reading);
-    return true;
+    return reply->status == STORE_OK && !reading->admin->stopped ? reply->records.count : 0;
 }
 
 static void on_records(const struct store_reply *reply, void *context)
 {
     struct subject_reading *reading = context;
-    if (failed(reading, reply))
-        return;
-    for (size_t i = 0; i < reply->records.count; i++) {
+    for (size_t i = 0; i < records_in(reading, reply); i++) {
         const char *key = reading->keys.items[i] + strlen(SUBJECT_PREFIX);
         struct subject *subject = ARRAY_ADD(reading->arena, &reading->page.subjects);
         *subject = *subject_decode(reading->arena, key, reply->records.items[i].value);
@@ -44,57 +38,39 @@ static void on_records(const struct store_reply *reply, void *context)
         if (reading->page.subjects.count == reading->limit)
             reading->page.next = key;
     }
-    finish(reading);
+    finish(reading, reply);
 }
 
 static void on_index(const struct store_reply *reply, void *context)
 {
     struct subject_reading *reading = context;
-    if (failed(reading, reply))
-        return;
     struct arena *arena = reading->arena;
-    for (size_t i = 0; i < reply->records.count; i++) {
+    for (size_t i = 0; i < records_in(reading, reply); i++) {
         const char *key = reply->records.items[i].key + strlen(reading->index);
         strings_add(arena, &reading->keys, subject_record_key(arena, key));
         if (reading->with_answers)
             strings_add(arena, &reading->keys, arena_printf(arena, ANSWERS_PREFIX "%s", key));
     }
     if (reading->keys.count == 0)
-        finish(reading);
+        finish(reading, reply);
     else
         store_get(pipeline_db(reading->admin->pipeline)->store, &reading->keys, on_records,
                   reading);
 }
 
-static void start(struct subject_reading plan, const char *after)
+void subjects_read(struct admin *admin, enum subject_set set, const char *after, size_t limit,
+                   subjects_done *done, void *context)
 {
-    struct arena *arena = plan.arena = arena_new();
+    struct arena *arena = arena_new();
+    const char *index = set == SUBJECTS_ANSWERED ? ANSWERS_PREFIX : PROBLEM_INDEX;
     struct subject_reading *reading = ARENA_NEW(arena, struct subject_reading);
-    *reading = plan;
-    store_list(pipeline_db(plan.admin->pipeline)->store, plan.index,
-               after ? arena_printf(arena, "%s%s", plan.index, after) : NULL, plan.limit, on_index,
-               reading);
-}
-
-void subjects_read(struct admin *admin, const char *after, size_t limit, subjects_done *done,
-                   void *context)
-{
-    start((struct subject_reading){.admin = admin,
-                                   .index = PROBLEM_INDEX,
-                                   .limit = limit,
-                                   .done = done,
-                                   .context = context},
-          after);
-}
-
-void subjects_read_with_answers(struct admin *admin, const char *index, const char *after,
-                                size_t limit, subjects_done *done, void *context)
-{
-    start((struct subject_reading){.admin = admin,
-                                   .index = index,
-                                   .with_answers = true,
-                                   .limit = limit,
-                                   .done = done,
-                                   .context = context},
-          after);
+    *reading = (struct subject_reading){.admin = admin,
+                                        .arena = arena,
+                                        .index = index,
+                                        .with_answers = set != SUBJECTS_OPEN,
+                                        .limit = limit,
+                                        .done = done,
+                                        .context = context};
+    store_list(pipeline_db(admin->pipeline)->store, index,
+               after ? arena_printf(arena, "%s%s", index, after) : NULL, limit, on_index, reading);
 }
