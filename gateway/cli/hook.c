@@ -78,17 +78,12 @@ static struct tf_event event_of(struct arena *arena, const char *hook)
     return event;
 }
 
-static bool is_hook(const char *name)
-{
-    return TEXT_IS_ONE_OF(name, "pre-plan", "post-plan", "pre-apply", "post-apply");
-}
-
 static int run(const struct invocation *invocation)
 {
     set_deadline();
     struct arena *arena = invocation->arena;
     const char *hook = invocation->operands.items[0];
-    if (!is_hook(hook))
+    if (!TEXT_IS_ONE_OF(hook, "pre-plan", "post-plan", "pre-apply", "post-apply"))
         return command_misused(invocation, "there is no such hook");
 
     struct post_target target;

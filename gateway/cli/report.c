@@ -35,9 +35,7 @@ static const char *number_of(struct arena *arena, const cJSON *json, const char 
 static const char *span_of(struct arena *arena, const cJSON *json, const char *key)
 {
     int64_t seconds = json_int(json, key, -1);
-    if (seconds <= 0)
-        return seconds ? "-" : "0s";
-    return arena_strdup(arena, duration_format(seconds * SECOND).text);
+    return seconds < 0 ? "-" : arena_strdup(arena, duration_format(seconds * SECOND).text);
 }
 
 static void print_table(struct arena *arena, const cJSON *report)

@@ -2,7 +2,6 @@
 #include "tfbell/base/json.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "tfbell/base/timestamp.h"
 

@@ -1,6 +1,4 @@
 /* Collects what is wrong with a file, and words it as a compiler would. */
-#include <string.h>
-
 #include "tfbell/rules/document.h"
 
 #define MAX_LISTED 100 /* errors, and as many warnings */

@@ -251,20 +251,17 @@ void plan_reader_free(struct plan_reader *reader)
     free(reader);
 }
 
-static bool is_binary(const struct plan_reader *reader)
-{
-    return memcmp(reader->start, "PK", sizeof reader->start) == 0;
-}
-
 bool plan_reader_feed(struct plan_reader *reader, const char *bytes, size_t length)
 {
     for (size_t i = 0; i < length && reader->length + i < sizeof reader->start; i++)
         reader->start[reader->length + i] = bytes[i];
     reader->length += length;
-    if (reader->failed || is_binary(reader))
+    if (reader->failed)
         return false;
 
-    if (reader->length > (size_t)MAX_PLAN_GIB << 30)
+    if (memcmp(reader->start, "PK", sizeof reader->start) == 0) /* a zip archive */
+        reader->failed = !error_set(&reader->error, "it is a binary plan file; " HOW_TO_MAKE_ONE);
+    else if (reader->length > (size_t)MAX_PLAN_GIB << 30)
         reader->failed = !error_set(&reader->error, "it is larger than %d GiB", MAX_PLAN_GIB);
     else
         reader->failed = !scan_feed(reader->scan, bytes, length, &reader->error);
@@ -274,8 +271,6 @@ bool plan_reader_feed(struct plan_reader *reader, const char *bytes, size_t leng
 /* NULL if it is a whole plan. */
 static const char *fault_of(const struct plan_reader *reader)
 {
-    if (is_binary(reader))
-        return "it is a binary plan file; " HOW_TO_MAKE_ONE;
     if (reader->failed)
         return reader->error.text;
     if (reader->has_plan)
@@ -338,7 +333,7 @@ static struct resources resources_of(struct plan_reader *reader, const struct fi
 bool plan_reader_finish(struct plan_reader *reader, struct arena *arena, struct tf_event *event,
                         struct error *error)
 {
-    if (!reader->failed && !is_binary(reader))
+    if (!reader->failed)
         reader->failed = !scan_finish(reader->scan, &reader->error);
     const char *fault = fault_of(reader);
     if (fault)
@@ -350,8 +345,7 @@ bool plan_reader_finish(struct plan_reader *reader, struct arena *arena, struct 
     const struct findings *findings = reader->changes.present ? &reader->changes : &reader->drift;
     struct tf_event found = {.resources = resources_of(reader, findings)};
     event->resources = tf_event_copy(arena, &found).resources;
-    static const enum count counted[] = {COUNT_ADD, COUNT_CHANGE, COUNT_DESTROY, COUNT_DRIFTED};
-    for (size_t i = 0; i < COUNT_OF(counted); i++)
-        event->counts[counted[i]] = findings->counts[counted[i]];
+    for (enum count count = COUNT_ADD; count <= COUNT_DRIFTED; count++)
+        event->counts[count] = findings->counts[count];
     return true;
 }

@@ -2,7 +2,6 @@
  * its size in memory. */
 #include "scan.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -26,8 +26,7 @@ struct test_run {
     size_t decisions;
     struct buffer account;
 
-    bool has_latest;
-    struct tf_event latest; /* the last event, after the rules */
+    struct tf_event latest; /* the last event, after the rules; without an id if there was none */
 };
 
 static void account_for(struct test_run *run, const struct decision *decision, int64_t now)
@@ -71,10 +70,8 @@ static void observe(const struct decision *decision, int64_t now, void *context)
             count_message(run, &decision->dispositions.items[i]);
     if (run->decisions++ < EXPLAINED)
         account_for(run, decision, now);
-    if (decision->occasion == OCCASION_EVENT) {
+    if (decision->occasion == OCCASION_EVENT)
         run->latest = tf_event_copy(run->arena, &decision->event);
-        run->has_latest = true;
-    }
 }
 
 static const char *numbered(struct arena *arena, const char *text, int64_t number)
@@ -253,7 +250,7 @@ static void judge(struct test_run *run, const struct expectation *expect, struct
     }
     if (node_get(expect->node, "severity"))
         compare(faults, "severity", severity_names[expect->severity],
-                run->has_latest ? severity_names[run->latest.severity] : NULL);
+                run->latest.id ? severity_names[run->latest.severity] : NULL);
     for (size_t i = 0; i < expect->labels.count; i++) {
         const struct pair *expected = &expect->labels.items[i];
         compare(faults, arena_printf(arena, "labels.%s", expected->name), expected->value,

@@ -226,7 +226,6 @@ static bool read_destinations(struct option_reader *reader, const struct node *n
         if (name)
             strings_add_once(reader->arena, field, name);
     }
-    strings_sort(field);
     return ok;
 }
 

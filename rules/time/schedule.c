@@ -50,18 +50,12 @@ int64_t window_next_open(const struct window *window, int64_t time)
     return span.opens > time ? span.opens : time;
 }
 
-/* The first moment after `time` at which it opens or shuts. */
-static int64_t window_next_change(const struct window *window, int64_t time)
-{
-    struct span span = next_span(window, time);
-    return span.opens > time ? span.opens : span.closes;
-}
-
 int64_t windows_next_change(const struct windows *windows, const char *team, int64_t time)
 {
     int64_t next = NEVER;
     for (size_t i = 0; i < windows->count; i++) {
-        int64_t change = window_next_change(window_for(&windows->items[i], team), time);
+        struct span span = next_span(window_for(&windows->items[i], team), time);
+        int64_t change = span.opens > time ? span.opens : span.closes;
         if (change < next)
             next = change;
     }

@@ -8,25 +8,21 @@
 
 #define LISTED 25
 
-static void put_event(struct buffer *out, const struct tf_event *event)
-{
-    json_put_string(out, "id", event->id);
-    json_put_string(out, "kind", kind_names[event->kind]);
-    json_put_string(out, "problem", event->problem);
-    json_put_string(out, "workspace", event->workspace);
-    json_put_string(out, "team", event->team);
-    json_put_string(out, "run_id", event->run_id);
-    json_put_string(out, "title", event->title);
-    json_put_string(out, "url", event->url);
-    json_put_time(out, "time", event->time);
-}
-
 static void print_finding_json(const struct backtest_finding *finding, int64_t place)
 {
+    const struct tf_event *event = &finding->event;
     struct buffer out = {0};
     json_open(&out, NULL, '{');
     json_put_optional(&out, "destination", finding->destination);
-    put_event(&out, &finding->event);
+    json_put_string(&out, "id", event->id);
+    json_put_string(&out, "kind", kind_names[event->kind]);
+    json_put_string(&out, "problem", event->problem);
+    json_put_string(&out, "workspace", event->workspace);
+    json_put_string(&out, "team", event->team);
+    json_put_string(&out, "run_id", event->run_id);
+    json_put_string(&out, "title", event->title);
+    json_put_string(&out, "url", event->url);
+    json_put_time(&out, "time", event->time);
     if (finding->list != BACKTEST_LOST_PAGES)
         json_put_bool(&out, "reached_before", finding->list == BACKTEST_NEW_MISSES);
     json_close(&out, '}');

@@ -183,7 +183,7 @@ void columns_print(struct columns *table)
 const char *columns_time(struct arena *arena, const char *time)
 {
     int64_t moment;
-    if (!time || !timestamp_parse(time, &moment))
+    if (!timestamp_parse(time, &moment))
         return "-";
     return arena_strdup(arena, timestamp_format(moment - moment % SECOND).text);
 }
@@ -191,8 +191,8 @@ const char *columns_time(struct arena *arena, const char *time)
 const char *columns_span(struct arena *arena, const char *time)
 {
     int64_t moment;
-    if (!time || !timestamp_parse(time, &moment))
+    if (!timestamp_parse(time, &moment))
         return "-";
     int64_t seconds = (llabs(clock_now() - moment) + SECOND / 2) / SECOND;
-    return seconds ? arena_strdup(arena, duration_format(seconds * SECOND).text) : "0s";
+    return arena_strdup(arena, duration_format(seconds * SECOND).text);
 }
