@@ -9,12 +9,6 @@ void config_read_sources(struct option_reader *reader, const struct node *map,
 void config_read_destinations(struct option_reader *reader, const struct node *map,
                               struct config *config);
 
-/* Fills a destination that has its name and type. */
-void config_read_destination(struct option_reader *reader, const struct node *entry,
-                             struct destination *destination, struct retry_policy inherited);
-/* Whether `off` is a value of that key. */
-bool config_destination_takes_off(const struct destination_type *type, const char *key);
-
 /* The keys of the top level, and those that every source and every destination takes. A
  * destination's presets depend on its type. */
 extern const struct option_spec config_options[];

@@ -1,9 +1,9 @@
 /* A cause ends up in titles, keys and logs, where the error itself does not. So it does not look
  * for secrets to take out, but keeps only what reads as a plain word. */
-#include "cause.h"
-
 #include <ctype.h>
 #include <string.h>
+
+#include "tfbell/rules/event.h"
 
 #define MAX_CAUSE 160
 #define MAX_SMALL_WORD 16

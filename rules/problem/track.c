@@ -9,7 +9,6 @@
 #include "folder.h"
 #include "lifecycle.h"
 #include "reports.h"
-#include "rules/event/cause.h"
 #include "run_memory.h"
 #include "tfbell/base/table.h"
 #include "tfbell/base/timestamp.h"

@@ -2,7 +2,6 @@
  * `labels.cause`; and as a module's code. */
 #include "fuzz.h"
 #include "gateway/drift/output.h"
-#include "rules/event/cause.h"
 #include "tfbell/rules/module.h"
 
 static const char *read_output(struct arena *arena, const char *bytes, size_t length, size_t piece)

@@ -136,6 +136,10 @@ const char *tf_event_place(struct arena *arena, const struct tf_event *event);
 /* "changed outside Terraform", after the attributes that were if not all were; or NULL. */
 const char *resource_outside_words(struct arena *arena, const struct resource *resource);
 
+/* Gives an event that has error text, and no `labels.cause` yet, its first error less all that
+ * differs between workspaces. */
+void cause_label(struct arena *arena, struct tf_event *event);
+
 bool tf_event_has_flag(const struct tf_event *event, const char *label);
 /* Whether the label holds the event's error text, or the cause that was made of it. */
 bool tf_event_is_error_label(const struct tf_event *event, const char *label);
