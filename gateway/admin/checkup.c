@@ -9,8 +9,8 @@
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/tfc.h"
 
-/* Counting takes a read of each subject with a problem, so the more there are the longer it rests:
- * a few are always fresh, and thousands cost next to nothing for each scrape. */
+/* The tally of open problems takes a read of each subject that has one, so it is reused for
+ * TALLY_REST_EACH per subject: a small one is always fresh, and a large one is seldom taken. */
 #define TALLY_PAGE 200
 #define TALLY_REST_EACH 50
 #define TALLY_LONGEST_REST (2 * MINUTE)
@@ -124,7 +124,7 @@ static void take_tally(struct examiner *examiner)
         examiner->checkup.tally = last;
         finish(examiner);
     } else {
-        last->good_until = NEVER; /* those who ask meanwhile make do with it */
+        last->good_until = NEVER; /* other checkups use the old tally until this one is done */
         subjects_read(examiner->admin, SUBJECTS_OPEN, NULL, TALLY_PAGE, on_subjects, examiner);
     }
 }

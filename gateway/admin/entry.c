@@ -38,7 +38,8 @@ static const char *write_attempts(struct buffer *out, const char *id, struct att
     return state;
 }
 
-/* A digest or storm that carries the event is an entry of its own, with no workspace or run. */
+/* A digest or storm is a separate entry, which a search by workspace or run misses, so name it
+ * here. */
 static const char *usual_reason(const char *handling)
 {
     if (text_equal(handling, handling_names[HANDLING_STORM]))
@@ -70,7 +71,7 @@ static void write_deliveries(struct buffer *out, const cJSON *deliveries,
     json_close(out, ']');
 }
 
-/* What is left of a damaged entry is worth more than a hole in the history. */
+/* An event that cannot be read whole is shown with the fields that could be. */
 struct tf_event entry_event(struct arena *arena, const cJSON *json)
 {
     struct tf_event event = tf_event_of(KIND_OTHER);

@@ -18,7 +18,8 @@ struct event_listing {
     int64_t deadline;
 };
 
-/* A search by id is over at the event's arrival, as all else about it came later. Says if it is. */
+/* Writes the entry if the filter takes it. True if that ends the search: one by id goes back only
+ * to the event's arrival, since its other entries are newer. */
 static bool take(struct event_listing *listing, const struct store_entry *entry)
 {
     struct call *call = listing->call;
@@ -75,7 +76,8 @@ static void read_on(struct event_listing *listing)
     store_search(listing->store, listing->search, on_found, listing);
 }
 
-/* Names that the history has in that very spelling are looked up; others are searched for. */
+/* If some entry has the workspace or run id in that very case, the store's terms narrow the search.
+ * Otherwise the filter, which ignores case, reads every entry. */
 static void on_spelling_tried(const struct store_reply *reply, void *context)
 {
     struct event_listing *listing = context;

@@ -58,7 +58,8 @@ static bool add_word(struct arena *arena, struct filter *filter, const char *wor
     }
     if (strstr(word, "://"))
         return add_url(arena, filter, word, error);
-    /* An id that is known as one is found without reading the whole history. */
+    /* A word in the form of a run id or an event id is matched to that field alone, which is
+     * faster. */
     bool is_run = strncasecmp(word, "run-", 4) == 0 && strlen(word) == RUN_ID_LENGTH &&
                   !word[4 + strspn(word + 4, LETTERS_AND_DIGITS)];
     bool is_event = strncasecmp(word, "evt_", 4) == 0;

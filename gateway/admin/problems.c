@@ -36,7 +36,7 @@ struct problem_listing {
 
     bool by_severity;    /* otherwise all problems rank as critical */
     enum severity worst; /* that this walk looks for */
-    const char *after;   /* if the walk began there, it looks for no other severity */
+    const char *after;   /* the cursor's subject; a walk from there looks only for `worst` */
     struct rank ranks[SEVERITIES];
 };
 

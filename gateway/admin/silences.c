@@ -39,7 +39,7 @@ static bool names_team(const cJSON *clause, const char *team)
     return strcasecmp(text_or(json_string(clause, "team"), ""), team) == 0;
 }
 
-/* A team's token has the silences that can cover nobody else. */
+/* A team's token sees and removes only a silence whose every clause names that team. */
 static bool is_allowed(const struct call *call, const struct silence *silence)
 {
     const char *team = call->filter.own;

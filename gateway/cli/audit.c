@@ -93,8 +93,8 @@ static struct audit_finding judge_hook(const struct place *workspace, const stru
     return (struct audit_finding){.spot = SPOT_NONE};
 }
 
-/* Goes by the best of its own and its project's hooks, as far as they have been read. One that was
- * made by hand is known by its URL. */
+/* Judges the best of the workspace's and its project's hooks that have been read so far. A hook
+ * with another name than tfbell counts if its URL is the source's. */
 static struct audit_finding judge_hooks(const struct place *workspace)
 {
     struct audit_finding best = {SPOT_HOOK_MISSING, "no notification goes to tfbell", workspace};

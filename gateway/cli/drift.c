@@ -49,7 +49,7 @@ static int check_one(const struct batch_plan *plan)
     struct drift_target target = plan->target;
     target.directory = file ? folder_of_file(arena, file) : invocation->operands.items[0];
 
-    /* Its time is its start, so that a slow check cannot overrule one that began later. */
+    /* The event's time is the check's start, so that a slow check cannot overrule a later one. */
     struct tf_event event = plan->blank;
     event.time = clock_now();
     naming_default(arena, &event, directory_name(arena, target.directory), target.directory);

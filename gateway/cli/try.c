@@ -23,7 +23,7 @@ struct trial {
     struct outcome outcome;
 };
 
-/* Its id is new each time, or a receiver would drop the second test as a duplicate. */
+/* The notice's id is new each time, or a receiver would drop the second test as a duplicate. */
 static struct notice test_notice(struct arena *arena, const char *destination)
 {
     int64_t now = clock_now();

@@ -159,7 +159,7 @@ static void check_external_url(struct option_reader *reader, const struct node *
                  "\"external_url\" goes into every message, and takes no login, ? or #");
 }
 
-/* A token that two share would give one of them the other's view. */
+/* A token that two teams share, or a team and `admin`, would show someone the wrong problems. */
 static void check_team_tokens(struct option_reader *reader, const struct config *config)
 {
     const struct teams *teams = &config->ruleset.teams;

@@ -14,7 +14,7 @@ const struct option_spec config_retry_options[] = {
     {0},
 };
 
-/* An inherited bound gives way to one that is written. */
+/* An inherited `min` or `max` is moved if it would cross the other one, which was written. */
 void config_complete_retry(struct option_reader *reader, const struct node *node,
                            struct retry_policy *retry, struct retry_policy inherited)
 {

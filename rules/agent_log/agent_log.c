@@ -72,8 +72,8 @@ static const char *agent_name(const struct agent_log *log)
     return text_or(log->options.name, text_or(log->name, text_or(log->id, log->options.host)));
 }
 
-/* What its problem is kept under. Each start brings a new id, so a wrapper takes its host instead:
- * the next wrapper's start must be known as the end of this one's crash. */
+/* The name in the key of the agent's problem. A nameless agent has a new id at each start, so a
+ * wrapper takes the host: the next agent.started must close this life's agent.crashed. */
 static const char *agent_key(const struct agent_log *log)
 {
     bool is_nameless = !log->options.name && !log->name;
@@ -305,7 +305,8 @@ void agent_stream_free(struct agent_stream *stream)
     decoder_free(&stream->decoder);
 }
 
-/* Never before the event that it follows, whatever the clock did meanwhile. */
+/* For the process's start or exit. Its time is never before the latest event's, even if the clock
+ * went back. */
 static struct log_mark mark_of_life(const struct agent_log *log, int64_t now)
 {
     return (struct log_mark){HASH_OF(log->options.host, log->options.life),

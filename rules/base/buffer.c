@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Holds most of what is ever built, yet small enough for malloc's fastest path. */
+/* Most texts fit in this, and it is small enough for malloc's fastest path. */
 #define FIRST_CAPACITY 1000
 
 char *buffer_reserve(struct buffer *buffer, size_t more)

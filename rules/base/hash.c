@@ -11,7 +11,7 @@ static const char hex_digits[] = "0123456789abcdef";
 static const char base64_digits[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-/* OpenSSL's own writes capitals, and stored ids are in small letters. */
+/* OpenSSL's hex is in capitals, and stored ids are in small letters. */
 static void write_hex(char *out, const unsigned char *bytes, size_t length)
 {
     for (; length > 0; bytes++, length--) {

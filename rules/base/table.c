@@ -1,4 +1,4 @@
-/* A chained hash table with string keys. */
+/* A chained hash table with string keys. libc's hsearch can neither grow nor remove. */
 #include "tfbell/base/table.h"
 
 #include <stdlib.h>

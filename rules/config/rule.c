@@ -228,7 +228,7 @@ static const char *read_one_mention(struct option_reader *reader, const struct n
     return NULL;
 }
 
-/* Reads what holds for an event with no team; read_team_mentions has the rest. */
+/* Reads the mentions that do not use `{{team...}}`; read_team_mentions reads those that do. */
 static bool read_mention(struct option_reader *reader, const struct node *node, void *field)
 {
     if (!team_is_used(node))
@@ -383,7 +383,7 @@ const struct option_spec rule_options[] = {
     {0},
 };
 
-/* What these keys start is stored under the rule's name. */
+/* Timers, digests, holds and storms are stored under the rule's name, so such a rule needs one. */
 static bool check_timed_keys(struct option_reader *reader, const struct node *node)
 {
     static const char *const keys[] = {"after", "remind", "digest",     "hold_until",
@@ -518,6 +518,6 @@ bool rule_read(struct option_reader *reader, const struct node *node, struct rul
     ok &= check_combinations(reader, node, rule);
     check_mentions(reader, node, rule);
     check_kinds(reader, node, rule);
-    /* After another fault, such as a misspelt "to", this would only be an echo. */
+    /* After a misspelt "to", "this rule does nothing" would be a second error for one slip. */
     return ok && check_effect(reader, node, rule);
 }

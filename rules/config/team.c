@@ -42,7 +42,7 @@ static bool check_var(struct option_reader *reader, const char *name, const stru
     return ok;
 }
 
-/* Keeps only the sound ones, so that whoever fills one in finds a value or a list of values. */
+/* A var with an error becomes a faulty node, so team_fill finds only values and lists of them. */
 static bool read_vars(struct option_reader *reader, const struct node *node, void *field)
 {
     if (node->type != NODE_MAP)

@@ -136,7 +136,8 @@ static const char *after_character(const char *text)
     return text;
 }
 
-/* A mismatch goes back to the latest star only: earlier ones have nothing more to offer. */
+/* fnmatch would take [ and \ as special, and ? as one byte. A mismatch goes back to the latest star
+ * only, which finds every match. */
 static bool glob_matches(const char *glob, const char *value)
 {
     const char *after_star = NULL;

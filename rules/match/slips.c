@@ -16,7 +16,7 @@ static bool has_any(const char *text, const char *const *pieces)
 }
 #define HAS_ANY(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL})
 
-/* A sentence may have any punctuation, and a label may be a sentence. */
+/* Whether the glob is for `message` or a label that holds a sentence, where a comma is no slip. */
 static bool is_prose(const char *key, const char *glob)
 {
     if (text_equal(key, "message"))

@@ -9,12 +9,12 @@
 #define MAX_LABELS_COMPARED 200 /* in search of a near miss, which is slow */
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* They are "true", or absent. */
+/* Labels whose value is "true" whenever they are set. */
 static const char *const flag_labels[] = {"baseline", "late",  "partial", "refresh_only",
                                           "targeted", "trial", NULL};
 
 // clang-format off
-/* A test compares these with what the code sets. */
+/* The other labels that sources and the core set; a test compares the list with the code. */
 static const char *const other_labels[] = {
     "accepted", "agent", "agent_id", "agent_key", "auto_destroy_at", "branch", "cause", "cluster",
     "commit", "commit_url", "component", "cost_change", "damaged", "error", "folder", "folder_link",
@@ -120,8 +120,8 @@ static bool matches_any(const struct written_pattern *written, struct strings wo
     return false;
 }
 
-/* The least known of those whose events the condition may see. A file without sources is for the
- * commands that deliver by themselves. */
+/* Of the sources that the clause may match, the speaker whose words are least known. `of_commands`
+ * stands for `tfbell drift` and `tfbell run`, which need no source in the file. */
 static enum speaker speaker_of(const struct slip_check *check, enum speaker of_commands)
 {
     const struct vocabulary *vocabulary = check->reader->vocabulary;
@@ -187,7 +187,7 @@ static const char *vendor_word_advice(const struct slip_check *check,
     if (pattern_is_expression(written->pattern) || speaker_of(check, SPEAKER_TFC) != SPEAKER_TFC ||
         matches_any(written, strings_of(words)))
         return NULL;
-    /* What ends a problem has the problem's kind as its status. */
+    /* The `status` of problem.resolved and problem.expired is the kind that they end. */
     if (matches_any(written, strings_of(kind_names)))
         return words == statuses ? NULL : "is no trigger; write \"kind\" in place of \"trigger\"";
     return word_advice(check, written, strings_of(words),

@@ -14,7 +14,7 @@ enum plan_action {
     PLAN_UPDATE = 1 << 2,
     PLAN_DELETE = 1 << 3,
     PLAN_FORGET = 1 << 4,
-    PLAN_OTHER = 1 << 5, /* one from the future */
+    PLAN_OTHER = 1 << 5, /* an action that tfbell does not know */
 };
 
 /* All zeroes is an empty one. Its texts are as the plan writes them. */
@@ -34,7 +34,7 @@ struct plan_entry {
 
 /* Takes a value from within the entry. */
 void plan_entry_take(struct plan_entry *entry, const struct scan_value *value);
-/* Once it is whole. An update that only trades null for an empty value becomes no action. */
+/* Call at its end. An update that only trades null for an empty value becomes no action. */
 void plan_entry_end(struct plan_entry *entry);
 void plan_entry_clear(struct plan_entry *entry);
 

@@ -128,7 +128,7 @@ static bool end_entry(struct plan_reader *reader, struct findings *findings,
     return true;
 }
 
-/* Only its name is kept: an error message may quote values. */
+/* Keeps a check's name and status, but not its error message, which may quote values. */
 static void take_check(struct plan_reader *reader, const struct scan_value *value)
 {
     struct plan_entry *entry = &reader->entry;
@@ -157,7 +157,7 @@ static void take_check(struct plan_reader *reader, const struct scan_value *valu
     plan_entry_clear(entry);
 }
 
-/* A line of a wrapper, or a whole document. */
+/* Takes a line of text around the plan, such as CI prints, or the end of a JSON document. */
 static bool take_outermost(struct plan_reader *reader, const struct scan_value *value,
                            struct error *error)
 {
@@ -200,7 +200,8 @@ static bool take_member(struct plan_reader *reader, const struct scan_value *val
     return value->type == SCAN_ARRAY || error_set(error, "its %s is not a list", key);
 }
 
-/* Data sources do not count. What a child module has lies too deep to be seen, so any call does. */
+/* Whether the value shows that there are managed resources. Those of a child module lie below
+ * SCAN_TOLD_DEPTH, so any `module_calls` counts. */
 static bool shows_resources(const struct scan_value *value)
 {
     const char *top = value->path->key, *key = value->path[value->depth - 1].key;

@@ -72,7 +72,7 @@ static void take_heading(struct transcript *transcript, const char *heading)
     for (size_t i = 0; i < COUNT_OF(headings); i++) {
         if (!text_starts_with(heading + length, headings[i].words))
             continue;
-        if (text_equal(headings[i].action, "move")) { /* it goes by its new address */
+        if (text_equal(headings[i].action, "move")) { /* list it by its new address */
             heading += length + strlen(headings[i].words);
             length = strlen(heading);
         }

@@ -186,7 +186,7 @@ static void count_entry(struct report *report, struct arena *scratch, int64_t ti
         event.kind == KIND_SILENCE_ADDED || event.kind == KIND_SILENCE_REMOVED)
         return;
     struct group *group = time >= report->plan.since ? group_of(report, scratch, &event) : NULL;
-    /* These repeat an earlier entry for one destination, or end a problem for only some. */
+    /* A fallback or rejoin repeats an earlier entry, and a withdrawal leaves its problem open. */
     if (!history_is_occasion(entry, OCCASION_FALLBACK) &&
         !history_is_occasion(entry, OCCASION_REJOIN) &&
         !history_is_occasion(entry, OCCASION_WITHDRAWAL))

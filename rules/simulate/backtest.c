@@ -166,8 +166,8 @@ static bool read_event(struct arena *arena, const cJSON *json, struct tf_event *
     return tf_event_read(arena, json, event, &ignored) && event->id && event->source;
 }
 
-/* The simulation counts an event before the history does, so a miss under the new rules is known by
- * then. */
+/* An event is counted on the side AFTER first, so its record under MISSES is there by the time that
+ * BEFORE says whether it reached somebody. */
 static void note_reach(struct backtest *backtest, struct arena *arena, enum side side, bool arrived,
                        bool reached, const struct tf_event *event)
 {
@@ -255,7 +255,7 @@ void backtest_free(struct backtest *backtest)
     free(backtest);
 }
 
-/* People say in the replay what they said then, so that the same rules give the same figures. */
+/* Repeats an entry's acknowledgement or acceptance, so the same rules give the same figures. */
 static void answer_again(struct ledger *ledger, void *entry)
 {
     static answer_action *const actions[KIND_COUNT] = {

@@ -19,8 +19,8 @@ bool text_is_one_of(const char *text, const char *const *words);
 /* These ignore the case of ASCII letters. */
 bool text_starts_like(const char *text, const char *prefix);
 bool text_is_word(const char *bytes, size_t length, const char *word);
-int text_index(const char *text, const char *const *words); /* -1 if it is none of them */
-bool text_is_web_url(const char *text);                     /* it starts with http:// or https:// */
+int text_index(const char *text, const char *const *words); /* in `words`, or -1 */
+bool text_is_web_url(const char *text);                     /* http://... or https://... */
 /* "s", or nothing for 1. */
 const char *text_plural(int64_t count);
 /* The text, or `fallback` if it is NULL or empty. */

@@ -83,19 +83,19 @@ struct tf_event {
     const char *organization;
     const char *project;
     const char *workspace;
-    const char *workspace_id; /* outlasts a rename; only an arrival stores it */
+    const char *workspace_id; /* outlasts a rename; only arrival_encode stores it */
     const char *team;         /* set by `decide` alone */
     struct strings tags;
-    bool described; /* the API has given it its project, tags and pool; only an arrival stores it */
+    bool described; /* the API gave its project, tags and pool; only arrival_encode stores it */
     const char *run_id;
-    const char *assessment_id; /* for enrichment to ask about; only an arrival stores it */
+    const char *assessment_id; /* for enrichment to ask about; only arrival_encode stores it */
     const char *phase;
     const char *actor;
     const char *title; /* NULL until `decide` words it, unless the source has better words */
     const char *message;
     const char *url;
     int64_t time; /* 0 if the sender gave none */
-    bool undated; /* `time` is that of its arrival; only an arrival stores it */
+    bool undated; /* `time` is that of its arrival; only arrival_encode stores it */
     int64_t counts[COUNT_KINDS];
     struct resources resources;
     struct strings

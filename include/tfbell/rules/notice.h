@@ -60,7 +60,8 @@ struct notice {
     bool update;      /* the destination has heard of that problem before */
     ARRAY(struct closed_problem) closes;
 
-    /* On word of what somebody has said: the key of the problem, which `open_since` is then of. */
+    /* On a notice of an acknowledgement or acceptance: the key of its problem, which `open_since`
+     * is then of. */
     const char *about;
     bool acknowledges;
 
