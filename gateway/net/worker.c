@@ -3,6 +3,7 @@
 #include "tfbell/gateway/worker.h"
 
 #include <event2/event.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ struct worker_pool {
 
     int wakeup_fd;
     pthread_mutex_t lock; /* guards what follows */
-    pthread_cond_t has_work, has_finished;
+    pthread_cond_t has_work;
     struct tasks waiting, finished;
     bool stopping;
 };
@@ -51,10 +52,8 @@ static void run_task(struct worker_pool *pool, struct worker_task *task)
     bool is_first = STAILQ_EMPTY(&pool->finished);
     STAILQ_INSERT_TAIL(&pool->finished, task, link);
     pthread_mutex_unlock(&pool->lock);
-    if (is_first) {
+    if (is_first)
         eventfd_write(pool->wakeup_fd, 1);
-        pthread_cond_signal(&pool->has_finished);
-    }
 }
 
 static void *run_thread(void *argument)
@@ -72,49 +71,38 @@ static void *run_thread(void *argument)
     }
 }
 
-static bool spawn(pthread_t *thread, struct worker_pool *pool)
+int worker_pool_add_thread(struct worker_pool *pool)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    /* Signals are for the loop. This also turns SIGXFSZ into a failed write. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, &attributes, run_thread, pool) == 0;
+    int failure = pthread_create(&pool->threads[pool->thread_count], &attributes, run_thread, pool);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    return started;
+    pool->thread_count += failure == 0;
+    return failure;
 }
 
-/* If the system has no thread to give, the job waits for one of those that there are. */
-static void start_thread(struct worker_pool *pool)
+static void on_wakeup(evutil_socket_t fd, short what, void *context)
 {
-    pool->thread_count += spawn(&pool->threads[pool->thread_count], pool);
-    CHECK(pool->thread_count > 0);
-}
-
-static void report_finished(struct worker_pool *pool)
-{
+    (void)what;
+    struct worker_pool *pool = context;
+    eventfd_t count;
+    eventfd_read(fd, &count);
     struct tasks finished = STAILQ_HEAD_INITIALIZER(finished);
     pthread_mutex_lock(&pool->lock);
     STAILQ_CONCAT(&finished, &pool->finished);
     pthread_mutex_unlock(&pool->lock);
 
     for (struct worker_task *task; (task = take_first(&finished));) {
-        /* An idle pool must not keep the loop running. */
-        if (--pool->outstanding == 0)
-            event_del(pool->wakeup);
+        pool->outstanding--;
         task->done(task->job);
         free(task);
     }
-}
-
-static void on_wakeup(evutil_socket_t fd, short what, void *pool)
-{
-    (void)what;
-    eventfd_t count;
-    eventfd_read(fd, &count);
-    report_finished(pool);
 }
 
 struct worker_pool *worker_pool_new(struct event_base *base, size_t max_threads)
@@ -126,9 +114,9 @@ struct worker_pool *worker_pool_new(struct event_base *base, size_t max_threads)
     CHECK(pool->wakeup_fd >= 0);
     pool->wakeup = event_new(base, pool->wakeup_fd, EV_READ | EV_PERSIST, on_wakeup, pool);
     CHECK(pool->wakeup);
+    event_add(pool->wakeup, NULL);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
-    pthread_cond_init(&pool->has_finished, NULL);
     STAILQ_INIT(&pool->waiting);
     STAILQ_INIT(&pool->finished);
     return pool;
@@ -139,10 +127,10 @@ void worker_pool_run(struct worker_pool *pool, void (*work)(void *job), void (*d
 {
     struct worker_task *task = xmalloc(sizeof *task);
     *task = (struct worker_task){.work = work, .done = done, .job = job};
-    if (pool->outstanding++ == 0)
-        event_add(pool->wakeup, NULL);
-    if (pool->thread_count < pool->outstanding && pool->thread_count < pool->max_threads)
-        start_thread(pool);
+    /* If the system has no thread to give, the job waits for one of those that there are. */
+    if (pool->thread_count < ++pool->outstanding && pool->thread_count < pool->max_threads)
+        worker_pool_add_thread(pool);
+    CHECK(pool->thread_count > 0);
 
     pthread_mutex_lock(&pool->lock);
     STAILQ_INSERT_TAIL(&pool->waiting, task, link);
@@ -153,18 +141,13 @@ void worker_pool_run(struct worker_pool *pool, void (*work)(void *job), void (*d
 void worker_pool_wait(struct worker_pool *pool)
 {
     while (pool->outstanding > 0) {
-        pthread_mutex_lock(&pool->lock);
-        while (STAILQ_EMPTY(&pool->finished))
-            pthread_cond_wait(&pool->has_finished, &pool->lock);
-        pthread_mutex_unlock(&pool->lock);
-        report_finished(pool);
+        poll(&(struct pollfd){.fd = pool->wakeup_fd, .events = POLLIN}, 1, -1);
+        on_wakeup(pool->wakeup_fd, EV_READ, pool);
     }
 }
 
 void worker_pool_free(struct worker_pool *pool)
 {
-    if (!pool)
-        return;
     worker_pool_wait(pool);
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
@@ -175,7 +158,6 @@ void worker_pool_free(struct worker_pool *pool)
 
     event_free(pool->wakeup);
     close(pool->wakeup_fd);
-    pthread_cond_destroy(&pool->has_finished);
     pthread_cond_destroy(&pool->has_work);
     pthread_mutex_destroy(&pool->lock);
     free(pool->threads);

@@ -113,7 +113,8 @@ static void lines_from_many_threads_stay_whole(void **state)
     log_start_writer();
     for (int i = 0; i < 8; i++)
         worker_pool_run(pool, log_many, count_finished, &finished);
-    event_base_dispatch(base);
+    while (finished < 8)
+        event_base_loop(base, EVLOOP_ONCE);
     log_stop_writer();
     whole_log();
     assert_int_equal(finished, 8);

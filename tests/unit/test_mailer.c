@@ -94,6 +94,7 @@ static void keep_reply(const struct mail_reply *reply, void *context)
         scene.refusals = arena_printf(scene.arena, "%s%s %d %s;", scene.refusals,
                                       refusal->recipient, refusal->code, refusal->text);
     }
+    event_base_loopbreak(scene.base);
 }
 
 static void start(const char *const *script)

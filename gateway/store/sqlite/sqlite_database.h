@@ -1,4 +1,4 @@
-/* The parts of the SQLite back end. Once open, a database belongs to the writer thread alone. */
+/* The parts of the SQLite back end. Once open, a database belongs to the worker thread alone. */
 #pragma once
 
 #include <sys/queue.h>

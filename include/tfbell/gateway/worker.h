@@ -7,6 +7,8 @@ struct event_base;
 struct worker_pool;
 
 struct worker_pool *worker_pool_new(struct event_base *base, size_t max_threads);
+/* Starts one of the `max_threads` before it is needed. Gives an errno value, or 0. */
+int worker_pool_add_thread(struct worker_pool *pool);
 
 /* Runs `work(job)` on a thread, then `done(job)` on the loop. Jobs start in order. */
 void worker_pool_run(struct worker_pool *pool, void (*work)(void *job), void (*done)(void *job),
