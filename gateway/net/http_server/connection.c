@@ -7,7 +7,6 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
-#include <event2/http.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
@@ -19,11 +18,11 @@
 #include "tfbell/gateway/log.h"
 #include "tfbell/gateway/metrics.h"
 
-/* Longer than proxies and Go's client keep theirs, so that it is they who close. */
 #if LIBEVENT_VERSION_NUMBER < 0x02010800 || LIBEVENT_VERSION_NUMBER >= 0x02020000
 #error "This folder relies on how evhttp uses its buffers in libevent 2.1 (from 2.1.8)."
 #endif
 
+/* Longer than proxies and Go's client keep an idle connection, so that it is they who close. */
 #define IDLE_TIMEOUT (2 * MINUTE)
 /* Closing on unread input resets the connection, and a client still sending would lose the
  * answer. So what follows a refusal is read and dropped, for this long. */
@@ -67,30 +66,24 @@ static void enter(struct connection *connection, enum connection_phase phase, in
 {
     connection->phase = phase;
     connection->since = clock_elapsed();
-    TAILQ_REMOVE(&connection->group->all, connection, link);
-    TAILQ_INSERT_TAIL(&connection->group->all, connection, link);
+    TAILQ_REMOVE(&connection->server->connections, connection, link);
+    TAILQ_INSERT_TAIL(&connection->server->connections, connection, link);
     clock_arm(connection->step, timeout);
 }
 
 static void set_held(struct connection *connection, size_t held)
 {
-    struct connection_group *group = connection->group;
-    bool grew = held > connection->held;
-    group->held = group->held - connection->held + held;
+    struct http_server *server = connection->server;
+    server->held = server->held - connection->held + held;
+    if (held > connection->held && server->held > HTTP_MAX_HELD)
+        event_active(server->shed, EV_TIMEOUT, 0);
     connection->held = held;
-    if (grew)
-        group->grew(group->context);
-}
-
-static bool awaits_request(const struct connection *connection)
-{
-    return connection->phase == CONNECTION_NEW || connection->phase == CONNECTION_IDLE;
 }
 
 static void count_received(struct connection *connection, size_t length)
 {
-    if (awaits_request(connection))
-        enter(connection, CONNECTION_READING, connection->group->request_timeout);
+    if (connection->phase == CONNECTION_NEW || connection->phase == CONNECTION_IDLE)
+        enter(connection, CONNECTION_READING, connection->server->request_timeout);
     connection->received += length;
     set_held(connection, connection->held + length);
     if (connection->received > MAX_REQUEST && connection->phase == CONNECTION_READING)
@@ -134,15 +127,16 @@ static void stop_watching(struct connection *connection)
 
 static void free_connection(struct connection *connection)
 {
-    struct connection_group *group = connection->group;
+    struct http_server *server = connection->server;
     stop_watching(connection);
     set_held(connection, 0);
-    TAILQ_REMOVE(&group->all, connection, link);
-    group->count--;
+    TAILQ_REMOVE(&server->connections, connection, link);
+    server->count--;
     event_free(connection->step);
     bufferevent_decref(connection->stream);
     free(connection);
-    group->closed(group->context);
+    if (server->paused)
+        clock_arm(server->make_room, 0);
 }
 
 /* Strict clients take a close without close_notify for an attack. */
@@ -177,7 +171,7 @@ static bool adopt(struct connection *connection)
     connection->http = http;
     evhttp_connection_set_closecb(http, on_closed, connection);
     register_descriptor((size_t)bufferevent_getfd(connection->stream), connection);
-    clock_arm(connection->step, connection->group->request_timeout);
+    clock_arm(connection->step, connection->server->request_timeout);
     return true;
 }
 
@@ -302,16 +296,16 @@ static void on_step(evutil_socket_t fd, short what, void *context)
         connection_close(connection);
 }
 
-void connection_new(struct connection_group *group, struct bufferevent *stream)
+void connection_new(struct http_server *server, struct bufferevent *stream)
 {
     struct connection *connection = xcalloc(1, sizeof *connection);
-    connection->group = group;
+    connection->server = server;
     connection->since = clock_elapsed();
     connection->stream = stream;
     connection->step = evtimer_new(bufferevent_get_base(stream), on_step, connection);
     CHECK(connection->step);
-    TAILQ_INSERT_TAIL(&group->all, connection, link);
-    group->count++;
+    TAILQ_INSERT_TAIL(&server->connections, connection, link);
+    server->count++;
 
     bufferevent_incref(stream);
     CHECK(evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection));
@@ -326,7 +320,7 @@ void connection_begin_handling(struct connection *connection)
 
 void connection_begin_writing(struct connection *connection, size_t length)
 {
-    enter(connection, CONNECTION_WRITING, connection->group->request_timeout);
+    enter(connection, CONNECTION_WRITING, connection->server->request_timeout);
     set_held(connection, connection->held + length);
 }
 

@@ -1,14 +1,14 @@
-/* One client of the listener: the bounds on time and size that evhttp does not keep. */
+/* A listener and its clients: the bounds on time and size that evhttp does not keep. */
 #pragma once
 
+#include <event2/http.h>
 #include <sys/queue.h>
 
+#include "listener.h"
 #include "tfbell/gateway/http_server.h"
 
 #define HTTP_MAX_HEADERS (32 << 10)
-
-struct bufferevent;
-struct evhttp_connection;
+#define HTTP_MAX_HELD (16 << 20)
 
 enum connection_phase {
     CONNECTION_NEW, /* nothing was received yet */
@@ -20,22 +20,27 @@ enum connection_phase {
     CONNECTION_REFUSED,  /* being told why, and then closed */
 };
 
-struct connection;
-
-/* What the connections of one listener share. */
-struct connection_group {
-    int64_t request_timeout;
-    size_t held;                  /* the sum over its connections */
-    TAILQ_HEAD(, connection) all; /* the one that has been longest in its phase comes first */
-    size_t count;
-
-    void (*grew)(void *context); /* `held` did; must not close anything at once */
-    void (*closed)(void *context);
+struct http_server {
+    struct evhttp *http;
+    struct evhttp_bound_socket *socket; /* NULL once it has stopped accepting */
+    struct listener_name name;
+    SSL_CTX *tls;
+    http_handler *handler;
     void *context;
+    int64_t request_timeout;
+
+    TAILQ_HEAD(, connection) connections; /* the one that has been longest in its phase first */
+    size_t count, max_connections;
+    size_t held; /* the sum over its connections */
+    bool paused, out_of_descriptors;
+    struct event *make_room; /* tries to end the pause */
+    struct event *shed;      /* brings `held` back under HTTP_MAX_HELD */
+    int64_t next_warning;
+    LIST_ENTRY(http_server) link;
 };
 
 struct connection {
-    struct connection_group *group;
+    struct http_server *server;
     TAILQ_ENTRY(connection) link;
     enum connection_phase phase;
     int64_t since;
@@ -50,7 +55,7 @@ struct connection {
 };
 
 /* Watches a stream that evhttp is about to use. It frees itself when evhttp closes that. */
-void connection_new(struct connection_group *group, struct bufferevent *stream);
+void connection_new(struct http_server *server, struct bufferevent *stream);
 /* NULL if `http` is, as for a request whose client has gone. */
 struct connection *connection_of(struct evhttp_connection *http);
 
@@ -64,3 +69,6 @@ void connection_refuse(struct connection *connection, int status, const char *ca
  * Neither this nor connection_close may be called from within evhttp. */
 void connection_shed(struct connection *connection);
 void connection_close(struct connection *connection);
+
+/* evhttp's callback for each request; its context is the server. */
+void request_receive(struct evhttp_request *native, void *context);

@@ -1,209 +1,149 @@
-/* The HTTP listener: evhttp's requests, checked for framing and turned into tfbell's own. */
+/* The HTTP listener, which shares out descriptors and memory. When connections run out, the one
+ * that has dawdled longest makes room, and when memory does, the one that holds most. A real sender
+ * is quick and small, so it is neither. */
 #include "tfbell/gateway/http_server.h"
 
-#include <ctype.h>
-#include <event2/buffer.h>
-#include <event2/http.h>
-#include <event2/http_struct.h>
-#include <event2/keyvalq_struct.h>
+#include <errno.h>
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/event.h>
+#include <event2/listener.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "connection.h"
-#include "guard.h"
-#include "listener.h"
-#include "server_tls.h"
-#include "tfbell/base/json.h"
+#include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/descriptors.h"
 #include "tfbell/gateway/log.h"
 
-#define MAX_FIELDS 200 /* headers, and query parameters */
 #define EVERY_METHOD UINT16_MAX
+#define REQUEST_TIMEOUT (10 * SECOND)
+/* No connection is evicted sooner, so that in a burst of real senders the rest wait their turn. */
+#define GRACE 500
+#define ACCEPT_PAUSE 50
+#define WARNING_INTERVAL MINUTE
 
-struct http_server {
-    struct evhttp *http;
-    struct guard *guard;
-    struct listener_name name;
-    http_handler *handler;
-    void *context;
-};
+/* A listener's error callback is given evhttp's argument, and finds its server here. */
+static LIST_HEAD(, http_server) servers = LIST_HEAD_INITIALIZER(servers);
 
-struct served_request {
-    struct http_request request; /* first, so that the handler's pointer leads back here */
-    struct http_server *server;
-    struct evhttp_request *native;
-    bool must_close;
-};
-
-static const char *method_name(enum evhttp_cmd_type method)
+static void warn(struct http_server *server, const char *message, const char *cause)
 {
-    static const char *const names[] = {"GET",     "POST",  "HEAD",    "PUT",  "DELETE",
-                                        "OPTIONS", "TRACE", "CONNECT", "PATCH"};
-    for (size_t bit = 0; bit < COUNT_OF(names); bit++)
-        if (method == 1U << bit)
-            return names[bit];
-    return "UNKNOWN";
+    if (clock_elapsed() < server->next_warning)
+        return;
+    server->next_warning = clock_elapsed() + WARNING_INTERVAL;
+    log_warning(message, "connections", log_number((int64_t)server->count).text, "cause", cause);
 }
 
-static const char *copy_decoded(struct arena *arena, const char *encoded, bool plus_is_space)
+static void pause_accepting(struct http_server *server, int64_t delay)
 {
-    size_t length;
-    char *bytes = evhttp_uridecode(encoded, plus_is_space, &length);
-    CHECK(bytes);
-    const char *text = text_from_bytes(arena, bytes, length);
-    free(bytes);
-    return text;
+    server->paused = true;
+    evconnlistener_disable(evhttp_bound_socket_get_listener(server->socket));
+    clock_arm(server->make_room, delay);
 }
 
-static void read_target(struct http_request *request, const struct evhttp_uri *uri)
+static bool is_full(const struct http_server *server)
 {
-    struct arena *arena = request->arena;
-    request->path = copy_decoded(arena, text_or(uri ? evhttp_uri_get_path(uri) : NULL, "/"), false);
-    char *rest = arena_strdup(arena, uri ? evhttp_uri_get_query(uri) : NULL);
-    while (rest && request->query.count < MAX_FIELDS) {
-        char *value = strsep(&rest, "&");
-        const char *name = strsep(&value, "=");
-        if (*name)
-            *ARRAY_ADD(arena, &request->query) = (struct pair){
-                copy_decoded(arena, name, true), copy_decoded(arena, text_or(value, ""), true)};
-    }
+    return server->count >= server->max_connections;
 }
 
-/* Gives what is wrong with the headers, or NULL. */
-static const char *read_headers(struct http_request *request, struct evkeyvalq *headers)
+static void evict_slowest(struct http_server *server)
 {
-    struct evkeyval *header;
-    TAILQ_FOREACH (header, headers, next) {
-        if (request->headers.count == MAX_FIELDS)
-            return "the request has too many headers";
-        char *name = arena_strdup(request->arena, header->key);
-        for (char *c = name; *c; c++) {
-            if (*c <= ' ' || *c > '~')
-                return "a header's name is not valid";
-            *c = (char)tolower(*c);
-        }
-        const char *value = header->value + strspn(header->value, " \t");
-        *ARRAY_ADD(request->arena, &request->headers) =
-            (struct pair){name, text_repaired(request->arena, value)};
-    }
-    return NULL;
-}
-
-/* evhttp would guess where a doubtful request ends, and a proxy in front might guess otherwise. */
-static const char *find_framing_fault(const struct pairs *headers)
-{
-    size_t framings = 0;
-    for (size_t i = 0; i < headers->count; i++) {
-        const char *name = headers->items[i].name, *value = headers->items[i].value;
-        if (strcmp(name, "content-length") == 0) {
-            framings++;
-            if (!*value || value[strspn(value, "0123456789")])
-                return "Content-Length is not a number";
-        } else if (strcmp(name, "transfer-encoding") == 0) {
-            framings++;
-            if (strcasecmp(value, "chunked") != 0)
-                return "Transfer-Encoding can only be chunked";
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &server->connections, link) {
+        if (clock_elapsed() - connection->since < GRACE)
+            return;
+        if (connection->phase != CONNECTION_HANDLING) {
+            connection_close(connection);
+            return;
         }
     }
-    return framings > 1 ? "more than one Content-Length or Transfer-Encoding" : NULL;
 }
 
-/* evhttp is lax about chunks, and leaves the body of a HEAD or the like unread. What follows
- * either on the connection cannot be trusted to be a request. */
-static bool end_is_certain(const struct http_request *request)
+static void on_make_room(evutil_socket_t fd, short what, void *context)
 {
-    const char *declared = text_or(pairs_get(&request->headers, "content-length"), "0");
-    return !pairs_get(&request->headers, "transfer-encoding") &&
-           strtoull(declared, NULL, 10) == request->body_length;
+    (void)fd, (void)what;
+    struct http_server *server = context;
+    if (is_full(server) || server->out_of_descriptors)
+        evict_slowest(server);
+    server->out_of_descriptors = false;
+    if (is_full(server)) {
+        clock_arm(server->make_room, ACCEPT_PAUSE);
+        return;
+    }
+    server->paused = false;
+    event_del(server->make_room);
+    evconnlistener_enable(evhttp_bound_socket_get_listener(server->socket));
 }
 
-static void read_body(struct http_request *request, struct evbuffer *input)
+/* The connection stays in the backlog, so without a pause the loop would spin on it. */
+static void on_accept_error(struct evconnlistener *listener, void *http)
 {
-    size_t length = evbuffer_get_length(input);
-    char *body = arena_alloc(request->arena, length + 1);
-    evbuffer_remove(input, body, length);
-    request->body = body;
-    request->body_length = length;
+    (void)listener;
+    int cause = errno;
+    struct http_server *server = LIST_FIRST(&servers);
+    while (server->http != http)
+        server = LIST_NEXT(server, link);
+    warn(server, "cannot accept a connection", strerror(cause));
+    server->out_of_descriptors = cause == EMFILE || cause == ENFILE;
+    pause_accepting(server, ACCEPT_PAUSE);
 }
 
-static void on_request(struct evhttp_request *native, void *context)
+static struct bufferevent *new_stream(struct event_base *base, SSL_CTX *context)
+{
+    if (!context)
+        return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    SSL *tls = SSL_new(context);
+    CHECK(tls);
+    return bufferevent_openssl_socket_new(base, -1, tls, BUFFEREVENT_SSL_ACCEPTING,
+                                          BEV_OPT_CLOSE_ON_FREE);
+}
+
+static struct bufferevent *on_accepted(struct event_base *base, void *context)
 {
     struct http_server *server = context;
-    struct connection *connection = connection_of(evhttp_request_get_connection(native));
-    CHECK(connection);
-    /* A refused request is left unanswered, and evhttp frees it with its connection. */
-    if (connection->phase == CONNECTION_REFUSING || connection->phase == CONNECTION_REFUSED)
-        return;
-
-    struct arena *arena = arena_new();
-    struct served_request *served = ARENA_NEW(arena, struct served_request);
-    *served = (struct served_request){.request.arena = arena, .server = server, .native = native};
-    struct http_request *request = &served->request;
-    const char *fault = read_headers(request, evhttp_request_get_input_headers(native));
-    if (fault || (fault = find_framing_fault(&request->headers))) {
-        connection_refuse(connection, 400, fault);
-        arena_free(arena);
-        return;
+    struct bufferevent *stream = new_stream(base, server->tls);
+    CHECK(stream); /* given NULL, evhttp would serve the connection in plain text */
+    connection_new(server, stream);
+    if (is_full(server)) {
+        warn(server, "connection limit reached", "the slowest are closed to make room");
+        pause_accepting(server, 0);
     }
-    request->method = method_name(evhttp_request_get_command(native));
-    request->peer = arena_strdup(arena, native->remote_host);
-    read_target(request, evhttp_request_get_evhttp_uri(native));
-    read_body(request, evhttp_request_get_input_buffer(native));
-    served->must_close = !end_is_certain(request);
-
-    connection_begin_handling(connection);
-    server->handler(request, server->context);
+    return stream;
 }
 
-void http_answer_header(struct http_request *request, const char *name, const char *value)
+static struct connection *find_largest(const struct http_server *server)
 {
-    const struct served_request *served = (struct served_request *)request;
-    if (!strpbrk(value, "\r\n"))
-        evhttp_add_header(evhttp_request_get_output_headers(served->native), name, value);
+    struct connection *connection, *largest = NULL;
+    TAILQ_FOREACH (connection, &server->connections, link)
+        if (connection->phase != CONNECTION_HANDLING &&
+            connection->held > (largest ? largest->held : 0))
+            largest = connection;
+    return largest;
 }
 
-static void on_answer_written(struct evhttp_request *native, void *connection)
+static void on_shed(evutil_socket_t fd, short what, void *context)
 {
-    (void)native;
-    connection_end_writing(connection);
+    (void)fd, (void)what;
+    struct http_server *server = context;
+    struct connection *largest;
+    while (server->held > HTTP_MAX_HELD && (largest = find_largest(server)))
+        connection_shed(largest);
 }
 
-void http_answer(struct http_request *request, int status, const char *content_type,
-                 const char *body, size_t length)
+static void start_accepting(struct http_server *server, struct event_base *base, int fd)
 {
-    const struct served_request *served = (struct served_request *)request;
-    struct evhttp_request *native = served->native;
-    if (content_type)
-        http_answer_header(request, "Content-Type", content_type);
-    if (status != HTTP_NOCONTENT)
-        http_answer_header(request, "Content-Length", log_number((int64_t)length).text);
-    if (served->must_close || guard_wants_close(served->server->guard))
-        http_answer_header(request, "Connection", "close");
-    if (length > 0 && evhttp_request_get_command(native) != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(native), body, length);
-
-    struct connection *connection = connection_of(evhttp_request_get_connection(native));
-    if (connection) {
-        connection_begin_writing(connection, length);
-        evhttp_request_set_on_complete_cb(native, on_answer_written, connection);
-    }
-    evhttp_send_reply(native, status, NULL, NULL);
-    arena_free(request->arena);
-}
-
-void http_answer_json(struct http_request *request, int status, const char *json)
-{
-    http_answer(request, status, "application/json", json, strlen(json));
-}
-
-void http_answer_error(struct http_request *request, int status, const char *cause)
-{
-    struct buffer json = {0};
-    json_open(&json, NULL, '{');
-    json_put_string(&json, "error", cause);
-    json_close(&json, '}');
-    http_answer_json(request, status, json.data);
-    buffer_free(&json);
+    evhttp_set_max_headers_size(server->http, HTTP_MAX_HEADERS);
+    evhttp_set_max_body_size(server->http, HTTP_MAX_BODY);
+    evhttp_set_allowed_methods(server->http, EVERY_METHOD);
+    evhttp_set_default_content_type(server->http, NULL);
+    evhttp_set_gencb(server->http, request_receive, server);
+    evhttp_set_bevcb(server->http, on_accepted, server);
+    struct evconnlistener *listener =
+        evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    CHECK(listener);
+    evconnlistener_set_error_cb(listener, on_accept_error);
+    server->socket = evhttp_bind_listener(server->http, listener);
+    CHECK(server->socket);
 }
 
 struct http_server *http_server_open(struct event_base *base,
@@ -211,37 +151,34 @@ struct http_server *http_server_open(struct event_base *base,
                                      http_handler *handler, void *context, struct error *error)
 {
     SSL_CTX *tls = NULL;
-    if (settings->cert_file || settings->key_file) {
-        tls = server_tls_load(settings->cert_file, settings->key_file, error);
-        if (!tls)
-            return NULL;
-    }
+    if ((settings->cert_file || settings->key_file) &&
+        !(tls = listener_load_tls(settings->cert_file, settings->key_file, error)))
+        return NULL;
     int fd = listener_open(settings->address, error);
     if (fd < 0) {
         SSL_CTX_free(tls);
         return NULL;
     }
 
-    struct http_server *server = xcalloc(1, sizeof *server);
-    server->name = listener_name(fd);
-    server->handler = handler;
-    server->context = context;
-    server->http = evhttp_new(base);
-    CHECK(server->http);
-    evhttp_set_max_headers_size(server->http, HTTP_MAX_HEADERS);
-    evhttp_set_max_body_size(server->http, HTTP_MAX_BODY);
-    evhttp_set_allowed_methods(server->http, EVERY_METHOD);
-    evhttp_set_default_content_type(server->http, NULL);
-    evhttp_set_gencb(server->http, on_request, server);
-    server->guard = guard_new(base, server->http, fd, settings);
-    guard_use_tls(server->guard, tls);
+    struct http_server *server = xmalloc(sizeof *server);
+    *server = (struct http_server){
+        .http = evhttp_new(base),
+        .name = listener_name(fd),
+        .tls = tls,
+        .handler = handler,
+        .context = context,
+        .request_timeout = settings->request_timeout ? settings->request_timeout : REQUEST_TIMEOUT,
+        .max_connections = descriptors_share().connections,
+        .make_room = evtimer_new(base, on_make_room, server),
+        .shed = evtimer_new(base, on_shed, server),
+    };
+    CHECK(server->http && server->make_room && server->shed);
+    if (settings->max_connections && settings->max_connections < server->max_connections)
+        server->max_connections = settings->max_connections;
+    TAILQ_INIT(&server->connections);
+    LIST_INSERT_HEAD(&servers, server, link);
+    start_accepting(server, base, fd);
     return server;
-}
-
-bool http_server_address_is_valid(const char *address, struct error *error)
-{
-    struct address parsed;
-    return listener_parse(address, &parsed, error);
 }
 
 const char *http_server_address(const struct http_server *server)
@@ -252,27 +189,47 @@ const char *http_server_address(const struct http_server *server)
 bool http_server_load_certificate(struct http_server *server, const char *cert_file,
                                   const char *key_file, struct error *error)
 {
-    SSL_CTX *tls = server_tls_load(cert_file, key_file, error);
-    if (tls)
-        guard_use_tls(server->guard, tls);
-    return tls != NULL;
+    SSL_CTX *tls = listener_load_tls(cert_file, key_file, error);
+    if (!tls)
+        return false;
+    SSL_CTX_free(server->tls); /* its connections hold their own references */
+    server->tls = tls;
+    return true;
 }
 
 void http_server_drain(struct http_server *server)
 {
-    guard_stop_accepting(server->guard);
+    if (server->socket)
+        evhttp_del_accept_socket(server->http, server->socket);
+    server->socket = NULL;
+    server->paused = false;
+    event_del(server->make_room);
 }
 
 bool http_server_is_busy(const struct http_server *server)
 {
-    return guard_is_busy(server->guard);
+    const struct connection *connection;
+    TAILQ_FOREACH (connection, &server->connections, link) {
+        bool about_to_send =
+            connection->phase == CONNECTION_NEW && clock_elapsed() - connection->since < GRACE;
+        if (about_to_send || connection->phase == CONNECTION_READING ||
+            connection->phase == CONNECTION_HANDLING || connection->phase == CONNECTION_WRITING)
+            return true;
+    }
+    return false;
 }
 
 void http_server_free(struct http_server *server)
 {
     if (!server)
         return;
-    guard_free(server->guard);
+    http_server_drain(server);
+    while (!TAILQ_EMPTY(&server->connections))
+        connection_close(TAILQ_FIRST(&server->connections));
+    LIST_REMOVE(server, link);
+    event_free(server->make_room);
+    event_free(server->shed);
+    SSL_CTX_free(server->tls);
     evhttp_free(server->http);
     free(server);
 }

@@ -1,16 +1,26 @@
-/* Listening sockets, from addresses as users write them. */
+/* Listening sockets, from addresses as users write them, and their certificates. */
 #include "listener.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "tfbell/gateway/http_server.h"
+
 #define BACKLOG 4096
+/* For TLS 1.2: forward secrecy and authenticated encryption, as TLS 1.3 always has. */
+#define CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+
+struct address {
+    char host[256]; /* empty for every interface */
+    char port[6];
+};
 
 static bool is_port(const char *text)
 {
@@ -18,7 +28,7 @@ static bool is_port(const char *text)
     return digits > 0 && digits <= 5 && !text[digits] && strtol(text, NULL, 10) <= UINT16_MAX;
 }
 
-bool listener_parse(const char *text, struct address *address, struct error *error)
+static bool parse(const char *text, struct address *address, struct error *error)
 {
     const char *colon = strrchr(text, ':');
     if (!colon || !is_port(colon + 1) || strchr(text, '/'))
@@ -38,6 +48,11 @@ bool listener_parse(const char *text, struct address *address, struct error *err
     if (strpbrk(address->host, "[]@* \t"))
         return error_set(error, "\"%s\" is not HOST:PORT, [IPV6]:PORT or :PORT", text);
     return true;
+}
+
+bool http_server_address_is_valid(const char *address, struct error *error)
+{
+    return parse(address, &(struct address){0}, error);
 }
 
 static void set_option(int fd, int level, int name, int value)
@@ -94,7 +109,7 @@ static const char *describe(int cause)
 int listener_open(const char *text, struct error *error)
 {
     struct address address = {0};
-    if (!listener_parse(text, &address, error))
+    if (!parse(text, &address, error))
         return -1;
     const char *host = *address.host ? address.host : NULL;
     struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
@@ -123,4 +138,51 @@ struct listener_name listener_name(int fd)
     struct listener_name name;
     snprintf(name.text, sizeof name.text, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
     return name;
+}
+
+static bool is_readable(const char *what, const char *path, struct error *error)
+{
+    return access(path, R_OK) == 0 ||
+           error_set(error, "cannot read the TLS %s %s: %s", what, path, strerror(errno));
+}
+
+static bool use_files(SSL_CTX *context, const char *cert_file, const char *key_file,
+                      struct error *error)
+{
+    if (!cert_file || !key_file)
+        return error_set(error, "TLS needs both a certificate and a key");
+    if (!is_readable("certificate", cert_file, error) || !is_readable("key", key_file, error))
+        return false;
+    /* The key goes first: then a mismatch shows in the last check, and not as a bad key. */
+    if (SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) != 1)
+        return error_set(error, "%s is not a TLS key in PEM form without a passphrase", key_file);
+    if (SSL_CTX_use_certificate_chain_file(context, cert_file) != 1)
+        return error_set(error, "%s is not a usable TLS certificate in PEM form (%s)", cert_file,
+                         text_or(ERR_reason_error_string(ERR_peek_error()), "unreadable"));
+    if (SSL_CTX_check_private_key(context) != 1)
+        return error_set(error, "the TLS key %s does not match the certificate %s", key_file,
+                         cert_file);
+    return true;
+}
+
+SSL_CTX *listener_load_tls(const char *cert_file, const char *key_file, struct error *error)
+{
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    CHECK(context);
+    ERR_clear_error();
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_cipher_list(context, CIPHERS);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    /* Both keep memory down: tickets need no cache, and an idle connection needs no buffers. */
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+    /* An empty passphrase, or OpenSSL would ask for one on the terminal. */
+    SSL_CTX_set_default_passwd_cb_userdata(context, "");
+
+    bool loaded = use_files(context, cert_file, key_file, error);
+    ERR_clear_error();
+    if (loaded)
+        return context;
+    SSL_CTX_free(context);
+    return NULL;
 }

@@ -1,17 +1,11 @@
-/* Listening sockets, from addresses as users write them. */
+/* Listening sockets, from addresses as users write them, and their certificates. */
 #pragma once
 
 #include <netinet/in.h>
+#include <openssl/ssl.h>
 
 #include "tfbell/base/error.h"
 
-struct address {
-    char host[256]; /* empty for every interface */
-    char port[6];
-};
-
-/* "HOST:PORT", "[::1]:PORT" or ":PORT". */
-bool listener_parse(const char *text, struct address *address, struct error *error);
 /* A non-blocking socket that is listening, or -1. */
 int listener_open(const char *text, struct error *error);
 
@@ -19,3 +13,6 @@ struct listener_name {
     char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
 };
 struct listener_name listener_name(int fd);
+
+/* A context for TLS 1.2 and later with this PEM chain and key, or NULL. */
+SSL_CTX *listener_load_tls(const char *cert_file, const char *key_file, struct error *error);
