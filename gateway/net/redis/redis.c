@@ -1,6 +1,7 @@
 /* The loop's side of Redis: it reads the settings, and hands each run to a thread. */
 #include "tfbell/gateway/redis.h"
 
+#include <openssl/sha.h>
 #include <string.h>
 
 #include "redis_master.h"
@@ -122,7 +123,7 @@ static bool read_sentinels(struct redis *redis, const struct redis_settings *set
             return error_prefix(error, "sentinel %zu", i + 1);
         address->database = 0;
     }
-    /* Whoever encrypts the question does not want the data in the clear. */
+    /* With no `url` to say so, the master gets TLS if the first Sentinel does. */
     if (!settings->url)
         redis->login.tls = redis->sentinels.addresses.items[0].tls;
     return true;
@@ -148,30 +149,18 @@ static bool read_addresses(struct redis *redis, const struct redis_settings *set
     } else if (!settings->url || settings->master) {
         return error_set(error, "give either `url`, or `sentinels` and `master`");
     } else {
-        redis->master.endpoint = redis->login.endpoint;
-        redis->master.nodes = (struct redis_nodes){{redis->login.endpoint}, .count = 1};
+        redis->master.endpoint = redis->master.nodes[0] = redis->login.endpoint;
+        redis->master.node_count = 1;
     }
     return true;
 }
 
-static bool read_settings(struct redis *redis, const struct redis_settings *settings,
-                          struct error *error)
-{
-    if (!read_addresses(redis, settings, error))
-        return false;
-    if (!needs_tls(redis))
-        return true;
-    redis->master.link.tls = redis_tls_new(settings->ca_file, error);
-    return redis->master.link.tls != NULL;
-}
-
 static const char *digest_of(struct arena *arena, const char *source)
 {
-    unsigned char digest[EVP_MAX_MD_SIZE];
-    unsigned length = 0;
-    CHECK(EVP_Digest(source, strlen(source), digest, &length, EVP_sha1(), NULL) == 1);
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    CHECK(SHA1((const unsigned char *)source, strlen(source), digest));
     struct buffer hex = {0};
-    hex_encode(&hex, digest, length);
+    hex_encode(&hex, digest, sizeof digest);
     return buffer_finish(&hex, arena);
 }
 
@@ -183,7 +172,8 @@ struct redis *redis_new(struct event_base *base, const struct redis_settings *se
     redis->arena = arena;
     redis->master.script = script;
     redis->master.digest = digest_of(arena, script->source);
-    if (!read_settings(redis, settings, error)) {
+    if (!read_addresses(redis, settings, error) ||
+        (needs_tls(redis) && !(redis->master.link.tls = redis_tls_new(settings->ca_file, error)))) {
         arena_free(arena);
         return NULL;
     }

@@ -54,7 +54,7 @@ bool redis_link_is_open(const struct redis_link *link)
            poll(&(struct pollfd){(int)BIO_get_fd(link->stream, NULL), POLLRDHUP, 0}, 1, 0) == 0;
 }
 
-/* `error` says why. */
+/* Closes the link, and puts the server's name before `error`. */
 static bool give_up(struct redis_link *link, struct error *error)
 {
     redis_link_close(link);
