@@ -3,7 +3,6 @@
  * The thread shares nothing with the loop but a socket pair. */
 #include "relay.h"
 
-#include <errno.h>
 #include <event2/event.h>
 #include <poll.h>
 #include <pthread.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/file.h"
 
 #define PIECE 65536
 
@@ -30,28 +30,13 @@ struct relay {
 };
 
 /* What cannot be written is lost: a full disk or a closed pipe is no reason to end a run. */
-static void write_all(int fd, const char *bytes, size_t length)
-{
-    while (length > 0) {
-        ssize_t written = write(fd, bytes, length);
-        if (written >= 0) {
-            bytes += written;
-            length -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            return;
-        }
-    }
-}
-
 static ssize_t pass_a_piece(const struct pump *pump)
 {
     char piece[PIECE];
     ssize_t length = read(pump->from, piece, sizeof piece);
     if (length > 0) {
-        write_all(pump->copy, piece, (size_t)length);
-        write_all(pump->to, piece, (size_t)length);
+        file_write_all(pump->copy, piece, (size_t)length);
+        file_write_all(pump->to, piece, (size_t)length);
     }
     return length;
 }

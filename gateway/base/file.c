@@ -1,4 +1,4 @@
-/* Reading small files whole. */
+/* Reading small files whole, and writing all of a text. */
 #include "tfbell/gateway/file.h"
 
 #include <errno.h>
@@ -54,4 +54,19 @@ bool file_read_within(const char *path, size_t limit, int64_t patience, struct b
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
     return file_read_within(path, limit, NEVER, out, error);
+}
+
+void file_write_all(int fd, const char *bytes, size_t length)
+{
+    while (length > 0) {
+        ssize_t written = write(fd, bytes, length);
+        if (written >= 0) {
+            bytes += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return;
+        }
+    }
 }

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -16,6 +15,7 @@
 
 #include "tfbell/base/text.h"
 #include "tfbell/gateway/clock.h"
+#include "tfbell/gateway/file.h"
 
 #define MAX_BACKLOG (2 << 20)
 #define MAX_VALUE 8192
@@ -163,15 +163,10 @@ static void write_lines(const char *text, size_t length)
 {
     while (length > 0) {
         const char *end = length > PIPE_BUF ? memrchr(text, '\n', PIPE_BUF) : NULL;
-        ssize_t written = write(STDERR_FILENO, text, end ? (size_t)(end - text) + 1 : length);
-        if (written >= 0) {
-            text += written;
-            length -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            return;
-        }
+        size_t piece = end ? (size_t)(end - text) + 1 : length;
+        file_write_all(STDERR_FILENO, text, piece);
+        text += piece;
+        length -= piece;
     }
 }
 

@@ -52,20 +52,13 @@ struct http_client {
     bool aborted;
 };
 
-static int status_of(const struct exchange *exchange)
-{
-    long status = 0;
-    curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
-    return (int)status;
-}
-
 /* Whether the call may end without the rest of its reply. A server may answer before it has read
  * the request, and then its 2xx vouches for nothing until all of that has gone. */
 static bool is_accepted(const struct exchange *exchange)
 {
     curl_off_t sent = 0;
     curl_easy_getinfo(exchange->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
-    return exchange->call.status_suffices && status_of(exchange) / 100 == 2 &&
+    return exchange->call.status_suffices && transfer_status(exchange->easy) / 100 == 2 &&
            (size_t)sent >= exchange->call.body_length;
 }
 
@@ -95,7 +88,7 @@ static size_t on_body(char *bytes, size_t size, size_t length, void *context)
     (void)size;
     struct exchange *exchange = context;
     const struct http_call *call = &exchange->call;
-    if (call->stream && status_of(exchange) / 100 == 2) {
+    if (call->stream && transfer_status(exchange->easy) / 100 == 2) {
         exchange->reply.truncated = !call->stream(bytes, length, exchange->context);
     } else {
         size_t limit = call->max_reply ? call->max_reply : DEFAULT_MAX_REPLY;
@@ -184,7 +177,7 @@ static void finish(struct exchange *exchange)
 static void stop_running(struct http_client *client, struct exchange *exchange)
 {
     if (is_accepted(exchange))
-        exchange->reply.status = status_of(exchange);
+        exchange->reply.status = transfer_status(exchange->easy);
     curl_multi_remove_handle(client->multi, exchange->easy);
     event_del(exchange->body_timer);
     TAILQ_REMOVE(&client->running, exchange, link);
@@ -234,7 +227,7 @@ static void finish_completed(struct http_client *client)
             continue;
         }
         if (result == CURLE_OK || exchange->reply.truncated)
-            exchange->reply.status = status_of(exchange);
+            exchange->reply.status = transfer_status(exchange->easy);
         stop_running(client, exchange);
         if (exchange->reply.status == 0)
             exchange->reply.error = transfer_error(

@@ -7,6 +7,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -50,8 +51,6 @@ struct mail_task {
     struct trust trust;
     const char *token; /* if it logs in by OAuth */
     int64_t deadline;
-    const char *unsent;
-    size_t unsent_length;
 
     enum stage stage;
     size_t recipient;
@@ -162,16 +161,6 @@ static int on_opened(void *context, char *server, char *local, int server_port, 
     return CURL_PREREQFUNC_OK;
 }
 
-static size_t on_read(char *out, size_t size, size_t count, void *context)
-{
-    struct mail_task *sending = context;
-    size_t length = size * count < sending->unsent_length ? size * count : sending->unsent_length;
-    memcpy(out, sending->unsent, length);
-    sending->unsent += length;
-    sending->unsent_length -= length;
-    return length;
-}
-
 /* Called about once a second, also in the waits that libcurl's timeout does not cover. */
 static int on_progress(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
@@ -202,20 +191,13 @@ static const char *describe_failure(const struct mail_task *sending, CURLcode re
 static const char *url_with_name(const struct mail_task *sending)
 {
     const char *url = sending->mail.url;
-    char *path = NULL, *named = NULL;
-    CURLU *parts = curl_url();
-    CHECK(parts);
-    if (!curl_url_set(parts, CURLUPART_URL, url, 0) &&
-        !curl_url_get(parts, CURLUPART_PATH, &path, 0) && text_equal(path, "/") &&
-        !curl_url_set(parts, CURLUPART_PATH,
-                      arena_printf(sending->arena, "/%s", sending->mailer->own_name),
-                      CURLU_URLENCODE) &&
-        !curl_url_get(parts, CURLUPART_URL, &named, 0))
-        url = arena_strdup(sending->arena, named);
-    curl_free(path);
-    curl_free(named);
-    curl_url_cleanup(parts);
-    return url;
+    if (!text_equal(transfer_url_part(sending->arena, url, NULL, CURLUPART_PATH, 0), "/"))
+        return url;
+    struct buffer path = {0};
+    buffer_add_char(&path, '/');
+    text_add_percent_encoded(&path, sending->mailer->own_name);
+    const char *location = buffer_finish(&path, sending->arena);
+    return text_or(transfer_url_part(sending->arena, url, location, CURLUPART_URL, 0), url);
 }
 
 static void set_deadline(CURL *easy, struct mail_task *sending)
@@ -238,8 +220,7 @@ static bool get_token(struct mail_task *sending)
     set_deadline(easy, sending);
     sending->token =
         oauth_fetch(sending->arena, tokens, &sending->mail.oauth, easy, detail, &error);
-    long status = 0;
-    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    int status = transfer_status(easy);
     curl_easy_cleanup(easy);
     if (sending->token)
         return true;
@@ -274,20 +255,17 @@ static void set_session(CURL *easy, struct mail_task *sending)
     curl_easy_setopt(easy, CURLOPT_SERVER_RESPONSE_TIMEOUT, (long)(mail->timeout / SECOND + 1));
 }
 
-static void set_message(CURL *easy, struct mail_task *sending, struct curl_slist *recipients)
+static void set_message(CURL *easy, const char *from, struct curl_slist *recipients, FILE *message)
 {
-    curl_easy_setopt(easy, CURLOPT_MAIL_FROM, sending->mail.from);
+    curl_easy_setopt(easy, CURLOPT_MAIL_FROM, from);
     curl_easy_setopt(easy, CURLOPT_MAIL_RCPT, recipients);
 #if CURL_AT_LEAST_VERSION(8, 2, 0)
     curl_easy_setopt(easy, CURLOPT_MAIL_RCPT_ALLOWFAILS, 1L);
 #else
     curl_easy_setopt(easy, CURLOPT_MAIL_RCPT_ALLLOWFAILS, 1L);
 #endif
-    sending->unsent = sending->mail.message;
-    sending->unsent_length = strlen(sending->mail.message);
     curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_read);
-    curl_easy_setopt(easy, CURLOPT_READDATA, sending);
+    curl_easy_setopt(easy, CURLOPT_READDATA, message);
 }
 
 /* libcurl would send what follows a line break as a command of its own. */
@@ -316,7 +294,9 @@ static void send_on_thread(void *job)
     char detail[CURL_ERROR_SIZE] = "";
     CURL *easy = transfer_new(TRANSFER_SMTP, &sending->trust, detail);
     set_session(easy, sending);
-    set_message(easy, sending, recipients);
+    FILE *message = fmemopen((char *)sending->mail.message, strlen(sending->mail.message), "r");
+    CHECK(message);
+    set_message(easy, sending->mail.from, recipients, message);
     CURLcode result = curl_easy_perform(easy);
     sending->reply.login_failed = result == CURLE_LOGIN_DENIED;
     if (sending->reply.login_failed && sending->token)
@@ -325,6 +305,7 @@ static void send_on_thread(void *job)
         sending->reply.text = describe_failure(sending, result, detail);
     curl_easy_cleanup(easy);
     curl_slist_free_all(recipients);
+    fclose(message);
 }
 
 static void report(void *job)
@@ -374,7 +355,7 @@ struct mailer *mailer_new(struct event_base *base)
 {
     struct mailer *mailer = xcalloc(1, sizeof *mailer);
     mailer->threads = worker_pool_new(base, MAX_THREADS);
-    oauth_cache_init(&mailer->tokens);
+    pthread_mutex_init(&mailer->tokens.lock, NULL);
     find_own_name(mailer->own_name, sizeof mailer->own_name);
     return mailer;
 }

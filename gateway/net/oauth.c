@@ -25,12 +25,6 @@ static struct hash_text key_of(const struct oauth_client *client)
     return HASH_OF(client->token_url, client->id, client->secret, client->scope);
 }
 
-void oauth_cache_init(struct oauth_cache *cache)
-{
-    *cache = (struct oauth_cache){0};
-    CHECK(pthread_mutex_init(&cache->lock, NULL) == 0);
-}
-
 void oauth_cache_free(struct oauth_cache *cache)
 {
     table_clear(&cache->tokens, free);
@@ -67,14 +61,6 @@ static void keep(struct oauth_cache *cache, const struct oauth_client *client, c
     pthread_mutex_unlock(&cache->lock);
 }
 
-static void add_field(CURL *easy, struct buffer *form, const char *name, const char *value)
-{
-    char *escaped = curl_easy_escape(easy, value, 0);
-    CHECK(escaped);
-    buffer_printf(form, "&%s=%s", name, escaped);
-    curl_free(escaped);
-}
-
 static size_t on_body(char *bytes, size_t size, size_t length, void *context)
 {
     (void)size;
@@ -90,10 +76,12 @@ const char *oauth_fetch(struct arena *arena, struct oauth_cache *cache,
                         struct error *error)
 {
     struct buffer form = {0}, body = {0};
-    buffer_add(&form, "grant_type=client_credentials");
-    add_field(easy, &form, "client_id", client->id);
-    add_field(easy, &form, "client_secret", client->secret);
-    add_field(easy, &form, "scope", client->scope);
+    buffer_add(&form, "grant_type=client_credentials&client_id=");
+    text_add_percent_encoded(&form, client->id);
+    buffer_add(&form, "&client_secret=");
+    text_add_percent_encoded(&form, client->secret);
+    buffer_add(&form, "&scope=");
+    text_add_percent_encoded(&form, client->scope);
     curl_easy_setopt(easy, CURLOPT_URL, client->token_url);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buffer_finish(&form, arena));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -106,12 +94,11 @@ const char *oauth_fetch(struct arena *arena, struct oauth_cache *cache,
         return NULL;
     }
 
-    long status = 0;
-    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    int status = transfer_status(easy);
     const cJSON *answer = json_parse(arena, text, length, error);
-    const char *token = text_or(json_string(answer, "access_token"), NULL);
+    const char *token = json_string(answer, "access_token");
     if (status != 200 || !token) {
-        error_set(error, "HTTP %ld: %s", status,
+        error_set(error, "HTTP %d: %s", status,
                   text_or(json_string(answer, "error_description"),
                           text_or(json_string(answer, "error"), "the answer has no access_token")));
         return NULL;

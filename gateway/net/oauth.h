@@ -7,13 +7,12 @@
 #include "tfbell/base/table.h"
 #include "tfbell/gateway/mailer.h"
 
-/* The tokens in use, in memory only. Threads may share it. */
+/* The tokens in use, in memory only. Threads may share it, once its lock is set up. */
 struct oauth_cache {
     pthread_mutex_t lock;
     struct table tokens;
 };
 
-void oauth_cache_init(struct oauth_cache *cache);
 void oauth_cache_free(struct oauth_cache *cache);
 
 /* A token that is good for a while yet, or NULL. */

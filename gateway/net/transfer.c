@@ -142,6 +142,13 @@ long transfer_bound_timeout(int64_t timeout)
     return (long)(timeout <= 0 ? DEFAULT_TIMEOUT : timeout < DAY ? timeout : DAY);
 }
 
+int transfer_status(CURL *easy)
+{
+    long status = 0;
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    return (int)status;
+}
+
 const char *transfer_error(struct arena *arena, CURLcode code, const char *detail)
 {
     /* About a URL or a proxy that it cannot parse, libcurl quotes the text, password and all. */
@@ -166,4 +173,18 @@ struct curl_slist *transfer_list_add(struct curl_slist *list, const char *text)
     list = curl_slist_append(list, text);
     CHECK(list);
     return list;
+}
+
+const char *transfer_url_part(struct arena *arena, const char *url, const char *location,
+                              CURLUPart which, unsigned flags)
+{
+    CURLU *parsed = curl_url();
+    CHECK(parsed);
+    char *part = NULL;
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        (!location || curl_url_set(parsed, CURLUPART_URL, location, 0) == CURLUE_OK))
+        curl_url_get(parsed, which, &part, flags);
+    curl_url_cleanup(parsed);
+    arena_defer(arena, curl_free, part);
+    return part;
 }

@@ -12,6 +12,7 @@
 #include "http_line.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"
+#include "transfer.h"
 
 #define MAX_HEAD (16 << 10)
 #define MAX_MESSAGE (1 << 20)
@@ -132,13 +133,10 @@ static const char *base64_of(struct arena *arena, const void *bytes, size_t leng
     return buffer_finish(&out, arena);
 }
 
-static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part, const char *lead)
+static const char *url_part(const struct websocket *socket, CURLUPart part, const char *lead)
 {
-    char *text = NULL;
-    curl_url_get(url, part, &text, 0);
-    const char *led = text ? arena_printf(arena, "%s%s", lead, text) : "";
-    curl_free(text);
-    return led;
+    const char *text = transfer_url_part(socket->arena, socket->url, NULL, part, 0);
+    return text ? arena_printf(socket->arena, "%s%s", lead, text) : "";
 }
 
 static void write_request(struct websocket *socket)
@@ -151,18 +149,13 @@ static void write_request(struct websocket *socket)
     SHA1((const unsigned char *)keyed, strlen(keyed), digest);
     socket->accept = base64_of(arena, digest, sizeof digest);
 
-    CURLU *url = curl_url();
-    CHECK(url);
-    curl_url_set(url, CURLUPART_URL, socket->url,
-                 0); /* libcurl has connected to it, so it parses */
     socket->request = arena_printf(
         arena,
         "GET %s%s HTTP/1.1\r\nHost: %s%s\r\nUser-Agent: tfbell/" TFBELL_VERSION "\r\n"
         "Upgrade: websocket\r\nConnection: Upgrade\r\n"
         "Sec-WebSocket-Key: %s\r\nSec-WebSocket-Version: 13\r\n\r\n",
-        url_part(arena, url, CURLUPART_PATH, ""), url_part(arena, url, CURLUPART_QUERY, "?"),
-        url_part(arena, url, CURLUPART_HOST, ""), url_part(arena, url, CURLUPART_PORT, ":"), key);
-    curl_url_cleanup(url);
+        url_part(socket, CURLUPART_PATH, ""), url_part(socket, CURLUPART_QUERY, "?"),
+        url_part(socket, CURLUPART_HOST, ""), url_part(socket, CURLUPART_PORT, ":"), key);
 }
 
 static void judge_answer(struct websocket *socket)

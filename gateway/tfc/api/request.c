@@ -2,10 +2,10 @@
  * a wait, or an `include` that the server is too old for. */
 #include "request.h"
 
-#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "gateway/net/transfer.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
 
@@ -20,42 +20,26 @@
 #define MIN_PAUSE 50
 #define MAX_PAUSE (5 * MINUTE)
 
-/* libcurl parses, so that this and the transfer cannot disagree. `location` may be NULL. Gives NULL
- * if either is malformed; else the caller calls curl_free. */
-static char *part_of(const char *url, const char *location, CURLUPart which, unsigned flags)
-{
-    CURLU *parsed = curl_url();
-    CHECK(parsed);
-    char *part = NULL;
-    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-        (!location || curl_url_set(parsed, CURLUPART_URL, location, 0) == CURLUE_OK))
-        curl_url_get(parsed, which, &part, flags);
-    curl_url_cleanup(parsed);
-    return part;
-}
-
-static bool share(const char *a, const char *b, CURLUPart which)
-{
-    char *of_a = part_of(a, NULL, which, CURLU_DEFAULT_PORT);
-    char *of_b = part_of(b, NULL, which, CURLU_DEFAULT_PORT);
-    bool same = of_a && of_b && strcasecmp(of_a, of_b) == 0;
-    curl_free(of_a);
-    curl_free(of_b);
-    return same;
-}
-
+/* libcurl parses, so that this and the transfer cannot disagree. */
 bool origin_is_shared(const char *a, const char *b)
 {
-    return share(a, b, CURLUPART_SCHEME) && share(a, b, CURLUPART_HOST) &&
-           share(a, b, CURLUPART_PORT);
+    static const CURLUPart parts[] = {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT};
+    struct arena *arena = arena_new();
+    bool same = true;
+    for (size_t i = 0; same && i < COUNT_OF(parts); i++) {
+        const char *of_a = transfer_url_part(arena, a, NULL, parts[i], CURLU_DEFAULT_PORT);
+        const char *of_b = transfer_url_part(arena, b, NULL, parts[i], CURLU_DEFAULT_PORT);
+        same = of_a && of_b && strcasecmp(of_a, of_b) == 0;
+    }
+    arena_free(arena);
+    return same;
 }
 
 const char *origin_follow(struct arena *arena, const char *url, const char *location)
 {
-    char *target = location && *location ? part_of(url, location, CURLUPART_URL, 0) : NULL;
-    const char *copy = arena_strdup(arena, target);
-    curl_free(target);
-    return text_starts_like(copy, "https:") || !text_starts_like(url, "https:") ? copy : NULL;
+    const char *target =
+        location && *location ? transfer_url_part(arena, url, location, CURLUPART_URL, 0) : NULL;
+    return text_starts_like(target, "https:") || !text_starts_like(url, "https:") ? target : NULL;
 }
 
 struct tfc_request *tfc_request_new(const struct tfc_call *call)

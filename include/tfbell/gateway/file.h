@@ -1,4 +1,4 @@
-/* Reading small files whole. */
+/* Reading small files whole, and writing all of a text. */
 #pragma once
 
 #include <stdint.h>
@@ -12,3 +12,6 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
 /* The same, but gives up on a pipe that has not ended within `patience`. */
 bool file_read_within(const char *path, size_t limit, int64_t patience, struct buffer *out,
                       struct error *error);
+
+/* Waits for room for as long as it takes. After an error the rest is lost. */
+void file_write_all(int fd, const char *bytes, size_t length);
