@@ -202,23 +202,16 @@ static void on_queues(const struct store_reply *reply, void *context)
 }
 
 /* A poll is overdue only counting from when this replica became the leader. */
-static int64_t time_without_poll(struct admin *admin, const struct tfc_health *health)
+static int64_t time_without_poll(struct admin *admin, const char *source,
+                                 const struct tfc_health *health)
 {
     int64_t now = clock_now();
-    int64_t *off_duty = table_get(&admin->off_duty, health->source);
+    int64_t *off_duty = table_get(&admin->off_duty, source);
     if (!off_duty)
-        table_put(&admin->off_duty, health->source, off_duty = xcalloc(1, sizeof *off_duty));
+        table_put(&admin->off_duty, source, off_duty = xcalloc(1, sizeof *off_duty));
     if (!*off_duty || !health->leading)
         *off_duty = now;
     return now - (health->last_poll > *off_duty ? health->last_poll : *off_duty);
-}
-
-static bool find_health(const struct tfc *tfc, const char *source, struct tfc_health *health)
-{
-    for (size_t i = 0; tfc && tfc_health(tfc, i, health); i++)
-        if (text_equal(health->source, source))
-            return true;
-    return false;
 }
 
 static void add_source(struct examiner *examiner, const struct source *source)
@@ -227,15 +220,15 @@ static void add_source(struct examiner *examiner, const struct source *source)
     const struct tfc_settings *api = tfc_settings_of(source);
     struct tfc_health health;
     finding->source = source;
-    if (!api || !find_health(examiner->admin->tfc, source->name, &health))
+    if (!api || !examiner->admin->tfc || !tfc_health(examiner->admin->tfc, source->name, &health))
         return;
 
     int64_t patience = POLLS_MISSED * api->poll + examiner->checkup.config->heartbeat.stuck_after;
     finding->has_api = true;
-    finding->token_refused = health.api.token_refused;
+    finding->token_refused = health.token_refused;
     finding->polls_here = health.leading;
     finding->last_poll = health.last_poll;
-    finding->overdue = time_without_poll(examiner->admin, &health) > patience;
+    finding->overdue = time_without_poll(examiner->admin, source->name, &health) > patience;
     if (finding->token_refused)
         finding->trouble = "the API token is refused";
     else if (finding->overdue)

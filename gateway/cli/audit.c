@@ -3,7 +3,6 @@
 
 #include "gateway/cli/shared/columns.h"
 #include "gateway/command/command.h"
-#include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/survey.h"
 #include "tfbell/rules/pattern.h"
 
@@ -171,8 +170,7 @@ static bool pauses_assessments(const char *run_status)
     return TEXT_IS_ONE_OF(run_status, "errored", "discarded", "canceled", "force_canceled");
 }
 
-static void examine(struct audit *audit, const struct coverage *coverage,
-                    const struct place *workspace)
+static void examine(struct audit *audit, const struct place *workspace)
 {
     struct arena *arena = workspace->survey->arena;
     if (workspace->local) {
@@ -193,7 +191,7 @@ static void examine(struct audit *audit, const struct coverage *coverage,
             arena_printf(arena, "its latest run ended as %s", workspace->run_status));
 
     const char *gap =
-        audit->ignored[SPOT_UNROUTED] ? NULL : coverage_gap(arena, coverage, &workspace->facts);
+        audit->ignored[SPOT_UNROUTED] ? NULL : coverage_gap(workspace->survey, &workspace->facts);
     if (gap)
         add(audit, workspace, SPOT_UNROUTED, gap);
 }
@@ -262,10 +260,8 @@ static int audit_all(const struct invocation *invocation, struct survey *survey)
     if (survey->stopped)
         return command_fail(invocation, "%s", survey->stopped);
 
-    const struct coverage *coverage =
-        coverage_new(survey->arena, &survey->config->ruleset, survey->source->name, clock_now());
     for (size_t i = 0; i < survey->workspaces.count; i++)
-        examine(audit, coverage, survey->workspaces.items[i]);
+        examine(audit, survey->workspaces.items[i]);
     if (command_flag(invocation, "json"))
         print_json(survey, audit);
     else

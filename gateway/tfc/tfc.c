@@ -89,15 +89,13 @@ void tfc_configure(struct tfc *tfc, struct config *config)
     }
 }
 
-bool tfc_health(const struct tfc *tfc, size_t index, struct tfc_health *health)
+bool tfc_health(const struct tfc *tfc, const char *source, struct tfc_health *health)
 {
-    if (index >= tfc->count)
+    const struct account *account = find(tfc, source);
+    if (!account)
         return false;
-    const struct account *account = &tfc->accounts[index];
     struct poller *poller = account->poller;
-    *health = (struct tfc_health){.source = account->source,
-                                  .api = tfc_api_health(account->api),
-                                  .polls = poller != NULL,
+    *health = (struct tfc_health){.token_refused = tfc_api_token_is_refused(account->api),
                                   .leading = poller && poller_is_leading(poller),
                                   .last_poll = poller ? poller_last_good(poller) : 0};
     return true;

@@ -41,9 +41,8 @@ static bool has_urgent_call(const struct tfc_api *api)
 static int64_t ready_at(const struct tfc_api *api, const struct tfc_request *request)
 {
     int64_t ready = pace_ready_at(&api->server.pace, request->limit);
-    int64_t spare =
-        !request->call.urgent && has_urgent_call(api) ? pace_half_free_at(&api->server.pace) : 0;
-    return ready > spare ? ready : spare;
+    bool gives_way = !request->call.urgent && has_urgent_call(api);
+    return gives_way ? MAX(ready, pace_half_free_at(&api->server.pace)) : ready;
 }
 
 static void on_answer(const struct http_reply *answer, void *context)
@@ -66,7 +65,6 @@ static void launch(struct tfc_api *api, struct tfc_request *request, int64_t now
     struct http_call call = tfc_request_prepare(request, &api->server);
     if (request->token)
         pace_count(&api->server.pace, request->limit, now);
-    api->server.health.requests++;
     TAILQ_INSERT_TAIL(&api->flying, request, link);
     api->flying_count++;
     http_client_call(api->http, &call, on_answer, request);
@@ -82,9 +80,9 @@ static int64_t serve(struct tfc_api *api, struct requests *queue, size_t room,
     for (struct tfc_request *request; (request = next);) {
         next = TAILQ_NEXT(request, link);
         int64_t ready = api->flying_count < room ? ready_at(api, request) : NEVER;
-        int64_t due = ready < request->deadline ? ready : request->deadline;
+        int64_t due = MIN(ready, request->deadline);
         if (due > now && request->call.done) {
-            wake = due < wake ? due : wake;
+            wake = MIN(wake, due);
             continue;
         }
         TAILQ_REMOVE(queue, request, link);
@@ -147,9 +145,9 @@ int64_t tfc_api_run_list_wait(const struct tfc_api *api)
     return wait > 0 ? wait : 0;
 }
 
-struct tfc_api_health tfc_api_health(const struct tfc_api *api)
+bool tfc_api_token_is_refused(const struct tfc_api *api)
 {
-    return api->server.health;
+    return api->server.token_refused;
 }
 
 void tfc_api_configure(struct tfc_api *api, const struct tfc_settings *settings)
@@ -182,9 +180,7 @@ struct tfc_api *tfc_api_new(struct event_base *base, struct http_client *http, c
 void tfc_api_free(struct tfc_api *api)
 {
     static const char why[] = "cut short by a shutdown or a reload";
-    if (!api)
-        return;
-    /* The HTTP client still points into these, so on_answer frees them. */
+    /* The HTTP client still points into the requests in flight, so on_answer frees them. */
     struct tfc_request *request;
     TAILQ_FOREACH (request, &api->flying, link) {
         request->api = NULL;

@@ -4,6 +4,7 @@
 #include "pace.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "tfbell/base/text.h"
 
@@ -31,15 +32,12 @@ enum pace_limit pace_limit_of(const char *method, const char *path)
 
 static int64_t window_ready_at(const struct pace_window *window)
 {
-    int64_t free_at = window->free_at[window->next];
-    return free_at > window->paused_until ? free_at : window->paused_until;
+    return MAX(window->free_at[window->next], window->paused_until);
 }
 
 int64_t pace_ready_at(const struct pace *pace, enum pace_limit limit)
 {
-    int64_t any = window_ready_at(&pace->windows[PACE_ANY]);
-    int64_t own = window_ready_at(&pace->windows[limit]);
-    return any > own ? any : own;
+    return MAX(window_ready_at(&pace->windows[PACE_ANY]), window_ready_at(&pace->windows[limit]));
 }
 
 int64_t pace_half_free_at(const struct pace *pace)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "gateway/net/transfer.h"
 #include "tfbell/gateway/clock.h"
@@ -133,10 +134,10 @@ struct http_call tfc_request_prepare(struct tfc_request *request, const struct t
 static void watch_token(const struct tfc_request *request, struct tfc_server *server, int status)
 {
     bool refused = status == 401;
-    if (!text_equal(request->token, server->token) || refused == server->health.token_refused ||
+    if (!text_equal(request->token, server->token) || refused == server->token_refused ||
         (!refused && status / 100 != 2))
         return;
-    server->health.token_refused = refused;
+    server->token_refused = refused;
     if (refused)
         log_error("api token refused", "source", server->source, "reason",
                   "api.token is wrong, expired or revoked, so nothing is polled or enriched");
@@ -152,7 +153,7 @@ static int64_t pause_after(const struct http_reply *answer, int throttles)
                     : asked > 0                 ? (int64_t)(asked * SECOND)
                     : answer->retry_after       ? answer->retry_after
                                                 : throttles * SECOND;
-    return (pause < MAX_PAUSE ? pause : MAX_PAUSE) + MIN_PAUSE;
+    return MIN(pause, MAX_PAUSE) + MIN_PAUSE;
 }
 
 static bool waits(struct tfc_request *request, struct tfc_server *server,
@@ -161,7 +162,6 @@ static bool waits(struct tfc_request *request, struct tfc_server *server,
     request->throttles = answer->status == 429 ? request->throttles + 1 : 0;
     if (answer->status != 429)
         return false;
-    server->health.throttled++;
     pace_pause(&server->pace, request->limit,
                clock_elapsed() + pause_after(answer, request->throttles));
     return request->throttles < MAX_THROTTLES;
@@ -180,14 +180,6 @@ static bool follows(struct tfc_request *request, const struct tfc_server *server
                                   origin_is_shared(request->location, server->url)));
 }
 
-static void remember_refusal(const struct tfc_request *request, struct tfc_server *server)
-{
-    const char *include = request->includes.items[request->probed];
-    if (!table_put(&server->refused[request->limit], include, server))
-        log_warning("api include refused", "source", server->source, "include", include, "reason",
-                    "the server may be too old for it; going without");
-}
-
 static bool probes(struct tfc_request *request, struct tfc_server *server, int status)
 {
     bool refused = status == 400 || status == 422;
@@ -202,8 +194,10 @@ static bool probes(struct tfc_request *request, struct tfc_server *server, int s
     }
     if (request->probe != PROBE_EACH || (!refused && status / 100 != 2))
         return false;
-    if (refused)
-        remember_refusal(request, server);
+    const char *include = request->includes.items[request->probed];
+    if (refused && !table_put(&server->refused[request->limit], include, server))
+        log_warning("api include refused", "source", server->source, "include", include, "reason",
+                    "the server may be too old for it; going without");
     if (++request->probed == request->includes.count)
         request->probe = PROBE_OVER;
     return true;

@@ -11,7 +11,7 @@ struct tfc_server {
     char *source, *url, *token;
     struct table refused[PACE_LIMITS]; /* includes; lists of runs take fewer than a run does */
     struct pace pace;
-    struct tfc_api_health health;
+    bool token_refused;
 };
 
 /* One call, through all the requests that it takes. It lives in its own arena. */

@@ -45,6 +45,14 @@ bool tfc_reply_has_more(const struct tfc_reply *reply)
             json_string(json_object(reply->document, "links"), "next"));
 }
 
+void tfc_reply_add_ids(struct arena *arena, const struct tfc_reply *page, struct strings *ids)
+{
+    const cJSON *resource;
+    cJSON_ArrayForEach (resource, page->data)
+        if (tfc_id(resource))
+            strings_add_once(arena, ids, arena_strdup(arena, tfc_id(resource)));
+}
+
 bool tfc_reply_is_denial(const struct tfc_reply *reply)
 {
     return reply->status == 403 || reply->status == 404;

@@ -65,7 +65,7 @@ static void free_entry(void *entry)
     free(entry);
 }
 
-/* The organization's if `workspace` is NULL. The next call may free it. */
+/* The organization's entry if `workspace` is NULL. The next call may free the entry. */
 static struct cache_entry *entry_of(struct enrich_cache *cache, const struct hash_text *scope,
                                     const char *workspace)
 {
@@ -309,7 +309,7 @@ void enrich_cache_await_run(struct enrich_cache *cache, struct cache_waiter *wai
 {
     waiter->is_waiting = waiter->wants_run = true;
     LIST_INSERT_HEAD(&cache->waiters, waiter, link);
-    /* A workspace that is being asked for has been counted. */
+    /* If the workspace has an inquiry, enrich_cache_get has counted the miss already. */
     if (!entry_of(cache, &waiter->workspace.scope, waiter->workspace.workspace)->inquiry)
         count_miss(cache, &waiter->workspace);
 }

@@ -163,7 +163,7 @@ static void ask_for_stoppers(struct lookup *lookup, const char *pattern, const c
 static void follow_to_stoppers(struct lookup *lookup, const struct tfc_reply *reply)
 {
     const cJSON *references = tfc_relation(reply->data, "task-stages"), *reference, *evaluation;
-    lookup->stopper_calls = 1; /* until all is asked */
+    lookup->stopper_calls = 1; /* so that the count cannot reach 0 before every call is made */
     cJSON_ArrayForEach (reference, references) {
         const cJSON *stage = tfc_included(reply, reference);
         if (!run_stage_has_failed(stage))

@@ -99,7 +99,7 @@ const char *run_facts_add(struct arena *arena, struct enrichment *enrichment,
     return event->kind == KIND_RUN_FAILED ? tfc_string(phase, "log-read-url") : NULL;
 }
 
-/* They are kept as the event of the run's present status would have them. */
+/* The facts are kept as an event, of the kind that the run's present status stands for. */
 const char *run_facts_encode(const struct tfc_reply *reply, const cJSON *workspace)
 {
     const cJSON *run = tfc_related(reply, workspace, "current-run");

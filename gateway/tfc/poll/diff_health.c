@@ -1,5 +1,5 @@
-/* Health assessments. Each new one yields what is wrong, as its webhooks do. What is right is said
- * only where something was wrong: going by the notes, or by a problem that a webhook opened. */
+/* Health assessments. Each new one yields its failures, as its webhooks do. An all-clear is yielded
+ * only if the notes show an earlier failure, or a webhook has opened a problem. */
 #include "diff_internal.h"
 
 /* A kind's place here is its bit in the notes, so the order must not change. */
@@ -138,8 +138,8 @@ void diff_assessment_hidden(struct diff *diff, const char *workspace_id, const c
         note.health.result = id;
         note.health.hidden = true;
         note.health.baseline = false;
-        note.health.watched =
-            note.health.watched ? diff->now : 0; /* the wait for the next one starts anew */
+        if (note.health.watched)
+            note.health.watched = diff->now; /* the wait for the next assessment starts anew */
         workspace_note_write(diff, &note);
     }
 }

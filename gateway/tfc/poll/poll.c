@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "poll_internal.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/intake.h"
 #include "tfbell/gateway/log.h"
@@ -274,7 +273,7 @@ static void advance(struct poll *poll)
 void poll_log_trouble(const struct poll_source *source, const char *organization, char **logged,
                       const char *trouble)
 {
-    if (tfc_api_health(source->api).token_refused || text_equal(*logged, trouble))
+    if (tfc_api_token_is_refused(source->api) || text_equal(*logged, trouble))
         return;
     if (trouble)
         log_warning("poll failed", "source", source->name, "organization", organization, "reason",
@@ -335,11 +334,6 @@ struct poll *poll_new(const struct poll_source *source, const char *organization
     poll->started = clock_elapsed() - DAY;
     poll_schedule(poll);
     return poll;
-}
-
-int64_t poll_last_good(const struct poll *poll)
-{
-    return poll->last_good;
 }
 
 /* A request to the store cannot be canceled, so a poll that waits for one is freed by its reply. */

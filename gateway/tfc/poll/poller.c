@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "poll.h"
 #include "tfbell/gateway/clock.h"
@@ -24,11 +25,10 @@ struct poller {
     char *discovery_trouble;
 };
 
-static void keep_oldest(const char *organization, void *poll, void *context)
+static void keep_oldest(const char *organization, void *poll, void *oldest)
 {
     (void)organization;
-    int64_t *oldest = context;
-    *oldest = poll_last_good(poll) < *oldest ? poll_last_good(poll) : *oldest;
+    *(int64_t *)oldest = MIN(*(int64_t *)oldest, ((struct poll *)poll)->last_good);
 }
 
 int64_t poller_last_good(struct poller *poller)
@@ -47,7 +47,7 @@ static void free_poll(void *poll)
 
 static void watch_only(struct poller *poller, const struct strings *names)
 {
-    poller_last_good(poller); /* while the polls that it goes by are still there */
+    poller_last_good(poller); /* saves the time before the polls that show it are freed */
     struct table kept = {0};
     for (size_t i = 0; i < names->count; i++) {
         struct poll *poll = table_remove(&poller->polls, names->items[i]);
@@ -62,11 +62,7 @@ static void watch_only(struct poller *poller, const struct strings *names)
 static bool on_discovery_page(const struct tfc_reply *reply, void *context)
 {
     struct poller *poller = context;
-    const cJSON *organization;
-    cJSON_ArrayForEach (organization, reply->data)
-        if (tfc_id(organization))
-            strings_add_once(poller->discovery_arena, &poller->discovered,
-                             arena_strdup(poller->discovery_arena, tfc_id(organization)));
+    tfc_reply_add_ids(poller->discovery_arena, reply, &poller->discovered);
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* The steps of a poll that ask the API. The list of workspaces has most of the news. Lists of runs
  * are limited to 30 a minute, so they are asked for only when due, and are put off rather than
  * waited for. */
-#include "poll_internal.h"
+#include "poll.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
 

@@ -4,20 +4,6 @@
 #include "tfbell/gateway/survey.h"
 #include "tfbell/rules/simulation.h"
 
-struct coverage {
-    const struct ruleset *ruleset;
-    const char *source;
-    int64_t start;
-};
-
-const struct coverage *coverage_new(struct arena *arena, const struct ruleset *ruleset,
-                                    const char *source, int64_t now)
-{
-    struct coverage *coverage = ARENA_NEW(arena, struct coverage);
-    *coverage = (struct coverage){ruleset, source, now - now % MINUTE};
-    return coverage;
-}
-
 /* Whether the team's windows are open in a way that is not in `seen` yet. */
 static bool is_new_combination(struct arena *arena, const struct windows *windows, const char *team,
                                int64_t time, struct strings *seen)
@@ -58,44 +44,44 @@ static struct tf_event failure_in(struct arena *arena, const char *source,
     return event;
 }
 
-const char *coverage_team(const struct coverage *coverage, const struct tfc_facts *workspace)
+const char *coverage_team(const struct survey *survey, const struct tfc_facts *workspace)
 {
     struct arena *scratch = arena_new();
     struct tf_event event =
-        failure_in(scratch, coverage->source, workspace, "apply", coverage->start);
-    const char *team = teams_owner(&coverage->ruleset->teams, &event, coverage->start, NULL);
+        failure_in(scratch, survey->source->name, workspace, "apply", survey->began);
+    const char *team = teams_owner(&survey->config->ruleset.teams, &event, survey->began, NULL);
     arena_free(scratch);
     return team;
 }
 
-static bool is_sent(const struct coverage *coverage, const struct tfc_facts *workspace,
+static bool is_sent(const struct survey *survey, const struct tfc_facts *workspace,
                     const char *phase, int64_t time)
 {
     struct probe probe = {.arena = arena_new()};
-    struct tf_event event = failure_in(probe.arena, coverage->source, workspace, phase, time);
-    struct simulation *simulation = simulation_new(coverage->ruleset, time, false, observe, &probe);
+    struct tf_event event = failure_in(probe.arena, survey->source->name, workspace, phase, time);
+    struct simulation *simulation =
+        simulation_new(&survey->config->ruleset, time, false, observe, &probe);
     simulation_submit(simulation, &(struct arrival){.event = event});
     simulation_free(simulation);
     arena_free(probe.arena);
     return probe.sent;
 }
 
-const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
-                         const struct tfc_facts *workspace)
+const char *coverage_gap(const struct survey *survey, const struct tfc_facts *workspace)
 {
     size_t gaps = 0;
     int64_t first = 0;
-    const struct windows *windows = &coverage->ruleset->windows;
-    const char *team = coverage_team(coverage, workspace);
+    const struct windows *windows = &survey->config->ruleset.windows;
+    const char *team = coverage_team(survey, workspace);
     struct arena *scratch = arena_new();
     struct strings seen = {0};
-    for (int64_t time = coverage->start; time < coverage->start + 7 * DAY;
+    for (int64_t time = survey->began; time < survey->began + 7 * DAY;
          time = windows_next_change(windows, team, time)) {
         if (!is_new_combination(scratch, windows, team, time, &seen))
             continue;
         /* To hear only of failed applies is a choice, not an oversight. */
-        if (!is_sent(coverage, workspace, "apply", time) &&
-            !is_sent(coverage, workspace, "plan", time) && gaps++ == 0)
+        if (!is_sent(survey, workspace, "apply", time) &&
+            !is_sent(survey, workspace, "plan", time) && gaps++ == 0)
             first = time;
     }
     arena_free(scratch);
@@ -103,6 +89,7 @@ const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
         return NULL;
     if (gaps == seen.count)
         return "the rules send a failed run nowhere";
-    return arena_printf(arena, "the rules send a failed run nowhere at some times, such as %s",
+    return arena_printf(survey->arena,
+                        "the rules send a failed run nowhere at some times, such as %s",
                         timestamp_format(first).text);
 }

@@ -27,13 +27,11 @@ struct selection {
 struct survey_walk {
     struct survey *survey;
     const struct selection *selection;
-    const struct coverage *coverage;
     struct strings organizations;
     struct organization *organization;
     struct table seen; /* places by id: one that is made meanwhile shifts a list's pages */
 
     /* Of the request in hand. */
-    void (*take)(struct survey_walk *, const struct tfc_reply *, const cJSON *resource);
     bool denied;
     const char *failure;
 };
@@ -105,11 +103,12 @@ static struct place *find_project(struct survey_walk *walk, const char *id, cons
     return add_place(walk, &walk->survey->projects, facts);
 }
 
-static void take_project(struct survey_walk *walk, const struct tfc_reply *reply,
-                         const cJSON *resource)
+static bool take_projects(const struct tfc_reply *reply, void *walk)
 {
-    (void)reply;
-    find_project(walk, tfc_id(resource), tfc_string(resource, "name"));
+    const cJSON *resource;
+    cJSON_ArrayForEach (resource, reply->data)
+        find_project(walk, tfc_id(resource), tfc_string(resource, "name"));
+    return true;
 }
 
 static void take_workspace(struct survey_walk *walk, const struct tfc_reply *reply,
@@ -126,7 +125,7 @@ static void take_workspace(struct survey_walk *walk, const struct tfc_reply *rep
     if (project)
         facts.project = project->facts.project;
     facts.organization = walk->organization->name;
-    if (!passes(&walk->selection->teams, coverage_team(walk->coverage, &facts)))
+    if (!passes(&walk->selection->teams, coverage_team(walk->survey, &facts)))
         return;
 
     struct place *workspace = add_place(walk, &walk->survey->workspaces, facts);
@@ -138,21 +137,18 @@ static void take_workspace(struct survey_walk *walk, const struct tfc_reply *rep
         arena_strdup(arena, tfc_string(tfc_related(reply, resource, "current-run"), "status"));
 }
 
-static void take_name(struct survey_walk *walk, const struct tfc_reply *reply,
-                      const cJSON *resource)
+static bool take_workspaces(const struct tfc_reply *reply, void *walk)
 {
-    (void)reply;
-    struct arena *arena = walk->survey->arena;
-    if (tfc_id(resource))
-        strings_add_once(arena, &walk->organizations, arena_strdup(arena, tfc_id(resource)));
-}
-
-static bool on_page(const struct tfc_reply *reply, void *context)
-{
-    struct survey_walk *walk = context;
     const cJSON *resource;
     cJSON_ArrayForEach (resource, reply->data)
-        walk->take(walk, reply, resource);
+        take_workspace(walk, reply, resource);
+    return true;
+}
+
+static bool take_names(const struct tfc_reply *reply, void *context)
+{
+    struct survey_walk *walk = context;
+    tfc_reply_add_ids(walk->survey->arena, reply, &walk->organizations);
     return true;
 }
 
@@ -183,11 +179,10 @@ static void on_organization(const struct tfc_reply *reply, void *context)
 }
 
 static bool read_list(struct survey_walk *walk, const char *path, const char *include,
-                      void (*take)(struct survey_walk *, const struct tfc_reply *, const cJSON *))
+                      tfc_page *take)
 {
-    walk->take = take;
-    return ask(
-        walk, (struct tfc_call){.path = path, .include = include, .page = on_page, .done = on_end});
+    return ask(walk,
+               (struct tfc_call){.path = path, .include = include, .page = take, .done = on_end});
 }
 
 static bool read_organization(struct survey_walk *walk, const char *name)
@@ -202,13 +197,13 @@ static bool read_organization(struct survey_walk *walk, const char *name)
         return false;
 
     /* Only this list has the projects that are still empty. An old server has no such list. */
-    if (!read_list(walk, arena_printf(arena, "%s/projects", call.path), NULL, take_project) &&
+    if (!read_list(walk, arena_printf(arena, "%s/projects", call.path), NULL, take_projects) &&
         !walk->denied)
         return false;
 
     size_t before = survey->workspaces.count;
     if (!read_list(walk, arena_printf(arena, "%s/workspaces", call.path),
-                   TFC_FACTS_INCLUDE ",current_run", take_workspace))
+                   TFC_FACTS_INCLUDE ",current_run", take_workspaces))
         return false;
     size_t count = survey->workspaces.count - before;
     fprintf(stderr, "%s: %zu workspace%s\n", name, count, text_plural(count));
@@ -218,7 +213,7 @@ static bool read_organization(struct survey_walk *walk, const char *name)
 static bool read_organizations(struct survey_walk *walk, struct error *error)
 {
     walk->organizations = tfc_settings_of(walk->survey->source)->organizations;
-    if (walk->organizations.count == 0 && !read_list(walk, "/organizations", NULL, take_name))
+    if (walk->organizations.count == 0 && !read_list(walk, "/organizations", NULL, take_names))
         return error_set(error, "cannot list the organizations: %s", walk->failure);
     for (size_t i = 0; i < walk->organizations.count; i++)
         if (!read_organization(walk, walk->organizations.items[i]))
@@ -231,8 +226,6 @@ static bool find_places(struct survey *survey, const struct selection *selection
                         struct error *error)
 {
     struct survey_walk walk = {.survey = survey, .selection = selection};
-    walk.coverage =
-        coverage_new(survey->arena, &survey->config->ruleset, survey->source->name, clock_now());
     bool read = read_organizations(&walk, error);
     table_clear(&walk.seen, NULL);
     if (!read || survey->workspaces.count > 0)
@@ -342,6 +335,7 @@ bool survey_begin(struct survey *survey, const char *source, const struct select
 {
     if (!choose_source(survey, source, error) || !is_set(tfc_settings_of(survey->source), error))
         return false;
+    survey->began = clock_now() / MINUTE * MINUTE;
     survey->base = event_base_new();
     CHECK(survey->base);
     survey->http = http_client_new(survey->base);

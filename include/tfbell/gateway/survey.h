@@ -39,6 +39,7 @@ struct survey {
     struct arena *arena;
     const struct config *config;
     const struct source *source;
+    int64_t began; /* to the minute */
     struct event_base *base;
     struct http_client *http;
     struct tfc_api *api;
@@ -75,13 +76,8 @@ void survey_read_notifications(struct place *place, tfc_done *done);
 /* Why a call failed, on one line in the survey's arena. */
 const char *survey_failure(struct survey *survey, const struct tfc_reply *reply);
 
-/* Whether the rules tell anyone that a workspace's run has failed. */
-struct coverage;
-/* Lives as long as `arena`, as must the other arguments. */
-const struct coverage *coverage_new(struct arena *arena, const struct ruleset *ruleset,
-                                    const char *source, int64_t now);
-/* The team that would own such a failure, or NULL. */
-const char *coverage_team(const struct coverage *coverage, const struct tfc_facts *workspace);
-/* NULL if they do at every time of the week, be it later or in a digest. Else says when not. */
-const char *coverage_gap(struct arena *arena, const struct coverage *coverage,
-                         const struct tfc_facts *workspace);
+/* The team that would own a failed run of the workspace, or NULL. */
+const char *coverage_team(const struct survey *survey, const struct tfc_facts *workspace);
+/* NULL if the rules tell someone of such a failure at every time of the week, be it later or in a
+ * digest. Else says when not, in the survey's arena. */
+const char *coverage_gap(const struct survey *survey, const struct tfc_facts *workspace);

@@ -15,15 +15,13 @@ void tfc_configure(struct tfc *tfc, struct config *config);
 struct tfc_api *tfc_client(const struct tfc *tfc, const char *source);
 
 struct tfc_health {
-    const char *source;
-    struct tfc_api_health api;
-    bool polls;
+    bool token_refused;
     bool leading;      /* this replica is the one that polls */
     int64_t last_poll; /* by when it had polled every organization without a fault; 0 if never */
 };
 
-/* Fills in that of the Nth source with an `api`, from 0; false if there are no more. */
-bool tfc_health(const struct tfc *tfc, size_t index, struct tfc_health *health);
+/* False if that source has no `api`. */
+bool tfc_health(const struct tfc *tfc, const char *source, struct tfc_health *health);
 
 /* Ends polling and lets another replica take over. The clients go on working. */
 void tfc_stop(struct tfc *tfc);

@@ -35,15 +35,11 @@ struct tfc_api *tfc_api_new(struct event_base *base, struct http_client *http, c
                             const struct tfc_settings *settings);
 void tfc_api_configure(struct tfc_api *api, const struct tfc_settings *settings);
 /* Fails every call now, and any that their callbacks make. Not for use within a callback. It may
- * come before or after http_client_abort, but comes before http_client_free. NULL is allowed. */
+ * come before or after http_client_abort, but comes before http_client_free. */
 void tfc_api_free(struct tfc_api *api);
 
-struct tfc_api_health {
-    bool token_refused; /* the latest answer was a 401; each change of this is logged */
-    int64_t requests;
-    int64_t throttled; /* of them, those that got a 429 */
-};
-struct tfc_api_health tfc_api_health(const struct tfc_api *api);
+/* Whether the latest answer was a 401. Each change of this is logged. */
+bool tfc_api_token_is_refused(const struct tfc_api *api);
 
 struct tfc_reply {
     int status;        /* 0 if there was no complete answer */
@@ -100,6 +96,7 @@ int64_t tfc_api_run_list_wait(const struct tfc_api *api);
 /* Sets the reply's document, data and index of what is included. */
 void tfc_reply_adopt(struct tfc_reply *reply, const cJSON *document);
 bool tfc_reply_has_more(const struct tfc_reply *reply);
+void tfc_reply_add_ids(struct arena *arena, const struct tfc_reply *page, struct strings *ids);
 /* Whether it says that there is no such thing, or none that the token may see. */
 bool tfc_reply_is_denial(const struct tfc_reply *reply);
 /* Whether it says that the server does not take such a request, such as for its filter. */
