@@ -79,7 +79,8 @@ static void log_dropped(struct backlog *backlog)
     backlog->dropped = 0;
 }
 
-/* Never the head, which may be in flight, nor the latest resolve, without which a page stays. */
+/* The entry to drop: never the head, which may be in flight, nor the latest resolve, without which
+ * a page would stay open. */
 static size_t least_important(const struct backlog *backlog)
 {
     const struct backlog_entry *entries = backlog->entries;

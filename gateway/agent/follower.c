@@ -21,35 +21,22 @@
 /* Rotation and truncation are found by looking, which works on any file system. */
 struct log_file {
     const char *path; /* "-" is standard input */
-    int fd;           /* -1 while it is not open */
+    int fd;
     bool is_regular;
     off_t offset;
     char head[256]; /* its first bytes, by which a file that was emptied and refilled is known */
     size_t head_length;
 };
 
-/* Leaves the cause in errno too. */
-static bool log_file_open(struct log_file *file, struct error *error)
+/* Leaves the cause of a failure in errno. */
+static bool log_file_open(struct log_file *file)
 {
     int fd = strcmp(file->path, "-") == 0 ? dup(STDIN_FILENO)
                                           : open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    *file = (struct log_file){.path = file->path, .fd = fd};
-    if (fd < 0) {
-        int cause = errno;
-        error_set(error, "cannot read %s: %s", file->path, strerror(cause));
-        errno = cause;
-        return false;
-    }
     struct stat status;
-    file->is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-    return true;
-}
-
-static void log_file_close(struct log_file *file)
-{
-    if (file->fd >= 0)
-        close(file->fd);
-    file->fd = -1;
+    *file = (struct log_file){.path = file->path, .fd = fd};
+    file->is_regular = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    return fd >= 0;
 }
 
 static ssize_t log_file_read(struct log_file *file, char *bytes, size_t room)
@@ -157,7 +144,7 @@ static bool may_be_rotated(const struct follower *follower)
     return follower->follows && !text_equal(follower->file.path, "-");
 }
 
-/* To the present end of the file, a truncation or a signal. False on failure. */
+/* Reads up to the present end of the file, a truncation or a signal. False on failure. */
 static bool read_on(struct follower *follower)
 {
     struct log_file *file = &follower->file;
@@ -176,7 +163,7 @@ static bool read_on(struct follower *follower)
     return false;
 }
 
-/* Until the file has been rotated, or a signal comes. False on failure. */
+/* Reads until the file has been rotated, or a signal comes. False on failure. */
 static bool read_file(struct follower *follower)
 {
     for (bool is_last = !may_be_rotated(follower); read_on(follower);) {
@@ -193,9 +180,9 @@ static bool read_file(struct follower *follower)
 static bool read_files(struct follower *follower)
 {
     for (bool has_said_so = false; !follower->was_signalled;) {
-        if (log_file_open(&follower->file, &follower->error)) {
+        if (log_file_open(&follower->file)) {
             bool good = read_file(follower);
-            log_file_close(&follower->file);
+            close(follower->file.fd);
             /* Half a line, cut by a signal, may say something else than the whole would. */
             if (!follower->was_signalled)
                 agent_log_end_stream(follower->reporter.log, &follower->stream, clock_now());
@@ -207,17 +194,11 @@ static bool read_files(struct follower *follower)
             has_said_so = true;
             rest(follower);
         } else {
-            return false;
+            return error_set(&follower->error, "cannot read %s: %s", follower->file.path,
+                             strerror(errno));
         }
     }
     return true;
-}
-
-static bool follow(struct follower *follower)
-{
-    bool good = read_files(follower);
-    reporter_flush(&follower->reporter);
-    return good;
 }
 
 static bool read_to_the_end(struct follower *follower)
@@ -246,7 +227,9 @@ static bool run(struct follower *follower)
     struct event *interrupt = evsignal_new(base, SIGINT, set_flag, &follower->was_signalled);
     event_add(term, NULL);
     event_add(interrupt, NULL);
-    bool good = follower->follows ? follow(follower) : read_to_the_end(follower);
+    bool good = follower->follows ? read_files(follower) : read_to_the_end(follower);
+    if (follower->follows)
+        reporter_flush(&follower->reporter);
     event_free(term);
     event_free(interrupt);
     return good;
@@ -254,7 +237,7 @@ static bool run(struct follower *follower)
 
 int follower_run(const struct invocation *invocation, const char *path, bool follows)
 {
-    struct follower follower = {.file = {.path = path, .fd = -1}, .follows = follows};
+    struct follower follower = {.file = {.path = path}, .follows = follows};
     log_start_writer();
     bool good =
         reporter_start(&follower.reporter, invocation, NULL, &follower.error) && run(&follower);

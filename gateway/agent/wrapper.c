@@ -44,7 +44,7 @@ static bool start_child(struct wrapper *wrapper, const struct invocation *invoca
     return true;
 }
 
-/* Orphans too, which are ours if we are PID 1. */
+/* Reaps orphans too, which become our children if we are PID 1. */
 static void reap(struct wrapper *wrapper)
 {
     int status;
@@ -97,7 +97,8 @@ static bool output_has_ended(const struct wrapper *wrapper)
     return relay_has_ended(wrapper->out) && relay_has_ended(wrapper->err);
 }
 
-/* No more is left than a pipe holds, so only an output that nobody reads needs a limit. */
+/* Reads what the dead child left in its pipes. That is little, so the time limit starts anew with
+ * each piece, and only ends the wait when nobody reads our output. */
 static void hear_last_words(struct wrapper *wrapper)
 {
     struct reporter *reporter = &wrapper->reporter;

@@ -27,9 +27,7 @@ static void print_help(const struct command *command)
     print_flag(&help_flag);
 }
 
-static void complain(const struct invocation *invocation, const char *format, va_list arguments)
-    PRINTF_LIKE(2, 0);
-
+PRINTF_LIKE(2, 0)
 static void complain(const struct invocation *invocation, const char *format, va_list arguments)
 {
     struct buffer text = {0};

@@ -177,7 +177,7 @@ static void start_tasks(struct folder_batch *batch)
     }
 }
 
-/* Ends a line of progress, or takes its place. */
+/* On a terminal: erases the line of progress, and unless `is_over` writes a new one. */
 static void show_progress(const struct folder_batch *batch, bool is_over)
 {
     if (!isatty(STDERR_FILENO))

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "deliver_here.h"
 #include "tfbell/gateway/clock.h"
 
 #define POST_INTERVAL (2 * SECOND)
@@ -56,25 +55,19 @@ static bool post_one(struct arena *arena, const struct post_target *target,
     return false;
 }
 
-/* Each event may take the whole of `patience`. After the first that fails, no more are posted. */
-static bool post_all(struct arena *arena, const struct audience *audience,
-                     const struct tf_events *events, const char **advice, struct error *error)
-{
-    error_set(error, "there was no time");
-    for (size_t i = 0; i < events->count; i++)
-        if (!post_one(arena, &audience->gateway, &events->items[i],
-                      clock_elapsed() + audience->patience, advice, error))
-            return error_prefix(error, "the gateway did not take the result");
-    return true;
-}
-
 bool audience_tell(struct arena *arena, const struct audience *audience,
                    const struct tf_events *events, const char **advice, struct error *error)
 {
     *advice = NULL;
     if (audience->config)
         return deliver_here(arena, audience, events, advice, error);
-    return !audience->gateway.url || post_all(arena, audience, events, advice, error);
+    /* Each event may take the whole of `patience`. After the first that fails, no more go. */
+    error_set(error, "there was no time");
+    for (size_t i = 0; audience->gateway.url && i < events->count; i++)
+        if (!post_one(arena, &audience->gateway, &events->items[i],
+                      clock_elapsed() + audience->patience, advice, error))
+            return error_prefix(error, "the gateway did not take the result");
+    return true;
 }
 
 bool audience_find(const struct invocation *invocation, struct audience *audience,

@@ -23,3 +23,6 @@ bool audience_find(const struct invocation *invocation, struct audience *audienc
  * should know of how the events were taken, or NULL. */
 bool audience_tell(struct arena *arena, const struct audience *audience,
                    const struct tf_events *events, const char **advice, struct error *error);
+/* The same, for an audience that has a `config`. */
+bool deliver_here(struct arena *arena, const struct audience *audience,
+                  const struct tf_events *events, const char **advice, struct error *error);

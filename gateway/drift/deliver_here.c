@@ -1,6 +1,6 @@
 /* Without a server, the gateway's own pipeline runs for as long as it has something to send. Its
  * store is what lets one run remember another. */
-#include "deliver_here.h"
+#include "deliver.h"
 
 #include <event2/event.h>
 #include <inttypes.h>
@@ -184,7 +184,7 @@ static void on_submitted(const struct intake_result *result, void *context)
         error_set(&delivery->refusal, "%s", result->error);
 }
 
-/* Whether the store that keeps the problems knows all that has been said. */
+/* Whether the store that keeps the problems has had all of the spool's replay. */
 static bool is_current(const struct unsent *backlog)
 {
     return backlog->unreplayed == 0 && !backlog->unknown;

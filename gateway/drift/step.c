@@ -27,7 +27,8 @@ enum {
 struct command_step {
     pid_t pid;
     struct pollfd watched[WATCHED];
-    const struct step_output *output;
+    step_output *output;
+    void *context;
     int64_t deadline;
     bool stopping, timed_out;
     int signal; /* that came for this process */
@@ -55,9 +56,7 @@ static bool read_output(struct command_step *step, int stream)
     }
     if (length <= 0 || step->stopping)
         return false;
-    const struct step_output *output = step->output;
-    if (!(stream == STDOUT ? output->on_stdout : output->on_stderr)(bytes, (size_t)length,
-                                                                    output->context))
+    if (!step->output(stream == STDERR, bytes, (size_t)length, step->context))
         stop(step);
     return true;
 }
@@ -136,9 +135,9 @@ static bool start(struct command_step *step, const char *const *arguments, const
 }
 
 bool drift_step_run(const char *const *arguments, const char *directory, int64_t deadline,
-                    const struct step_output *output, int *status, struct error *error)
+                    step_output *output, void *context, int *status, struct error *error)
 {
-    struct command_step step = {.output = output, .deadline = deadline};
+    struct command_step step = {.output = output, .context = context, .deadline = deadline};
     sigset_t before, signals = signals_to_watch();
     sigprocmask(SIG_BLOCK, &signals, &before);
     bool started = start(&step, arguments, directory, &signals, error);

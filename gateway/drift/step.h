@@ -3,15 +3,11 @@
 
 #include "tfbell/base/error.h"
 
-struct step_output {
-    /* Either may return false to be given no more, which stops the command. */
-    bool (*on_stdout)(const char *bytes, size_t length, void *context);
-    bool (*on_stderr)(const char *bytes, size_t length, void *context);
-    void *context;
-};
+/* May return false to be given no more, which stops the command. */
+typedef bool step_output(bool is_stderr, const char *bytes, size_t length, void *context);
 
 /* Runs `arguments` (a path first, NULL last) in `directory`, without any TFBELL_ variable, and
  * gives its exit status. Fails if it has none: it was killed, or was still running at `deadline`,
  * by clock_elapsed. A signal that would end this process ends the command first. */
 bool drift_step_run(const char *const *arguments, const char *directory, int64_t deadline,
-                    const struct step_output *output, int *status, struct error *error);
+                    step_output *output, void *context, int *status, struct error *error);

@@ -101,34 +101,27 @@ static bool start_session(struct terraform_session *session, struct arena *arena
     return find_binary(session, target->binary, error);
 }
 
-static bool on_stdout(const char *bytes, size_t length, void *context)
+static bool on_output(bool is_stderr, const char *bytes, size_t length, void *context)
 {
     struct terraform_session *session = context;
-    if (session->reader)
+    if (session->reader && !is_stderr)
         session->reader_is_done = !plan_reader_feed(session->reader, bytes, length);
     else
-        terraform_output_take(&session->output, false, bytes, length);
+        terraform_output_take(&session->output, is_stderr, bytes, length);
     return !session->reader_is_done;
-}
-
-static bool on_stderr(const char *bytes, size_t length, void *context)
-{
-    terraform_output_take(&((struct terraform_session *)context)->output, true, bytes, length);
-    return true;
 }
 
 /* `step` names it in an error. */
 static bool run_step(struct terraform_session *session, const char *step,
                      const char *const *arguments, struct error *error)
 {
-    struct step_output output = {on_stdout, on_stderr, session};
     struct error cause;
     int status = 0;
     session->output = terraform_output_of(session->arena);
     session->listing.count = 0;
     session->output.listing = &session->listing;
-    bool exited =
-        drift_step_run(arguments, session->directory, session->deadline, &output, &status, &cause);
+    bool exited = drift_step_run(arguments, session->directory, session->deadline, on_output,
+                                 session, &status, &cause);
     session->diagnostics = terraform_output_finish(&session->output, status != 0);
 
     /* If the plan reader stopped the command, plan_reader_finish gives the better error. */

@@ -35,7 +35,7 @@ struct websocket {
 
     wslay_event_context_ptr frames; /* NULL until the handshake is over */
     bool pinged;
-    const char *ending; /* why it is over, or NULL */
+    const char *ending; /* why the connection is over, or NULL */
 };
 
 /* ---- Bytes. These give how many have moved: 0 if none can now, or if the line is broken. */

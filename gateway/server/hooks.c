@@ -11,8 +11,8 @@
 
 #define HOOKS_PATH "/hooks/"
 #define RETRY_AFTER_SECONDS "5"
-#define MAX_REFUSALS_LOGGED \
-    60 /* a minute, of each status, so that a scanner hides no other fault */
+/* In a minute, of each status, so that a scanner hides no other fault. */
+#define MAX_REFUSALS_LOGGED 60
 #define MAX_PATH_LOGGED 100
 
 struct log_budget {
@@ -23,7 +23,7 @@ struct log_budget {
 
 struct hooks {
     struct intake *intake;
-    struct key_cache *keys;
+    struct key_cache keys;
     struct log_budget budgets[5];
 };
 
@@ -61,7 +61,7 @@ static bool may_log(struct hooks *hooks, int status)
     return true;
 }
 
-/* The query is never logged, since it may hold a token; nor is what a mistyped URL has for one. */
+/* The query may hold a token, and so may what follows "&", "=" or ";" in a mistyped path. */
 static const char *path_to_log(const struct http_request *request)
 {
     const char *path = arena_strndup(request->arena, request->path, strcspn(request->path, "?&=;"));
@@ -171,7 +171,7 @@ static void authenticate(struct hook *hook)
     if (is_open_to_all(source) || type->authenticate(source, hook->request, now, &error))
         take(hook);
     else if (type->name_key && type->name_key(source, hook->request, now, &key, &error))
-        key_cache_find(hook->hooks->keys, &key, on_key, hook);
+        key_cache_find(&hook->hooks->keys, &key, on_key, hook);
     else
         refuse(hook, 401, error.text, NULL);
 }
@@ -195,7 +195,7 @@ static void serve_hook(struct hook *hook)
         authenticate(hook);
 }
 
-/* What the trouble is stays in the log: this listener faces the internet. */
+/* The answer does not name the store's trouble, since this listener faces the internet. */
 static void serve_probe(const struct hook *hook, bool is_well)
 {
     struct http_request *request = hook->request;
@@ -231,7 +231,7 @@ struct hooks *hooks_new(struct intake *intake, struct http_client *client)
     struct hooks *hooks = xmalloc(sizeof(*hooks));
     *hooks = (struct hooks){
         .intake = intake,
-        .keys = key_cache_new(client),
+        .keys.client = client,
         .budgets =
             {{.status = 400}, {.status = 401}, {.status = 404}, {.status = 405}, {.status = 503}},
     };
@@ -244,6 +244,6 @@ void hooks_free(struct hooks *hooks)
         return;
     for (size_t i = 0; i < COUNT_OF(hooks->budgets); i++)
         settle(&hooks->budgets[i]);
-    key_cache_free(hooks->keys);
+    key_cache_free(&hooks->keys);
     free(hooks);
 }

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "tfbell/base/table.h"
 #include "tfbell/gateway/clock.h"
 
 #define FETCH_INTERVAL (5 * SECOND)
@@ -28,11 +27,6 @@ struct key_set {
     int64_t next_fetch;
     struct error trouble;              /* empty if the last fetch worked */
     STAILQ_HEAD(, key_waiter) waiters; /* not empty while a fetch is under way */
-};
-
-struct key_cache {
-    struct http_client *client;
-    struct table sets;
 };
 
 static const cJSON *key_within(const struct key_set *set, const char *id, int64_t age)
@@ -122,13 +116,6 @@ void key_cache_find(struct key_cache *cache, const struct key_name *name, key_fo
     STAILQ_INSERT_TAIL(&set->waiters, waiter, link);
 }
 
-struct key_cache *key_cache_new(struct http_client *client)
-{
-    struct key_cache *cache = xcalloc(1, sizeof(*cache));
-    cache->client = client;
-    return cache;
-}
-
 static void free_set(void *value)
 {
     struct key_set *set = value;
@@ -141,5 +128,4 @@ static void free_set(void *value)
 void key_cache_free(struct key_cache *cache)
 {
     table_clear(&cache->sets, free_set);
-    free(cache);
 }

@@ -30,7 +30,7 @@ static const int handled_signals[] = {SIGHUP, SIGTERM, SIGINT};
 struct server {
     struct event_base *base;
     struct config *config;
-    struct config *first; /* what only a restart changes is as this says */
+    struct config *first; /* the one at the start, for the settings that need a restart */
     struct pipeline *pipeline;
     struct http_client *client;
     struct tfc *tfc;
@@ -102,7 +102,7 @@ static void log_each_line(enum log_level level, const char *message, const char 
     free(lines);
 }
 
-/* A reload that is only being tried again says nothing unless something is different. */
+/* A reload that is only being tried again logs its failure only if the report has changed. */
 static void reload(struct server *server, bool is_retry)
 {
     struct buffer report = {0};
@@ -243,10 +243,8 @@ static void take_apart(struct server *server)
     http_client_free(server->client);
     enricher_free(server->enricher);
     admin_free(server->admin);
-    if (server->hooks)
-        hooks_free(server->hooks);
-    if (server->listener)
-        http_server_free(server->listener);
+    hooks_free(server->hooks);
+    http_server_free(server->listener);
 
     /* A second SIGTERM must not turn a clean exit into a death by signal. */
     sigset_t all;
