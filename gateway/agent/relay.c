@@ -21,14 +21,6 @@ struct pump {
     int copy; /* the loop shuts down its end to say that the child is gone */
 };
 
-struct relay {
-    struct reporter *reporter;
-    struct agent_stream stream;
-    int copy;
-    struct event *readable;
-    bool has_ended;
-};
-
 /* What cannot be written is lost: a full disk or a closed pipe is no reason to end a run. */
 static ssize_t pass_a_piece(const struct pump *pump)
 {
@@ -80,11 +72,10 @@ static void on_copy(evutil_socket_t fd, short what, void *context)
     relay->has_ended = true;
 }
 
-struct relay *relay_start(struct reporter *reporter, int from, int to)
+void relay_start(struct relay *relay, struct reporter *reporter, int from, int to)
 {
     int pair[2];
     CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0);
-    struct relay *relay = xmalloc(sizeof *relay);
     *relay = (struct relay){.reporter = reporter, .copy = pair[0]};
     relay->readable = event_new(reporter->base, relay->copy, EV_READ | EV_PERSIST, on_copy, relay);
     event_add(relay->readable, NULL);
@@ -94,7 +85,6 @@ struct relay *relay_start(struct reporter *reporter, int from, int to)
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, run_pump, pump) == 0);
     pthread_detach(thread);
-    return relay;
 }
 
 void relay_finish(struct relay *relay)
@@ -102,15 +92,9 @@ void relay_finish(struct relay *relay)
     shutdown(relay->copy, SHUT_WR);
 }
 
-bool relay_has_ended(const struct relay *relay)
-{
-    return relay->has_ended;
-}
-
 void relay_free(struct relay *relay)
 {
     event_free(relay->readable);
     close(relay->copy);
     agent_stream_free(&relay->stream);
-    free(relay);
 }

@@ -3,11 +3,16 @@
 
 #include "reporter.h"
 
-struct relay;
+struct relay {
+    struct reporter *reporter;
+    struct agent_stream stream;
+    int copy;
+    struct event *readable;
+    bool has_ended;
+};
 
 /* Takes over `from`, the reading end of the child's pipe. */
-struct relay *relay_start(struct reporter *reporter, int from, int to);
+void relay_start(struct relay *relay, struct reporter *reporter, int from, int to);
 /* The child is gone. The relay ends after what is in the pipe, though orphans may hold it open. */
 void relay_finish(struct relay *relay);
-bool relay_has_ended(const struct relay *relay);
 void relay_free(struct relay *relay);

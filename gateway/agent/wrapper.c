@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -22,7 +21,7 @@
 
 struct wrapper {
     struct reporter reporter;
-    struct relay *out, *err;
+    struct relay out, err;
     pid_t child; /* 0 once it is reaped */
     int status;
     bool was_asked_to_stop;
@@ -39,8 +38,8 @@ static bool start_child(struct wrapper *wrapper, const struct invocation *invoca
     if (!child_start(&plan, &child))
         return false;
     wrapper->child = child.pid;
-    wrapper->out = relay_start(&wrapper->reporter, child.out, STDOUT_FILENO);
-    wrapper->err = relay_start(&wrapper->reporter, child.err, STDERR_FILENO);
+    relay_start(&wrapper->out, &wrapper->reporter, child.out, STDOUT_FILENO);
+    relay_start(&wrapper->err, &wrapper->reporter, child.err, STDERR_FILENO);
     return true;
 }
 
@@ -94,7 +93,7 @@ static const char *describe_exit(struct arena *arena, int status)
 
 static bool output_has_ended(const struct wrapper *wrapper)
 {
-    return relay_has_ended(wrapper->out) && relay_has_ended(wrapper->err);
+    return wrapper->out.has_ended && wrapper->err.has_ended;
 }
 
 /* Reads what the dead child left in its pipes. That is little, so the time limit starts anew with
@@ -102,8 +101,8 @@ static bool output_has_ended(const struct wrapper *wrapper)
 static void hear_last_words(struct wrapper *wrapper)
 {
     struct reporter *reporter = &wrapper->reporter;
-    relay_finish(wrapper->out);
-    relay_finish(wrapper->err);
+    relay_finish(&wrapper->out);
+    relay_finish(&wrapper->err);
     for (int64_t limit = clock_elapsed() + LAST_WORDS_TIME;
          !output_has_ended(wrapper) && clock_elapsed() < limit;) {
         size_t before = reporter->bytes_fed;
@@ -133,8 +132,8 @@ static void supervise(struct wrapper *wrapper, struct arena *arena)
     /* A slow reader gets all of the output, unless somebody is waiting for us to go. */
     while (!output_has_ended(wrapper) && !wrapper->was_asked_to_stop)
         reporter_turn(reporter, NEVER);
-    relay_free(wrapper->out);
-    relay_free(wrapper->err);
+    relay_free(&wrapper->out);
+    relay_free(&wrapper->err);
 }
 
 int wrapper_run(const struct invocation *invocation)

@@ -4,7 +4,6 @@
 #include <openssl/rand.h>
 #include <string.h>
 
-#include "deliver.h"
 #include "directory.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"

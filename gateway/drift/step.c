@@ -11,7 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tfbell/base/text.h"
 #include "tfbell/gateway/child.h"
 #include "tfbell/gateway/clock.h"
 

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "deliver.h"
 #include "naming.h"
 
 static void set_kind(struct tf_event *event, enum kind kind)

@@ -38,8 +38,8 @@ struct database {
 
     struct table queues;            /* name to struct queue */
     struct leases granted, settled; /* by the transaction in hand */
-    int64_t last_lease;             /* proofs count up */
-    int64_t last_kept_lease;        /* the last that a caller can know of */
+    int64_t last_lease;             /* the last proof of a lease that was given out */
+    int64_t last_kept_lease;        /* the last of those whose transaction committed */
 
     struct table new_claims[CLAIM_SHARDS]; /* key to when it expires */
     bool claims_loaded;

@@ -62,7 +62,8 @@ static void mark_next_head(struct database *db, const struct sqlite_lease *lease
         SQL_RUN(&db->sql, "UPDATE items SET head = 1 + solo WHERE id = ? AND head = 0", INT(next));
 }
 
-/* Both give the item's log entry. They do nothing for an item that the commit names twice. */
+/* This and end_lease give the item's log entry. They do nothing for an item that the commit names
+ * twice. */
 static int64_t discard(struct database *db, struct queue *queue, int64_t id)
 {
     int64_t entry = SQL_NUMBER(&db->sql, "SELECT entry FROM items WHERE id = ?", INT(id));

@@ -27,7 +27,7 @@ void lease_define_functions(struct database *db)
 static int64_t opens_at(const struct queue *queue, int64_t interval_us)
 {
     int64_t slot = interval_us ? (queue->last_slot_us + interval_us + 999) / 1000 : 0;
-    return slot > queue->paused_until ? slot : queue->paused_until;
+    return MAX(slot, queue->paused_until);
 }
 
 /* The next slot is one interval after the last, even if this lease came a little late. After a

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -238,10 +239,7 @@ void database_set_limits(struct database *db, struct store_limits limits)
 {
     db->limits = limits;
     int64_t wal = limits.bytes / 8;
-    if (wal <= 0 || wal > WAL_MAX_BYTES)
-        wal = WAL_MAX_BYTES;
-    if (wal < WAL_MIN_BYTES)
-        wal = WAL_MIN_BYTES;
+    wal = wal > 0 ? MAX(WAL_MIN_BYTES, MIN(wal, WAL_MAX_BYTES)) : WAL_MAX_BYTES;
     sqlite3_wal_autocheckpoint(db->sql.handle, (int)(wal / DATABASE_PAGE_BYTES));
 
     /* Writing over a file is cheaper than growing it, so it is cut back only from well above. */

@@ -4,21 +4,16 @@
 #include <errno.h>
 #include <string.h>
 
-static void fail(struct sql *sql, int code)
+static void check(struct sql *sql, int code)
 {
+    if (code == SQLITE_OK || code == SQLITE_DONE)
+        return;
     sql->failure = code;
     int cause = errno; /* sqlite3_system_errno misses a failed COMMIT */
     if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
         error_set(&sql->error, "%s (%s)", sqlite3_errmsg(sql->handle), strerror(cause));
     else
         error_set(&sql->error, "%s", sqlite3_errmsg(sql->handle));
-}
-
-static bool check(struct sql *sql, int code)
-{
-    if (code != SQLITE_OK)
-        fail(sql, code);
-    return code == SQLITE_OK;
 }
 
 sqlite3_stmt *sql_plain(struct sql *sql, const char *text)
@@ -63,8 +58,7 @@ bool sql_next(struct sql *sql, sqlite3_stmt *row)
     int code = sql->failure ? SQLITE_DONE : sqlite3_step(row);
     if (code == SQLITE_ROW)
         return true;
-    if (code != SQLITE_DONE)
-        fail(sql, code);
+    check(sql, code);
     sqlite3_reset(row);
     return false;
 }
