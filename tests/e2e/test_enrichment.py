@@ -64,6 +64,7 @@ def test_a_run_gains_what_its_webhook_lacks(gateway, rule_file, tfc_api, store):
     assert event["labels"] == {"pool": "on-prem", "targeted": "true"}
     assert bell.post(run.webhook).json == {"accepted": 0, "duplicates": 1}
     assert (len(tfc_api.requests), len(tfc_api.blobs.requests)) == (2, 0)
+    bell.wait_for_log("duplicate")
     assert len(bell.logged("accepted")) == 1
 
 
