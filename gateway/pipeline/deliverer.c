@@ -26,6 +26,7 @@ struct deliverer {
     struct consumer *consumer;
     char *name;
     struct health health;
+    struct backlog backlog;
 };
 
 /* A delivery on its way, in its job's arena. */
@@ -157,6 +158,7 @@ static void deliver(struct job *job, void *context)
     struct delivery *delivery = &task->delivery;
     *delivery = (struct delivery){
         .job = job,
+        .backlog = &deliverer->backlog,
         .started = clock_elapsed(),
         .notices = arena_alloc(arena, job->count * sizeof(struct notice)),
     };
@@ -207,6 +209,7 @@ static void add_deliverer(struct deliverers *deliverers, const char *name)
 {
     struct deliverer *deliverer = xmalloc(sizeof *deliverer);
     *deliverer = (struct deliverer){.all = deliverers, .name = xstrdup(name)};
+    deliverer->backlog = (struct backlog){.db = deliverers->db, .destination = deliverer->name};
     struct buffer queue = {0};
     buffer_printf(&queue, QUEUE_OF_DESTINATION "%s", name);
     deliverer->consumer = db_consume(deliverers->db, queue.data, deliver, deliverer);

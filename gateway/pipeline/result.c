@@ -22,7 +22,8 @@ struct result {
     const struct destination *destination;
     const char *reason;
     bool is_dropped;
-    bool is_refused; /* it is retried, but the fallback is not to wait for that */
+    bool is_refused;    /* it is retried, but the fallback is not to wait for that */
+    bool holds_up_more; /* as decide_refused said of the latest notice */
     struct store_commit commit;
     struct store_commit if_overtaken; /* committed instead if another replica has the lease now */
     size_t looked_at; /* how many of the notices `settle` has checked for a fallback copy */
@@ -249,7 +250,7 @@ static void record_edits(struct result *result)
 static void note_failure(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
-    const struct result *result = context;
+    struct result *result = context;
     size_t index = result->looked_at;
     const struct store_settlement *settlement = &result->commit.settlements.items[index];
     const struct notice *notice = &result->delivery->notices[index];
@@ -257,7 +258,8 @@ static void note_failure(struct ledger *ledger, struct store_commit *commit, voi
     if (settlement->fate == STORE_DEAD)
         decide_died(ledger, name, notice, reason);
     else
-        decide_refused(ledger, name, result->job->items[index].lane, notice, reason);
+        result->holds_up_more = decide_refused(ledger, name, result->job->items[index].lane, notice,
+                                               reason, settlement->pause);
 }
 
 static void settle(struct result *result);
@@ -267,6 +269,8 @@ static void on_failure_noted(const struct store_reply *reply, void *context)
 {
     (void)reply;
     struct result *result = context;
+    if (result->holds_up_more)
+        backlog_check(result->delivery->backlog);
     result->looked_at++;
     settle(result);
 }

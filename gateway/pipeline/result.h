@@ -2,12 +2,13 @@
  * fallback, its edits, and a report for the shared store. */
 #pragma once
 
-#include "tfbell/gateway/db.h"
+#include "backlog.h"
 #include "tfbell/gateway/destination.h"
 
 /* One job of a destination's queue, as it was attempted. It lives in the job's arena. */
 struct delivery {
     struct job *job;
+    struct backlog *backlog;
     struct notice *notices; /* one for each of the job's items */
     struct attempt attempt;
     const char *memo_key; /* NULL if the destination remembers nothing */

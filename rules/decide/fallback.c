@@ -32,12 +32,38 @@ const char *decide_refusal_key(struct arena *arena, const char *destination, con
     return arena_printf(arena, "refused/%s/%s", destination, text_or(lane, ""));
 }
 
-void decide_refused(struct ledger *ledger, const char *destination, const char *lane,
-                    const struct notice *notice, const char *reason)
+static const char *pause_key(struct arena *arena, const char *destination)
 {
-    ledger_put(ledger, decide_refusal_key(ledger->arena, destination, lane), reason,
-               REFUSAL_LIFETIME);
+    return arena_printf(arena, "paused/%s", destination);
+}
+
+/* Why the lane is held up: its own head was refused, or a refusal has paused the destination. Both
+ * keys are always asked for, so that a transaction reads them together. */
+static const char *refusal_ahead(struct ledger *ledger, const char *destination, const char *lane)
+{
+    const char *of_lane = ledger_get(ledger, decide_refusal_key(ledger->arena, destination, lane));
+    const char *of_all = ledger_get(ledger, pause_key(ledger->arena, destination));
+    return of_lane ? of_lane : of_all;
+}
+
+bool decide_refused(struct ledger *ledger, const char *destination, const char *lane,
+                    const struct notice *notice, const char *reason, int64_t pause)
+{
+    const char *key = decide_refusal_key(ledger->arena, destination, lane);
+    bool is_first = !ledger_get(ledger, key);
+    ledger_put(ledger, key, reason, REFUSAL_LIFETIME);
+    if (pause > 0)
+        ledger_put(ledger, pause_key(ledger->arena, destination), reason, pause);
     fallback_fire(ledger, notice->id, reason);
+    return is_first || pause > 0;
+}
+
+void decide_held_up(struct ledger *ledger, const char *destination, const char *lane,
+                    const char *notice_id)
+{
+    if (refusal_ahead(ledger, destination, lane) &&
+        ledger_get(ledger, unsent_key(ledger->arena, notice_id)))
+        ledger_wake(ledger, ledger->now, "unsent", notice_id);
 }
 
 /* One that was told of the problem is getting its end as it is. A pager that was not has nothing to
@@ -84,8 +110,7 @@ static void arm(struct ledger *ledger, const struct decision *decision,
     ledger_put(ledger, unsent_key(ledger->arena, notice->id), buffer_finish(&out, ledger->arena),
                0);
 
-    bool is_behind_refusal =
-        ledger_get(ledger, decide_refusal_key(ledger->arena, target->name, decision->lane));
+    bool is_behind_refusal = refusal_ahead(ledger, target->name, decision->lane);
     ledger_wake(ledger, ledger->now + (is_behind_refusal ? 0 : target->fallback_after), "unsent",
                 notice->id);
 }
@@ -99,8 +124,7 @@ void decide_look_ahead(struct ledger *ledger)
             const struct target *target =
                 to->notice ? ruleset_target(ledger->ruleset, to->destination) : NULL;
             if (target && target->fallbacks.count > 0)
-                ledger_get(ledger,
-                           decide_refusal_key(ledger->arena, to->destination, decision->lane));
+                refusal_ahead(ledger, to->destination, decision->lane);
         }
     }
 }
@@ -117,7 +141,7 @@ void decide_finish(struct ledger *ledger)
 
 static const char *why_overdue(struct ledger *ledger, const struct target *target, const char *lane)
 {
-    const char *refusal = ledger_get(ledger, decide_refusal_key(ledger->arena, target->name, lane));
+    const char *refusal = refusal_ahead(ledger, target->name, lane);
     if (refusal)
         return arena_printf(ledger->arena, "it waits behind a message that was refused: %s",
                             refusal);

@@ -61,15 +61,32 @@ def test_a_page_that_is_given_up_is_copied_at_once(gateway, pagerduty, webhook, 
     assert "gave up" in webhook.wait(1)[0]["fallback"]["reason"]
 
 
-def test_all_that_a_refused_login_holds_up_is_copied(gateway, webhook, own, ca, store):
+def test_all_that_waits_behind_a_refusal_is_copied_at_once(gateway, webhook, own, store):
+    backup = own(WebhookReceiver())
+    webhook.always(503)
+    out = webhook.destination(fallback={"to": "backup", "after": "1h"})
+    bell = gateway({"destinations": {"out": out, "backup": backup.destination()},
+                    "rules": [{"to": "out"}]})
+    for workspace in ["down"] * 100 + ["refused"] * 3:
+        bell.post(tfc.run("planning", workspace))
+    webhook.always(lambda request: 401 if request["data"]["workspace"] == "refused" else 503)
+    assert all("401" in copy["fallback"]["reason"] for copy in backup.wait(3))
+    bell.post(tfc.run("errored", "refused"))
+    backup.wait(4)
+    assert [event["workspace"] for event in backup.events] == ["refused"] * 4
+
+
+def test_all_that_a_refused_login_holds_up_is_copied_at_once(gateway, webhook, own, ca, store):
     smtp = own(Smtp("starttls", ca.issue(), ("bell", "right")))
     mail = smtp.destination(username="bell", password="wrong",
-                            fallback={"to": "backup", "after": "1s"})
+                            fallback={"to": "backup", "after": "1h"})
     bell = gateway({"ca_file": ca.file, "retry": {"max": "1h"}, "rules": [{"to": "mail"}],
                     "destinations": {"mail": mail, "backup": webhook.destination()}})
     for workspace in "aabbc":
         bell.post(tfc.run("errored", workspace))
     webhook.wait(5)
+    bell.post(tfc.run("errored", "during-the-pause"))
+    assert "535" in webhook.wait(6)[5]["fallback"]["reason"]
 
 
 def test_a_refusal_ends_with_its_message(gateway, webhook, pagerduty, store):

@@ -80,10 +80,14 @@ const char *decide_recheck(struct arena *arena, const struct target *target, str
 void decide_died(struct ledger *ledger, const char *destination, const struct notice *notice,
                  const char *reason);
 /* A notice was refused in a way that may be mended, and stays at the head of its lane. The fallback
- * gets a copy now, and of each notice that joins the lane until the record under this key is gone.
- */
-void decide_refused(struct ledger *ledger, const char *destination, const char *lane,
-                    const struct notice *notice, const char *reason);
+ * gets a copy now, and of each notice that joins the lane until the record under decide_refusal_key
+ * is gone, or joins any lane during the destination's `pause`. True if notices that are queued
+ * already may be newly held up: each of those needs decide_held_up. */
+bool decide_refused(struct ledger *ledger, const char *destination, const char *lane,
+                    const struct notice *notice, const char *reason, int64_t pause);
+/* Has a queued notice copied now if it waits behind a refusal. */
+void decide_held_up(struct ledger *ledger, const char *destination, const char *lane,
+                    const char *notice_id);
 const char *decide_refusal_key(struct arena *arena, const char *destination, const char *lane);
 /* Someone retries a dead notice. Takes out what later news has overtaken, and gives why nothing is
  * left to send, or NULL. */
