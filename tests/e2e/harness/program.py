@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import re
+import signal
 import subprocess
 
 from .waiting import PATIENCE
@@ -16,6 +17,19 @@ RELEASE_BINARY = pathlib.Path(
     os.environ.get("TFBELL_RELEASE_BINARY", ROOT / "build/tfbell")).resolve()
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+
+
+def stop_passing_on_ignored_signals():
+    """Under nohup or in a background job, children would inherit signals as ignored.
+
+    A handler that does nothing shields this process as well, and a child starts without it.
+    """
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+stop_passing_on_ignored_signals()
 
 
 def environment(home, extra=None):
