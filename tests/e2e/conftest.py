@@ -17,7 +17,19 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="skip no test for want of a tool")
 
 
+# Fixtures that take seconds to make. The tests of each go to one worker, which makes it once.
+COSTLY = ("browser", "cluster", "package", "symbols", "tarball")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        for name in COSTLY:
+            if name in item.fixturenames:
+                item.add_marker(pytest.mark.xdist_group(name))
+    # Groups are long, and one that started late would keep the other workers waiting at the end.
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+
     if not config.getoption("--all"):
         for item in items:
             if item.get_closest_marker("external"):

@@ -23,15 +23,18 @@ IMPURE = {"open", "fopen", "read", "write", "socket", "time", "clock_gettime", "
 @pytest.fixture(scope="module")
 def symbols():
     """{source file: (the names that it defines, those that it uses)}"""
-    found = {}
+    names = {}
     for source in [*ROOT.glob("rules/**/*.c"), *ROOT.glob("gateway/**/*.c")]:
         name = str(source.relative_to(ROOT))
         [built] = BINARY.parent.glob(f"CMakeFiles/tfbell*.dir/{name}.o")
-        lines = subprocess.check_output(["nm", "-Pg", built], text=True).splitlines()
-        rows = [line.split()[:2] for line in lines]
-        found[name] = ({symbol for symbol, kind in rows if kind in "TDRB"},
-                       {symbol for symbol, kind in rows if kind == "U"})
-    return found
+        names[str(built)] = name
+    rows = {name: [] for name in names.values()}
+    # In one run, as nm is slow to start.
+    for line in subprocess.check_output(["nm", "-APg", *names], text=True).splitlines():
+        built, _, row = line.rpartition(": ")
+        rows[names[built]].append(row.split()[:2])
+    return {name: ({symbol for symbol, kind in rows[name] if kind in "TDRB"},
+                   {symbol for symbol, kind in rows[name] if kind == "U"}) for name in rows}
 
 
 @pytest.fixture(scope="module")

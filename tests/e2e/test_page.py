@@ -13,8 +13,7 @@ from selenium.webdriver.common.keys import Keys  # noqa: E402
 
 from harness.browser import Browser  # noqa: E402
 
-# One worker takes them all, so that only one browser starts.
-pytestmark = [pytest.mark.xdist_group("browser"), pytest.mark.needs("chromedriver")]
+pytestmark = pytest.mark.needs("chromedriver")
 
 TOKEN = "admin-token-of-the-tests"
 WEB_TOKEN = "token-of-the-web-team"
