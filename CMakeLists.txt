@@ -27,6 +27,8 @@ if(TFBELL_SANITIZE)
   add_compile_options(-fsanitize=${TFBELL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TFBELL_SANITIZE})
+  # The tests start it thousands of times, and relocating the sanitizers' tables is a fifth of that.
+  add_link_options(-no-pie)
 elseif(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
   # Small functions in small files: inlining across them saves about a tenth of an event's CPU.
   include(CheckIPOSupported)
