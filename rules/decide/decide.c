@@ -371,6 +371,40 @@ static bool is_any_waiting(const struct problem *problem, const struct tf_event 
     return false;
 }
 
+static struct settling begin_review(struct ledger *ledger, struct subject *subject,
+                                    struct problem *problem, const struct tf_event *cause)
+{
+    return (struct settling){
+        .ledger = ledger,
+        .subject = subject,
+        .decision =
+            ledger_decide(ledger, OCCASION_TIMER, problem_cause(problem, cause), subject->key),
+        .arrival = ARENA_NEW(ledger->arena, struct arrival),
+        .effect = {.problem = problem, .cause = cause, .arrived = ledger->now},
+    };
+}
+
+/* Sends those that have waited for a storm, unless the obligation's own message has gone. */
+static void review_spares(struct ledger *ledger, struct subject *subject, struct problem *problem,
+                          const struct obligation *obligation)
+{
+    for (struct spare *spare = obligation->spares; spare; spare = spare->next) {
+        if (!spare->due || spare->due > ledger->now)
+            continue;
+        spare->due = 0;
+        if (!spare->since || !obligation->owes ||
+            text_equal(spare->cause->id, problem_cause(problem, obligation->cause)->id))
+            continue;
+        struct tf_event cause = *spare->cause;
+        cause.reports = reports_until(&problem->reports, cause.time);
+        struct settling s = begin_review(ledger, subject, problem, &cause);
+        s.effect.arrived = spare->since;
+        struct routing routing = route_event(ledger, s.decision, ledger->now);
+        s.debts = owe_spare(ledger, obligation, &routing);
+        settle_debts(&s);
+    }
+}
+
 static void review_problem(struct ledger *ledger, struct subject *subject, struct problem *problem)
 {
     bool was_due = problem->wake <= ledger->now;
@@ -381,20 +415,15 @@ static void review_problem(struct ledger *ledger, struct subject *subject, struc
         if (!is_any_waiting(problem, cause, ledger->now))
             continue;
         size_t decisions = ledger->decisions.count;
-        struct settling s = {
-            .ledger = ledger,
-            .subject = subject,
-            .decision =
-                ledger_decide(ledger, OCCASION_TIMER, problem_cause(problem, cause), subject->key),
-            .arrival = &(struct arrival){.again = false},
-            .effect = {.problem = problem, .cause = cause, .arrived = ledger->now},
-        };
+        struct settling s = begin_review(ledger, subject, problem, cause);
         struct routing routing = route_event(ledger, s.decision, ledger->now);
         s.debts = owe_debts(ledger->arena, problem, cause, &routing);
         settle_debts(&s);
         if (!did_anything(s.decision) && !(was_due && s.decision->dispositions.count))
             ledger->decisions.count = decisions;
     }
+    for (size_t i = 0; i < problem->owed.count; i++)
+        review_spares(ledger, subject, problem, problem->owed.items[i]);
     settle_schedule(problem);
 }
 

@@ -98,7 +98,7 @@ static void add_passing_debt(struct owing *owing, const struct rule *rule,
     struct obligation *obligation = obligation_new(owing->ledger->arena, rule, target->name, 0);
     obligation->timed = false;
     obligation->owes = !rule->after;
-    add_debt(owing, obligation, rule, target, true);
+    add_debt(owing, obligation, rule, target, owing->effect != NULL);
 }
 
 /* Neither an event that is older than the problem's latest moves `changed`, nor the repeat that
@@ -295,6 +295,16 @@ void owe_forget_closed(struct ledger *ledger, const struct subject *subject,
             problem->owed.items[kept++] = obligation;
     }
     problem->owed.count = kept;
+}
+
+struct debts owe_spare(struct ledger *ledger, const struct obligation *obligation,
+                       const struct routing *routing)
+{
+    struct owing owing = {.ledger = ledger};
+    const struct rule *rule = ruleset_rule(ledger->ruleset, obligation->rule);
+    if (choice_has(routing_choice(routing, rule), obligation->destination))
+        add_passing_debt(&owing, rule, ruleset_target(ledger->ruleset, obligation->destination));
+    return owing.debts;
 }
 
 struct debts owe_debts(struct arena *arena, const struct problem *problem,

@@ -32,6 +32,10 @@ void owe_forget_closed(struct ledger *ledger, const struct subject *subject,
 struct debts owe_debts(struct arena *arena, const struct problem *problem,
                        const struct tf_event *cause, const struct routing *routing);
 
+/* Likewise for one of the obligation's spares, whose debt is stored nowhere. */
+struct debts owe_spare(struct ledger *ledger, const struct obligation *obligation,
+                       const struct routing *routing);
+
 struct obligation *obligation_new(struct arena *arena, const struct rule *rule,
                                   const char *destination, int64_t since);
 /* When its `after` or `remind` is next due, or NEVER. */

@@ -266,9 +266,14 @@ void settle_schedule(struct problem *problem)
 {
     int64_t quiet = problem_types[problem->type].quiet_limit;
     problem->wake = quiet == NEVER ? NEVER : problem->seen + quiet;
-    for (size_t i = 0; i < problem->owed.count; i++)
-        if (problem->owed.items[i]->until < problem->wake)
-            problem->wake = problem->owed.items[i]->until;
+    for (size_t i = 0; i < problem->owed.count; i++) {
+        const struct obligation *obligation = problem->owed.items[i];
+        if (obligation->until < problem->wake)
+            problem->wake = obligation->until;
+        for (const struct spare *spare = obligation->spares; spare; spare = spare->next)
+            if (spare->due && spare->due < problem->wake)
+                problem->wake = spare->due;
+    }
 }
 
 void settle_held_event(struct ledger *ledger, const cJSON *held)

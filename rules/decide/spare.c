@@ -43,8 +43,27 @@ void spare_keep(struct arena *arena, struct obligation *obligation, const struct
 {
     struct spare *spare = ARENA_NEW(arena, struct spare);
     *spare =
-        (struct spare){event, obligation_is_pending(obligation) ? since : 0, obligation->spares};
+        (struct spare){event, obligation_is_pending(obligation) ? since : 0, 0, obligation->spares};
     obligation->spares = spare;
+}
+
+static bool is_of(const struct spare *spare, const struct tf_event *event)
+{
+    return text_equal(spare->cause->id, event->id) && spare->cause->time == event->time;
+}
+
+void spare_put_off(struct arena *arena, struct obligation *obligation, const struct tf_event *event,
+                   int64_t since, int64_t due)
+{
+    struct spare *spare = obligation->spares;
+    while (spare && !is_of(spare, event))
+        spare = spare->next;
+    if (!spare) {
+        spare_keep(arena, obligation, tf_event_keep(arena, event), since);
+        spare = obligation->spares;
+    }
+    spare->since = since;
+    spare->due = due;
 }
 
 void spare_correct(struct arena *arena, struct obligation *obligation, const struct tf_event *event)
@@ -57,7 +76,7 @@ void spare_correct(struct arena *arena, struct obligation *obligation, const str
 void spare_settle(struct obligation *obligation, const struct tf_event *event)
 {
     for (struct spare *spare = obligation->spares; spare; spare = spare->next)
-        if (text_equal(spare->cause->id, event->id) && spare->cause->time == event->time)
+        if (is_of(spare, event))
             spare->since = 0;
 }
 

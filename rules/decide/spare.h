@@ -17,6 +17,9 @@ bool spare_is_needed(struct doubts *doubts, const struct outlook *outlook, const
                      const char *destination);
 void spare_keep(struct arena *arena, struct obligation *obligation, const struct tf_event *event,
                 int64_t since);
+/* The event is to be tried again at `due`, should the obligation's own cause still be held then. */
+void spare_put_off(struct arena *arena, struct obligation *obligation, const struct tf_event *event,
+                   int64_t since, int64_t due);
 /* Better facts about an event hold for its spare too. */
 void spare_correct(struct arena *arena, struct obligation *obligation,
                    const struct tf_event *event);

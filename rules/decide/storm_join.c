@@ -3,6 +3,7 @@
 #include "storm_join.h"
 
 #include "rules/problem/lifecycle.h"
+#include "spare.h"
 #include "storm.h"
 
 static void forget_sent_before(struct storm *storm, int64_t time)
@@ -227,6 +228,19 @@ static bool keeps_waiting(struct joining *joining, const struct debt *debt)
     return true;
 }
 
+/* An older or milder failure leaves it to the obligation's cause, if that waits for a storm. It
+ * must not wait out a silence or a blocker that holds only the cause. */
+static int64_t wait_as_spare(const struct settling *s, const struct rule *rule,
+                             struct obligation *kept)
+{
+    int64_t since = s->effect.arrived, due = since + rule->storm.wait;
+    if (kept->waits_since || !obligation_is_pending(kept) || due <= s->ledger->now)
+        return kept->waits_since;
+    spare_put_off(s->ledger->arena, kept, problem_cause(s->effect.problem, s->effect.cause), since,
+                  due);
+    return since;
+}
+
 int64_t storm_wait(const struct settling *s, const struct debt *debt)
 {
     const struct problem *problem = s->effect.outdated ? NULL : s->effect.problem;
@@ -234,10 +248,9 @@ int64_t storm_wait(const struct settling *s, const struct debt *debt)
     const char *destination = debt->target->name;
     if (!rule->storm.wait || !problem || s->ledger->is_spool || went_singly(problem, destination))
         return 0;
-    /* A superseded event's debt is kept nowhere, and can only leave it to the later one's. */
-    const struct obligation *kept = problem_obligation(problem, rule->name, destination);
+    struct obligation *kept = problem_obligation(problem, rule->name, destination);
     if (kept != debt->obligation)
-        return kept ? kept->waits_since : 0;
+        return kept ? wait_as_spare(s, rule, kept) : 0;
     if (debt->is_reminder && kept->owes && kept->waits_since)
         return kept->waits_since; /* it must not overtake the news that waits */
     int64_t since = kept->waits_since ? kept->waits_since : s->effect.arrived;

@@ -39,7 +39,8 @@ static struct spare *read_spares(struct arena *arena, const cJSON *json,
         if (cause >= causes->count)
             continue;
         *link = ARENA_NEW(arena, struct spare);
-        **link = (struct spare){&causes->items[cause], json_int(item, "since", 0), NULL};
+        **link = (struct spare){&causes->items[cause], json_int(item, "since", 0),
+                                json_int(item, "due", 0), NULL};
         link = &(*link)->next;
     }
     return first;
@@ -299,6 +300,7 @@ static void write_spares(struct arena *arena, struct buffer *out, const struct s
         json_open(out, NULL, '{');
         write_cause(arena, out, spare->cause, causes);
         put_nonzero(out, "since", spare->since);
+        put_nonzero(out, "due", spare->due);
         json_close(out, '}');
     }
     json_close(out, ']');

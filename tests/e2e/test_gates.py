@@ -136,6 +136,16 @@ def test_a_problem_that_waits_goes_singly_or_in_the_storm_by_the_end_of_its_wait
            {"at": "1h", "expect": {"to": [], "open": 0}}])
 
 
+def test_a_milder_failure_waits_for_a_storm_and_not_for_a_worse_ones_silence(check):
+    worse = {"match": {"phase": "apply"}, "severity": "critical"}
+    start = [{"silence": {"match": {"severity": "critical"}, "for": "1h"}},
+             failure([], phase="apply"), failure([], phase="plan")]
+    check([worse, storm_rule(wait="1m")],
+          [*start, step([], "59s"), step({"page": 1}, "1m"), step({"page": 1}, "1h")],
+          [*start, step([], "30s", "run.applied"), step([], "2h")],
+          [*start, failure([], "10s", workspace="w{n}", times=9), step({"page": 1}, "59m")])
+
+
 def test_failures_in_development_can_make_the_storm_form_and_each_problem_counts_once(check):
     pages = storm_rule("pages", match={**FAILED, "workspace": "prod*"})
     pages["storm"].update(name="outage", to="platform")

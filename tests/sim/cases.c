@@ -314,6 +314,11 @@ static const struct sketch {
       {2, .match = {.kinds = BIT(FAILED)}, .to = BIT(CHAT), .hold = true}},
      .steps = {POSTS(AT(8, 0), FAILED, .phase = PLAN), POSTS(AT(8, 40), FAILED, .phase = APPLY),
                POSTS(AT(9, 8), APPLIED, OF(8, 30))}},
+    {"a milder failure waits for a storm, though a silence holds the critical one",
+     {{1, .match = {.phase = APPLY}, .severity = CRITICAL},
+      {2, .to = BIT(PAGER), .storm_count = 1, .storm_within = 10, .storm_wait = 4}},
+     .steps = {DOES(AT(8, 0), SILENCE, .silenced = {.min_severity = CRITICAL}, .until = AT(9, 20)),
+               POSTS(AT(8, 16), FAILED, .phase = APPLY), POSTS(AT(8, 16), FAILED, .phase = PLAN)}},
 };
 
 static struct rule_file file_of(const struct rule_plan rules[2])

@@ -34,6 +34,7 @@ struct told {
 struct spare {
     const struct tf_event *cause;
     int64_t since; /* when its message began to wait; 0 if none was waiting when it gave way */
+    int64_t due;   /* when it has waited for a storm, if nothing else holds it back; or 0 */
     struct spare *next;
 };
 
