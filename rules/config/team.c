@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "rules/match/pattern.h"
+#include "rules/match/condition.h"
 
 #define VAR_TYPES "\"string\",\"number\",\"boolean\""
 
@@ -110,6 +110,25 @@ static bool name_team(struct option_reader *reader, const struct node *key, stru
                              twin->name, team->name);
 }
 
+/* For `projects` and `workspaces`, which read_owned has made one condition each. */
+static void add_owner(struct arena *arena, struct owners *owners, struct team *team,
+                      const struct match *match)
+{
+    const struct patterns *patterns = &match->clauses->conditions->patterns;
+    bool has_others = false;
+    owners->by_value = owners->by_value ? owners->by_value : table_new(arena);
+    for (size_t i = 0; i < patterns->list.count; i++) {
+        const struct written_pattern *written = &patterns->list.items[i];
+        char folded[TEAM_NAME_MAX + 1];
+        if (!pattern_is_literal(written->pattern) || !fold_case(written->text, folded))
+            has_others = true;
+        else if (!table_get(owners->by_value, folded))
+            table_put(owners->by_value, folded, team);
+    }
+    if (has_others)
+        *ARRAY_ADD(arena, &owners->tested) = team;
+}
+
 bool teams_read(struct option_reader *reader, const struct node *node, struct teams *teams)
 {
     if (!node || node->is_null || node->faulty)
@@ -127,6 +146,9 @@ bool teams_read(struct option_reader *reader, const struct node *node, struct te
         team->entry = node->values[i];
         ok &= name_team(reader, node->keys[i], teams, team);
         ok &= options_read(reader, team->entry, team_options, team);
+        for (enum ownership way = 0; way < OWNS_MATCH; way++)
+            if (team->owns[way])
+                add_owner(reader->arena, &teams->owners[way], team, team->owns[way]);
     }
     return ok;
 }
@@ -144,15 +166,21 @@ bool teams_read_matches(struct option_reader *reader, struct teams *teams)
                               "a team's \"match\" decides \"team\", and so cannot test it");
         team->owns[OWNS_MATCH] = match_read(reader, match);
         ok &= team->owns[OWNS_MATCH] != NULL;
+        if (team->owns[OWNS_MATCH])
+            *ARRAY_ADD(reader->arena, &teams->owners[OWNS_MATCH].tested) = team;
     }
     return ok;
 }
 
-const struct team *teams_find(const struct teams *teams, const char *name)
+static const struct team *look_up(const struct table *table, const char *name)
 {
     char folded[TEAM_NAME_MAX + 1];
-    return teams->count && name && fold_case(name, folded) ? table_get(teams->by_name, folded)
-                                                           : NULL;
+    return table && name && fold_case(name, folded) ? table_get(table, folded) : NULL;
+}
+
+const struct team *teams_find(const struct teams *teams, const char *name)
+{
+    return look_up(teams->by_name, name);
 }
 
 static const struct team *tagged_team(const struct teams *teams, const struct tf_event *event,
@@ -170,6 +198,22 @@ static const struct team *tagged_team(const struct teams *teams, const struct tf
     return NULL;
 }
 
+static const struct team *first_owner(const struct teams *teams, enum ownership way,
+                                      const struct tf_event *event, int64_t now)
+{
+    const struct owners *owners = &teams->owners[way];
+    const struct team *named =
+        look_up(owners->by_value, way == OWNS_PROJECTS ? event->project : event->workspace);
+    for (size_t i = 0; i < owners->tested.count; i++) {
+        const struct team *team = owners->tested.items[i];
+        if (named && named <= team)
+            break;
+        if (match_test(team->owns[way], event, now, NULL) == MATCH_YES)
+            return team;
+    }
+    return named;
+}
+
 const char *teams_owner(const struct teams *teams, const struct tf_event *event, int64_t now,
                         struct buffer *why)
 {
@@ -177,14 +221,11 @@ const char *teams_owner(const struct teams *teams, const struct tf_event *event,
     if (tagged)
         return tagged->name;
     for (enum ownership way = 0; way < OWNERSHIPS; way++) {
-        for (size_t i = 0; i < teams->count; i++) {
-            const struct match *match = teams->items[i].owns[way];
-            if (!match || match_test(match, event, now, NULL) != MATCH_YES)
-                continue;
-            if (why)
-                match_test(match, event, now, why);
-            return teams->items[i].name;
-        }
+        const struct team *team = first_owner(teams, way, event, now);
+        if (team && why)
+            match_test(team->owns[way], event, now, why);
+        if (team)
+            return team->name;
     }
     if (why)
         buffer_add(why, "no team's tag, `projects`, `workspaces` or `match` fits it");

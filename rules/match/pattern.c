@@ -205,6 +205,11 @@ bool pattern_is_expression(const struct pattern *pattern)
     return pattern->is_expression;
 }
 
+bool pattern_is_literal(const struct pattern *pattern)
+{
+    return pattern->form == PATTERN_LITERAL;
+}
+
 enum match_result pattern_test(const struct pattern *pattern, const char *value)
 {
     bool matches;

@@ -4,6 +4,8 @@
 #include "tfbell/rules/pattern.h"
 
 bool pattern_is_expression(const struct pattern *pattern);
+/* Whether it matches only its own text, in any case of ASCII letters. */
+bool pattern_is_literal(const struct pattern *pattern);
 
 /* Patterns of which any may match. */
 struct patterns {

@@ -71,6 +71,22 @@ tests:
 """)
 
 
+def test_the_first_team_owns_whether_it_gives_a_name_or_a_pattern(check):
+    long = "w" * 80
+    owners = {"app-1": "globs", "DB-1": "names", "db-2": "mixed", "cache": "names",
+              "queue": "mixed", "x-1": "mixed", long: "names", "db": "none"}
+    assert f"{len(owners)} tests passed" in check(yaml.safe_dump({
+        "teams": {"globs": {"workspaces": "app-*"},
+                  "names": {"workspaces": ["app-1", "db-1", "Cache", long]},
+                  "mixed": {"workspaces": ["db-*", "cache", "queue", "/^x-/"]},
+                  "last": {"workspaces": ["queue", "db-2", "x-1", long]}},
+        "destinations": {"out": {"type": "stdout"}},
+        "rules": [{"to": "out"}],
+        "tests": [{"event": {"kind": "run.failed", "workspace": workspace},
+                   "expect": {"team": team}} for workspace, team in owners.items()],
+    }, sort_keys=False))
+
+
 def test_a_teams_rules_see_its_events_and_change_nothing_for_others(check):
     assert "3 tests passed" in check(MAIN + """\
   - {name: critical, match: {severity: critical}, to: unowned}

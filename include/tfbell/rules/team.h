@@ -32,10 +32,18 @@ struct team {
     struct team_file *file;  /* NULL if it has none */
 };
 
+/* The teams that own events in one way. Plain names are looked up, so that hundreds of teams cost
+ * an event no more than one does. */
+struct owners {
+    struct table *by_value;            /* in small letters: the first team that lists it */
+    ARRAY(const struct team *) tested; /* those with other patterns, in the file's order */
+};
+
 struct teams {
     struct team *items;
     size_t count;
     struct table *by_name; /* in small letters */
+    struct owners owners[OWNERSHIPS];
 };
 
 /* Reads `teams`, which may be NULL, but for each team's `match`: that may name a window, and
