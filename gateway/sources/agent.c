@@ -55,7 +55,7 @@ static bool share_a_signature(struct arena *arena, const char *given, const char
     for (const char *our; (our = strsep(&ours, " "));) {
         char *theirs = arena_strdup(arena, given);
         for (const char *their; *our && (their = strsep(&theirs, " "));)
-            matches |= strlen(their) == strlen(our) && secret_equal(their, our);
+            matches |= signature_equal(their, our);
     }
     return matches;
 }

@@ -41,8 +41,8 @@ static bool tfc_authenticate(const struct source *source, const struct http_requ
         given[i] = (char)tolower((unsigned char)header[i]);
     bool matches = false;
     for (size_t i = 0; i < source->secrets.count; i++)
-        matches |= secret_equal(given, tfc_signature(request->arena, source->secrets.items[i],
-                                                     request->body, request->body_length));
+        matches |= signature_equal(given, tfc_signature(request->arena, source->secrets.items[i],
+                                                        request->body, request->body_length));
     return matches || error_set(error, "the signature is wrong: the notification's token is not "
                                        "this source's secret, or a proxy changed the body");
 }
@@ -110,9 +110,9 @@ static const char *fact(const struct body_reading *reading, const char *name)
 
 /* The body of workspace:deleted is not documented, so `workspace: {name}` and `workspace: NAME`
  * do as well as `workspace_name`. */
-static const char *name_of(const struct body_reading *reading, const char *thing)
+static const char *name_of(const struct body_reading *reading, const char *thing, const char *key)
 {
-    const char *name = fact(reading, arena_printf(reading->arena, "%s_name", thing));
+    const char *name = fact(reading, key);
     name = text_or(name, text_of(member_of(reading->details, thing), "name"));
     name = text_or(name, text_of(member_of(reading->body, thing), "name"));
     return text_or(name, fact(reading, thing));
@@ -122,9 +122,9 @@ static void read_common(struct body_reading *reading)
 {
     struct tf_event *common = &reading->common;
     *common = tf_event_of(KIND_OTHER);
-    common->organization = name_of(reading, "organization");
-    common->project = name_of(reading, "project");
-    common->workspace = name_of(reading, "workspace");
+    common->organization = name_of(reading, "organization", "organization_name");
+    common->project = name_of(reading, "project", "project_name");
+    common->workspace = name_of(reading, "workspace", "workspace_name");
     common->run_id = text_or(fact(reading, "run_id"), fact(reading, "run_external_id"));
     common->actor = fact(reading, "run_created_by");
     common->message = fact(reading, "run_message");

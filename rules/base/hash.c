@@ -21,10 +21,20 @@ static void write_hex(char *out, const unsigned char *bytes, size_t length)
     *out = '\0';
 }
 
+/* OpenSSL's SHA256() looks the algorithm up on every call, which costs more than a short hash. */
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+    CHECK((sha256 = EVP_MD_fetch(NULL, "SHA256", NULL)));
+}
+
 struct hash_text hash_bytes(const void *bytes, size_t length)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256(bytes, length, digest);
+    static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
+    CHECK(CRYPTO_THREAD_run_once(&once, fetch_sha256) &&
+          EVP_Digest(bytes, length, digest, NULL, sha256, NULL));
     struct hash_text hash;
     write_hex(hash.text, digest, (sizeof hash.text - 1) / 2);
     return hash;
@@ -69,6 +79,12 @@ bool secret_equal(const char *a, const char *b)
     SHA256((const void *)a, strlen(a), a_digest);
     SHA256((const void *)b, strlen(b), b_digest);
     return CRYPTO_memcmp(a_digest, b_digest, sizeof a_digest) == 0;
+}
+
+bool signature_equal(const char *a, const char *b)
+{
+    size_t length = strlen(a);
+    return length == strlen(b) && CRYPTO_memcmp(a, b, length) == 0;
 }
 
 void hex_encode(struct buffer *out, const void *bytes, size_t length)

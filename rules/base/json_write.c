@@ -5,17 +5,14 @@
 
 #include "tfbell/base/timestamp.h"
 
-static bool is_plain(char c)
-{
-    return (unsigned char)c >= ' ' && c != '"' && c != '\\';
-}
+static const bool is_special[256] = {[0 ... 31] = true, ['"'] = true, ['\\'] = true};
 
 static void add_quoted(struct buffer *out, const char *text)
 {
     buffer_add_char(out, '"');
     for (;; text++) {
         const char *plain = text;
-        while (is_plain(*text))
+        while (!is_special[(unsigned char)*text])
             text++;
         buffer_add_bytes(out, plain, (size_t)(text - plain));
         if (!*text)

@@ -118,9 +118,9 @@ struct time_text timestamp_format_fixed(int64_t time)
     gmtime_r(&(time_t){(time - milliseconds) / SECOND}, &civil);
 
     struct time_text out;
-    snprintf(out.text, sizeof out.text, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", civil.tm_year + 1900,
-             civil.tm_mon + 1, civil.tm_mday, civil.tm_hour, civil.tm_min, civil.tm_sec,
-             milliseconds);
+    size_t length = strftime(out.text, sizeof out.text, "%04Y-%m-%dT%H:%M:%S.000Z", &civil);
+    for (char *digit = out.text + length - 2; milliseconds > 0; milliseconds /= 10)
+        *digit-- = (char)('0' + milliseconds % 10);
     return out;
 }
 

@@ -24,6 +24,8 @@ struct mac hmac_sha512(const void *key, size_t key_length, const void *data, siz
 
 /* Takes a time that tells nothing of where, or whether, the two differ. */
 bool secret_equal(const char *a, const char *b);
+/* The same where the length is no secret, which is much cheaper. */
+bool signature_equal(const char *a, const char *b);
 
 void hex_encode(struct buffer *out, const void *bytes, size_t length);
 void base64_encode(struct buffer *out, const void *bytes, size_t length);
