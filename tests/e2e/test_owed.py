@@ -356,6 +356,17 @@ def test_a_renamed_workspaces_success_resolves_its_alert(gateway, pagerduty, sto
     assert [problem["workspace"] for problem in Admin(bell).items("problems")] == ["bystander"]
 
 
+def test_a_resolve_by_hand_gives_no_all_clear_for_a_former_names_problem(gateway, pagerduty):
+    bell = gateway(paging(pagerduty, FAILED_APPLY))
+    for phase in "apply", "plan":
+        fail_in(bell, phase, "old-name")
+    bell.post({**tfc.run("errored", "new-name"), "workspace_id": tfc.workspace_id("old-name")})
+    Admin(bell).command("resolve", "tfc:acme:new-name:run")
+    bell.post(tfc.run("planning", "old-name"))
+    drain(bell)
+    assert [key for _, key in pagerduty.alerts] == ["tfc:acme:old-name:run"]
+
+
 def test_one_id_under_many_names_answers_for_only_the_last_eight(gateway, pagerduty):
     bell = gateway(paging(pagerduty, FAILED))
     for number in range(11):

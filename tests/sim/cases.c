@@ -319,6 +319,12 @@ static const struct sketch {
       {2, .to = BIT(PAGER), .storm_count = 1, .storm_within = 10, .storm_wait = 4}},
      .steps = {DOES(AT(8, 0), SILENCE, .silenced = {.min_severity = CRITICAL}, .until = AT(9, 20)),
                POSTS(AT(8, 16), FAILED, .phase = APPLY), POSTS(AT(8, 16), FAILED, .phase = PLAN)}},
+    {"a resolve by hand under the new name gives no all-clear for the former name's problem",
+     {{1, .match = {.kinds = BIT(FAILED), .phase = APPLY}, .to = BIT(PAGER)}},
+     .steps = {POSTS(AT(8, 0), FAILED, .phase = APPLY), POSTS(AT(8, 12), FAILED, .run = 9),
+               POSTS(AT(8, 16), FAILED, .renamed = true),
+               DOES(AT(9, 0), RESOLVE, .post = {FAILED, .renamed = true}),
+               POSTS(AT(10, 8), APPLYING, .run = 9, OF(8, 2))}},
 };
 
 static struct rule_file file_of(const struct rule_plan rules[2])
