@@ -27,8 +27,9 @@ def pytest_collection_modifyitems(config, items):
         for name in COSTLY:
             if name in item.fixturenames:
                 item.add_marker(pytest.mark.xdist_group(name))
-    # Groups are long, and one that started late would keep the other workers waiting at the end.
-    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    # Long work that started late would keep the other workers waiting at the end.
+    items.sort(key=lambda item: (not item.get_closest_marker("xdist_group"),
+                                 not item.get_closest_marker("long")))
 
     if not config.getoption("--all"):
         for item in items:

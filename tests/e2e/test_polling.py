@@ -476,6 +476,7 @@ class Day:
         self.delete()
 
 
+@pytest.mark.long
 def test_a_day_ends_the_same_however_many_webhooks_arrive(gateway, tfc_api):
     day = Day(tfc_api, seed=5)
     tfc_api.webhooks.clear()

@@ -193,6 +193,7 @@ def test_trouble_in_the_second_of_a_pods_scheduling_is_not_over(gateway, pagerdu
     assert len(pagerduty.alerts) == 3
 
 
+@pytest.mark.long
 def test_8000_repeats_of_a_failure_are_one_message(gateway, webhook):
     bell = gateway(rules({"type": "kubernetes"}, webhook, kind="cluster.warning"))
     for start in range(0, 8000, 500):
