@@ -18,15 +18,13 @@ struct dead_letter {
 static void prepare(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     struct dead_letter *dead_letter = context;
-    enum dead_letter_wish wish = !dead_letter->retry           ? DEAD_LETTER_DISCARD
-                                 : dead_letter->home->is_spool ? DEAD_LETTER_RETRY_SPOOLED
-                                                               : DEAD_LETTER_RETRY;
+    bool in_two_steps = dead_letter->retry && dead_letter->home->is_spool;
     /* For an item in the spool, Redis's problems decide, and a second commit in the spool acts on
      * that. */
     dead_letter->commit = (struct store_commit){0};
     dead_letter->why_not =
-        dead_letter_prepare(dead_letter->call->arena, ledger, &dead_letter->item, wish,
-                            wish == DEAD_LETTER_RETRY_SPOOLED ? &dead_letter->commit : commit);
+        dead_letter_prepare(dead_letter->call->arena, ledger, &dead_letter->item,
+                            dead_letter->retry, in_two_steps ? &dead_letter->commit : commit);
 }
 
 static void on_done(const struct store_reply *reply, void *context)

@@ -141,8 +141,7 @@ static void requeue(struct ledger *ledger, struct store_commit *commit, void *co
 {
     const struct local_delivery *delivery = context;
     for (size_t i = 0; i < delivery->dead.count; i++)
-        dead_letter_prepare(ledger->arena, ledger, &delivery->dead.items[i], DEAD_LETTER_RETRY,
-                            commit);
+        dead_letter_prepare(ledger->arena, ledger, &delivery->dead.items[i], true, commit);
 }
 
 static void on_requeued(const struct store_reply *reply, void *context)

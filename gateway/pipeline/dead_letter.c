@@ -6,14 +6,13 @@
 #include "tfbell/rules/history.h"
 
 const char *dead_letter_prepare(struct arena *arena, struct ledger *ledger,
-                                const struct store_item *item, enum dead_letter_wish wish,
+                                const struct store_item *item, bool retry,
                                 struct store_commit *commit)
 {
     const char *destination = item->queue + strlen(QUEUE_OF_DESTINATION);
     struct notice notice = {0};
     struct error ignored;
     notice_decode(ledger->arena, item->body, &notice, &ignored);
-    bool retry = wish != DEAD_LETTER_DISCARD;
     const char *why_not = retry ? decide_revive(ledger, destination, &notice) : NULL;
     bool requeue = retry && !why_not;
 

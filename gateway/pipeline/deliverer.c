@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "editor.h"
+#include "gateway/spool/mirror.h"
 #include "gateway/spool/spool.h"
 #include "result.h"
 #include "tfbell/gateway/clock.h"
@@ -12,14 +12,6 @@
 
 /* Of all destinations together, so that hundreds of idle ones do not keep Redis busy. */
 #define POLLS_A_SECOND 100
-
-struct deliverers {
-    struct db *db;
-    struct sender *sender;
-    struct table by_name;
-    struct editors editors;
-    bool draining;
-};
 
 struct deliverer {
     struct deliverers *all;
@@ -96,11 +88,9 @@ static void on_read(const struct store_reply *reply, void *context)
 }
 
 /* Whether the notice's problem may have closed, or opened again, while the notice waited. */
-static bool needs_recheck(const struct delivery_task *task)
+static bool needs_recheck(const struct db *db, const struct delivery *delivery)
 {
-    const struct delivery *delivery = &task->delivery;
     const struct store_item *item = delivery->job->items;
-    const struct db *db = task->deliverer->all->db;
     if (delivery->attempt.destination->type->pages && delivery->notices->opens &&
         (item->attempts > 0 || item->age >= OUTAGE_PROMPT))
         return true;
@@ -115,10 +105,10 @@ static void list_reads(struct delivery_task *task)
     const char *members_key = decide_members_key(arena, destination->name, delivery->notices);
     if (members_key)
         strings_add(arena, &task->reads, members_key);
-    if (needs_recheck(task)) {
-        const struct db *db = task->deliverer->all->db;
+    const struct db *db = task->deliverer->all->db;
+    if (needs_recheck(db, delivery)) {
         if (db->spool && !db->is_spool) {
-            task->token_key = spool_token_key(db->spool, arena);
+            task->token_key = mirror_token_key(db->mirror, arena);
             strings_add(arena, &task->reads, task->token_key);
         }
         delivery->was_rechecked = true;
@@ -229,19 +219,7 @@ void deliverers_configure(struct deliverers *deliverers)
         if (!table_get(&deliverers->by_name, config->destinations.items[i].name))
             add_deliverer(deliverers, config->destinations.items[i].name);
     table_each(&deliverers->by_name, set_pace, config);
-    editors_configure(&deliverers->editors);
-}
-
-struct deliverers *deliverers_new(struct db *db, struct sender *sender)
-{
-    struct deliverers *deliverers = xmalloc(sizeof *deliverers);
-    *deliverers = (struct deliverers){.db = db, .sender = sender, .editors = {db, sender, false}};
-    return deliverers;
-}
-
-void deliverers_drain(struct deliverers *deliverers)
-{
-    deliverers->draining = deliverers->editors.draining = true;
+    editors_configure(deliverers);
 }
 
 static void free_deliverer(void *deliverer)
@@ -250,8 +228,7 @@ static void free_deliverer(void *deliverer)
     free(deliverer);
 }
 
-void deliverers_free(struct deliverers *deliverers)
+void deliverers_clear(struct deliverers *deliverers)
 {
     table_clear(&deliverers->by_name, free_deliverer);
-    free(deliverers);
 }

@@ -1,14 +1,15 @@
 /* Each event is one transaction: on the primary store or, if that cannot take it, on the spool. */
-#include "intake_internal.h"
+#include "tfbell/gateway/intake.h"
 
 #include <event2/event.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "gateway/db/admission.h"
+#include "gateway/spool/spool.h"
 #include "tfbell/gateway/metrics.h"
 
-/* Of one request's events; bounds the memory that a large batch takes. */
+/* How many of one request's events are under way at once, which bounds a large batch's memory. */
 #define EVENTS_AT_ONCE 32
 /* While spool_holds_events, a request waits this long, up to MAX_HOLDS times, and then goes on. */
 #define HOLD_MICROSECONDS 10000
@@ -36,10 +37,10 @@ static void proceed(struct submission *submission);
 static void record(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     const struct entrant *entrant = context;
-    const struct config *config = intake_config(entrant->submission->intake);
-    admission_record(config, ledger, commit, &(struct arrival){.event = *entrant->event});
-
     struct submission *submission = entrant->submission;
+    admission_record(intake_config(submission->intake), ledger, commit,
+                     &(struct arrival){.event = *entrant->event});
+
     const char *advice = ledger->decisions.count ? ledger->decisions.items[0]->advice : NULL;
     if (advice) {
         snprintf(submission->advice, sizeof submission->advice, "%.*s",

@@ -1,4 +1,4 @@
-/* Wiring. */
+/* Opens the dbs, gives each its deliverers and its consumer of wake-ups, and shuts all down. */
 #include "tfbell/gateway/pipeline.h"
 
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "deliverer.h"
 #include "gateway/db/sweep.h"
 #include "gateway/spool/mirror.h"
-#include "intake_internal.h"
+#include "gateway/spool/spool.h"
 #include "tfbell/rules/silence.h"
 
 #define WAKEUPS_AT_ONCE 16
@@ -20,10 +20,7 @@ struct pipeline {
     struct sweep *review;
 
     /* The primary first: when it closes, what it could not take still reaches the spool. */
-    struct {
-        struct db *db;
-        struct deliverers *deliverers;
-    } sites[2];
+    struct deliverers sites[2];
     size_t site_count;
 };
 
@@ -85,8 +82,8 @@ static struct db *add_site(struct pipeline *pipeline, struct event_base *base, s
                            struct config *config)
 {
     struct db *db = db_new(base, store, config, pipeline->silences);
-    pipeline->sites[pipeline->site_count].db = db;
-    pipeline->sites[pipeline->site_count++].deliverers = deliverers_new(db, pipeline->sender);
+    pipeline->sites[pipeline->site_count++] =
+        (struct deliverers){.db = db, .sender = pipeline->sender};
     consumer_set_pace(db_consume(db, QUEUE_WAKEUPS, start_wakeup, db),
                       (struct consumer_pace){.concurrency = WAKEUPS_AT_ONCE});
     return db;
@@ -98,7 +95,7 @@ static void apply(struct pipeline *pipeline, struct config *config)
     for (size_t i = 0; i < pipeline->site_count; i++) {
         struct db *db = pipeline->sites[i].db;
         db_configure(db, config);
-        deliverers_configure(pipeline->sites[i].deliverers);
+        deliverers_configure(&pipeline->sites[i]);
         store_queues(db->store, warn_of_orphans, db);
     }
     pipeline_review(pipeline);
@@ -170,8 +167,8 @@ void pipeline_review(struct pipeline *pipeline)
 void pipeline_drain(struct pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->site_count; i++) {
-        deliverers_drain(pipeline->sites[i].deliverers);
-        /* Wake-ups keep, and a short reminder would never let the queues run dry. */
+        pipeline->sites[i].draining = true;
+        /* Wake-ups wait for the next start: a frequent reminder would keep the queues busy. */
         consumer_set_pace(table_get(&pipeline->sites[i].db->consumers, QUEUE_WAKEUPS),
                           (struct consumer_pace){0});
     }
@@ -185,7 +182,7 @@ void pipeline_stop(struct pipeline *pipeline)
         db_stop(pipeline->sites[i].db);
 }
 
-/* Nothing will come of waiting on a store that is in trouble, or of replaying into one. */
+/* Shutdown waits neither for a store that is in trouble, nor for a replay into one. */
 bool pipeline_is_busy(const struct pipeline *pipeline)
 {
     const struct intake *intake = &pipeline->intake;
@@ -200,7 +197,7 @@ void pipeline_close(struct pipeline *pipeline)
     sender_free(pipeline->sender);
     for (size_t i = 0; i < pipeline->site_count; i++) {
         db_free(pipeline->sites[i].db);
-        deliverers_free(pipeline->sites[i].deliverers);
+        deliverers_clear(&pipeline->sites[i]);
         pipeline->intake.primary = NULL;
     }
     if (pipeline->intake.spool)

@@ -74,23 +74,18 @@ static void put(struct result *result, const char *key, const char *value, int64
         (struct store_write){key, value, lifetime};
 }
 
-static void record_sent(struct result *result, size_t index)
+/* The notice leaves its lane, so what joins the lane no longer waits behind a refusal. If it is
+ * done, and not dead, the fallback needs no copy of it either. */
+static void record_departure(struct result *result, size_t index, enum store_fate fate)
 {
     struct arena *arena = result->job->arena;
-    const struct store_item *item = &result->job->items[index];
     const struct destination *destination = result->destination;
-    metrics_observe_delivery(destination->name,
-                             item->age + clock_elapsed() - result->delivery->started);
-    if (destination->fallback.to.count > 0)
+    if (destination->fallback.to.count == 0)
+        return;
+    put(result, decide_refusal_key(arena, destination->name, result->job->items[index].lane), NULL,
+        0);
+    if (fate == STORE_DONE)
         put(result, decide_unsent_key(arena, &result->delivery->notices[index]), NULL, 0);
-}
-
-/* The item leaves its lane, so what joins the lane no longer waits behind a refusal. */
-static void forget_refusal(struct result *result, const struct store_item *item)
-{
-    const struct destination *destination = result->destination;
-    if (destination->fallback.to.count > 0)
-        put(result, decide_refusal_key(result->job->arena, destination->name, item->lane), NULL, 0);
 }
 
 /* Puts back into the report the `closes` that decide_recheck took out, since the destination may
@@ -171,20 +166,20 @@ static void record_attempt(struct result *result, size_t index, const struct out
             history_note(arena, notice->id, clock_now(), item->attempts + 1, word, reason);
 
     metrics_add(METRIC_ATTEMPTS, destination->name, word, 1);
-    int64_t wait = settlement->delay > outcome->pause ? settlement->delay : outcome->pause;
+    int64_t age = item->age + clock_elapsed() - result->delivery->started;
+    int64_t wait = MAX(settlement->delay, outcome->pause);
     LOG_AT(fate == STORE_DONE    ? LOG_LEVEL_INFO
            : fate == STORE_RETRY ? LOG_LEVEL_WARNING
                                  : LOG_LEVEL_ERROR,
            word, "event", notice->event.id, "destination", destination->name, "rule", notice->rule,
-           "attempt", log_number(item->attempts + 1).text, "age",
-           duration_format(item->age + clock_elapsed() - result->delivery->started).text, "next",
+           "attempt", log_number(item->attempts + 1).text, "age", duration_format(age).text, "next",
            fate == STORE_RETRY ? arena_strdup(arena, duration_format(wait).text) : NULL,
            "collapsed", result->job->gathered ? "true" : NULL, "instead_of", notice->instead_of,
            "reason", reason);
     if (fate == STORE_DONE)
-        record_sent(result, index);
+        metrics_observe_delivery(destination->name, age);
     if (fate != STORE_RETRY)
-        forget_refusal(result, item);
+        record_departure(result, index, fate);
 }
 
 /* Keeps, for every replica to see, why the destination is failing. */
@@ -336,9 +331,7 @@ void result_drop(struct db *db, const struct delivery *delivery, const char *rea
     job_add_settlement(arena, &result->commit, item, STORE_DONE)->note =
         history_note(arena, notice->id, clock_now(), item->attempts, "dropped", reason);
     record_report(result, 0, STORE_DONE);
-    forget_refusal(result, item);
-    if (result->destination->fallback.to.count > 0)
-        put(result, decide_unsent_key(arena, notice), NULL, 0);
+    record_departure(result, 0, STORE_DONE);
     metrics_add(METRIC_ATTEMPTS, result->destination->name, "dropped", 1);
     log_info("dropped", "event", notice->event.id, "destination", result->destination->name, "rule",
              notice->rule, "reason", reason);

@@ -13,13 +13,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "gateway/db/sweep.h"
-#include "noted.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/gateway/clock.h"
 #include "tfbell/rules/outage.h"
+#include "tfbell/rules/problem.h"
 #include "tfbell/rules/silence.h"
 
 #define ROUND SECOND
@@ -28,12 +29,23 @@
 #define MAX_NOTED_BYTES ((size_t)2 << 20)
 
 #define IDENTITY_KEY "replica" /* in the spool: {"id", "token": the version last written} */
+/* In the spool: noted records that Redis may have lost, until they are merged back. */
+#define UNFLUSHED_PREFIX "unflushed/"
 #define TOKEN_PREFIX "replica/"
 #define TOKEN_LIFETIME (365 * DAY)
 #define CHANGED_PREFIX "changed/"
 #define CHANGED_LIFETIME (5 * SECOND)
 /* A replica that dies, or is of release 0.1.0, leaves changes unpublished. */
 #define FULL_COPY_EVERY HOUR
+
+/* The latest version of a record that this replica has written to Redis, or fetched from it, since
+ * it last published. */
+struct noted {
+    struct noted *next;
+    char *key, *value;
+    int64_t version;
+    bool is_own, is_flushed;
+};
 
 struct mirror {
     struct db *local, *shared;
@@ -48,7 +60,10 @@ struct mirror {
     bool is_lost, is_restoring, is_checked, must_publish;
     int64_t troubled; /* when Redis was last out of reach, by clock_elapsed; 0 if never */
 
-    struct noted_records noted;
+    struct noted *noted; /* a list */
+    struct table noted_by_key;
+    size_t noted_bytes;
+    bool has_unflushed;
     int64_t silences_version;
 
     int64_t changed_version;   /* the highest under CHANGED_PREFIX that has been fetched */
@@ -66,22 +81,68 @@ struct mirror {
 static void note(struct mirror *mirror, const struct store_record *record, int64_t replaced,
                  bool is_own)
 {
-    if (!mirror->is_restoring && outage_is_copied(record->key))
-        mirror->is_lost |= !noted_add(&mirror->noted, record, replaced, is_own);
+    if (mirror->is_restoring || !outage_is_copied(record->key))
+        return;
+    struct noted *noted = table_get(&mirror->noted_by_key, record->key);
+    if (!noted) {
+        noted = xmalloc(sizeof *noted);
+        *noted = (struct noted){.next = mirror->noted, .key = xstrdup(record->key)};
+        mirror->noted = noted;
+        table_put(&mirror->noted_by_key, record->key, noted);
+    }
+    if (noted->value && replaced < noted->version &&
+        text_starts_with(record->key, SUBJECT_PREFIX)) {
+        mirror->is_lost = true; /* Redis had gone back to an older version of the subject */
+        return;
+    }
+    mirror->noted_bytes += strlen(text_or(record->value, "")) - strlen(text_or(noted->value, ""));
+    free(noted->value);
+    noted->value = xstrdup(record->value);
+    noted->version = record->version;
+    noted->is_own |= is_own;
+    noted->is_flushed = false;
+    mirror->has_unflushed = true;
+}
+
+static void forget_noted(struct mirror *mirror)
+{
+    for (struct noted *noted; (noted = mirror->noted); free(noted)) {
+        mirror->noted = noted->next;
+        free(noted->key);
+        free(noted->value);
+    }
+    table_clear(&mirror->noted_by_key, NULL);
+    mirror->noted_bytes = 0;
 }
 
 void mirror_note(struct mirror *mirror, const struct store_record *record, int64_t replaced)
 {
     note(mirror, record, replaced, true);
-    if (mirror->noted.bytes > MAX_NOTED_BYTES && !mirror->arena)
+    if (mirror->noted_bytes > MAX_NOTED_BYTES && !mirror->arena)
         clock_arm(mirror->timer, 0);
 }
 
 void mirror_flush(struct mirror *mirror)
 {
-    if (!mirror->is_lost && mirror->noted.has_unflushed)
-        noted_write(&mirror->noted, mirror->local->store, false);
-    mirror->noted.has_unflushed = false;
+    bool is_due = mirror->has_unflushed && !mirror->is_lost;
+    mirror->has_unflushed = false;
+    if (!is_due)
+        return;
+    struct arena *arena = arena_new();
+    struct store_commit *commit = ARENA_NEW(arena, struct store_commit);
+    for (struct noted *noted = mirror->noted; noted; noted = noted->next) {
+        if (noted->is_flushed)
+            continue;
+        noted->is_flushed = true;
+        struct ledger ledger = {.arena = arena_new()};
+        outage_copy(&ledger, noted->key, noted->value);
+        for (size_t i = 0; i < ledger.writes.count; i++)
+            store_commit_put(arena, commit, ledger.writes.items[i].key,
+                             ledger.writes.items[i].value, ledger.writes.items[i].lifetime);
+        arena_free(ledger.arena);
+    }
+    /* The next full copy mends a failure. */
+    store_commit_unheeded(mirror->local->store, arena, commit);
 }
 
 static void copy_all(struct mirror *mirror)
@@ -134,7 +195,7 @@ static void end_round(struct mirror *mirror, int64_t pause)
         clock_arm(mirror->timer, pause);
 }
 
-/* True, with the round ended, if it cannot go on. */
+/* True, with the round ended, if the request failed or the gateway is closing. */
 static bool has_failed(struct mirror *mirror, const struct store_reply *reply)
 {
     if (reply->status == STORE_OK && !mirror->shared->closing)
@@ -188,7 +249,7 @@ static void fetch_more(struct mirror *mirror)
         return;
     }
     struct strings *page = ARENA_NEW(mirror->arena, struct strings);
-    page->count = mirror->keys.count < PAGE ? mirror->keys.count : PAGE;
+    page->count = MIN(mirror->keys.count, PAGE);
     mirror->keys.count -= page->count;
     page->items = mirror->keys.items + mirror->keys.count;
     store_get(mirror->shared->store, page, on_changes, mirror);
@@ -259,19 +320,26 @@ static void on_published(const struct store_reply *reply, void *context)
 static void publish(struct mirror *mirror)
 {
     struct arena *arena = mirror->arena;
-    mirror->must_publish |= mirror->noted.by_key.count > 0;
+    mirror->must_publish |= mirror->noted != NULL;
     if (!mirror->must_publish) {
         fetch(mirror);
         return;
     }
-    const char *own_keys = noted_own_keys(&mirror->noted, arena);
-    noted_clear(&mirror->noted);
+    struct buffer own_keys = {0};
+    json_open(&own_keys, NULL, '{');
+    json_open(&own_keys, "keys", '[');
+    for (const struct noted *noted = mirror->noted; noted; noted = noted->next)
+        if (noted->is_own)
+            json_put_string(&own_keys, NULL, noted->key);
+    json_close(&own_keys, ']');
+    json_close(&own_keys, '}');
+    forget_noted(mirror);
 
     mirror->commit = (struct store_commit){0};
     store_commit_put(arena, &mirror->commit, mirror_token_key(mirror, arena), "{}", TOKEN_LIFETIME);
     store_commit_put(arena, &mirror->commit,
                      arena_printf(arena, CHANGED_PREFIX "%s/%" PRId64, mirror->id, mirror->token),
-                     own_keys, CHANGED_LIFETIME);
+                     buffer_finish(&own_keys, arena), CHANGED_LIFETIME);
     store_commit(mirror->shared->store, &mirror->commit, on_published, mirror);
 }
 
@@ -302,8 +370,15 @@ static void start_restoring(struct mirror *mirror)
     if (mirror->is_lost)
         log_error("redis lost data", "cause", "it was emptied or rolled back", "remedy",
                   "none is needed: open problems and silences come back from this replica's copy");
-    noted_write(&mirror->noted, mirror->local->store, true);
-    noted_clear(&mirror->noted);
+    /* What was noted is to be merged with the copy, and must not overwrite it. */
+    struct arena *arena = arena_new();
+    struct store_commit *commit = ARENA_NEW(arena, struct store_commit);
+    for (const struct noted *noted = mirror->noted; noted; noted = noted->next)
+        if (noted->value)
+            store_commit_put(arena, commit, arena_printf(arena, UNFLUSHED_PREFIX "%s", noted->key),
+                             noted->value, MINUTE);
+    store_commit_unheeded(mirror->local->store, arena, commit);
+    forget_noted(mirror);
     mirror->is_restoring = true;
     sweep_start(mirror->restore);
     end_round(mirror, NEVER);
@@ -318,8 +393,10 @@ static void on_checked(const struct store_reply *reply, void *context)
         return;
     const struct store_record *token = &reply->records.items[0], *silences = token + 1;
     mirror->is_lost |= token->version < mirror->token;
-    for (size_t i = 2; i < reply->records.count; i++)
-        mirror->is_lost |= noted_is_ahead_of(&mirror->noted, &reply->records.items[i]);
+    for (size_t i = 2; i < reply->records.count; i++) {
+        const struct noted *noted = table_get(&mirror->noted_by_key, reply->records.items[i].key);
+        mirror->is_lost |= noted && reply->records.items[i].version < noted->version;
+    }
     if (mirror->is_lost || !mirror->token) {
         start_restoring(mirror);
         return;
@@ -363,7 +440,10 @@ static void start_round(evutil_socket_t fd, short events, void *context)
     }
     strings_add(arena, &mirror->keys, mirror_token_key(mirror, arena));
     strings_add(arena, &mirror->keys, SILENCES_KEY);
-    noted_list_subjects(&mirror->noted, arena, &mirror->keys, CHECKED_WRITES);
+    for (const struct noted *noted = mirror->noted; noted; noted = noted->next)
+        if (mirror->keys.count < CHECKED_WRITES && noted->value &&
+            text_starts_with(noted->key, SUBJECT_PREFIX))
+            strings_add(arena, &mirror->keys, arena_strdup(arena, noted->key));
     store_get(mirror->shared->store, &mirror->keys, on_checked, mirror);
 }
 
@@ -400,7 +480,7 @@ void mirror_free(struct mirror *mirror)
 {
     sweep_free(mirror->restore);
     event_free(mirror->timer);
-    noted_clear(&mirror->noted);
+    forget_noted(mirror);
     free(mirror->after);
     free(mirror);
 }

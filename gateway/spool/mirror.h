@@ -21,7 +21,8 @@ void mirror_flush(struct mirror *mirror);
 /* The same, as Redis has just failed to take an event. */
 void mirror_note_outage(struct mirror *mirror);
 
-/* The record in Redis whose version shows a loss of data, also before the next round does. */
+/* This replica's token in Redis. Its version tells mirror_shows_loss whether Redis has lost data,
+ * without waiting for the next round. */
 const char *mirror_token_key(const struct mirror *mirror, struct arena *arena);
 bool mirror_shows_loss(const struct mirror *mirror, int64_t token);
 

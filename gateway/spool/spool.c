@@ -88,16 +88,11 @@ bool spool_holds_events(const struct spool *spool)
 
 bool spool_holds_notice(const struct spool *spool, const struct notice *notice, int64_t token)
 {
-    if (store_trouble(
-            spool->shared->store)) /* a full Redis takes no replay, so waiting is no use */
+    /* A full Redis takes no replay, so waiting is no use. */
+    if (store_trouble(spool->shared->store))
         return false;
     return mirror_shows_loss(spool->mirror, token) ||
            (notice->queued <= spool->spooled && is_busy(spool->local, QUEUE_REPLAY));
-}
-
-const char *spool_token_key(const struct spool *spool, struct arena *arena)
-{
-    return mirror_token_key(spool->mirror, arena);
 }
 
 void spool_note_outage(struct spool *spool)
@@ -146,8 +141,7 @@ static struct replaying *open_replay(struct job *job, struct spool *spool)
 
 static void start_replay(struct job *job, void *context)
 {
-    /* A Redis that has lost data must have its problems back first, or an event would reopen one.
-     */
+    /* A Redis that has lost data gets its problems back first, or an event would reopen one. */
     struct spool *spool = context;
     if (!mirror_is_steady(spool->mirror, 0)) {
         job_postpone(job);

@@ -23,9 +23,8 @@ bool spool_holds_timers(struct spool *spool, struct ledger *ledger);
 bool spool_holds_events(const struct spool *spool);
 
 /* Whether a notice of the shared queue must wait to be rechecked, since the spool knows what Redis
- * has lost or has yet to learn. `token` is the version of spool_token_key, as just read there. */
+ * has lost or has yet to learn. `token` is the version of mirror_token_key, as just read there. */
 bool spool_holds_notice(const struct spool *spool, const struct notice *notice, int64_t token);
-const char *spool_token_key(const struct spool *spool, struct arena *arena);
 
 /* outage_doubts, for a notice of the shared queue. */
 bool spool_doubts(struct spool *spool, const struct notice *notice);

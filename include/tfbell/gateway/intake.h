@@ -3,7 +3,11 @@
 
 #include "tfbell/gateway/config.h"
 
-struct intake;
+struct intake {
+    struct db *primary;  /* Redis if there is one */
+    struct db *local;    /* the same as `primary` if there is none */
+    struct spool *spool; /* NULL if there is none */
+};
 
 struct intake_result {
     size_t accepted;
