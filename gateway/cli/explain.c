@@ -93,7 +93,8 @@ static void write_disposition(struct explanation *explanation,
         return;
     }
     struct buffer message = {0};
-    notice_describe(explanation->arena, &message, disposition->notice);
+    notice_describe_at(explanation->arena, &message, disposition->notice,
+                       disposition->notice->event.time);
     buffer_printf(out, "\nTo %s\n", disposition->destination);
     if (disposition->notice->mentions.count > 0)
         buffer_printf(out, "  (mentions %s)\n",

@@ -1,8 +1,9 @@
 /* Mail through an SMTP server. Each recipient has a fate of its own: those who are settled go in
  * `progress`, so that a retry is for the others alone. */
+#include "email.h"
+
 #include <string.h>
 
-#include "email_message.h"
 #include "outcome.h"
 #include "request.h"
 
@@ -144,11 +145,6 @@ static bool is_about_login(int code)
     return code == 530 || code == 534 || code == 535 || code == 538;
 }
 
-static bool login_failed(const struct mail_reply *reply)
-{
-    return reply->login_failed || is_about_login(reply->code);
-}
-
 /* Gmail's answer once the sender's daily quota is used up. It passes within a day. */
 static bool is_over_quota(const char *reason)
 {
@@ -233,7 +229,8 @@ static struct outcome judge(struct attempt *attempt, union inbound inbound)
         strings_add(arena, &reasons, refusals.items[i]);
     struct outcome outcome =
         outcome_of(attempt, verdict, "%s", strings_join(arena, &reasons, "; "));
-    if (verdict == VERDICT_RETRY && login_failed(inbound.mail)) {
+    if (verdict == VERDICT_RETRY &&
+        (inbound.mail->login_failed || is_about_login(inbound.mail->code))) {
         outcome.pause = outcome_pause(attempt, REST_AFTER_LOGIN);
         /* A 4xx says that the server could not check the login just now. */
         outcome.refused = inbound.mail->code / 100 != 4;

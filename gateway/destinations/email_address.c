@@ -1,27 +1,24 @@
 /* Reading mail addresses: the part of RFC 5322 that is in use, and nothing that could break out of
  * a header or an SMTP command. */
-#include "email_address.h"
+#include "email.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define MAX_ADDRESS 254 /* RFC 5321 4.5.3.1.3 */
 #define MAX_NAME 200
 
-static bool is_made_of(const char *text, size_t length, const char *punctuation)
+static bool is_made_of(const char *text, size_t length, const char *characters)
 {
-    for (size_t i = 0; i < length; i++)
-        if (!isalnum((unsigned char)text[i]) && !strchr(punctuation, text[i]))
-            return false;
-    return length > 0 && text[0] != '.' && text[length - 1] != '.';
+    return length > 0 && strspn(text, characters) == length && text[0] != '.' &&
+           text[length - 1] != '.';
 }
 
 static bool is_address(const char *text)
 {
     const char *at = strchr(text, '@');
     return at && strlen(text) <= MAX_ADDRESS && !strstr(text, "..") &&
-           is_made_of(text, (size_t)(at - text), ".!#$%&'*+-/=?^_`{|}~") &&
-           is_made_of(at + 1, strlen(at + 1), ".-_");
+           is_made_of(text, (size_t)(at - text), LETTERS_AND_DIGITS ".!#$%&'*+-/=?^_`{|}~") &&
+           is_made_of(at + 1, strlen(at + 1), LETTERS_AND_DIGITS ".-_");
 }
 
 /* Up to the first separator that is not within quotes. */

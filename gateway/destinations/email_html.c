@@ -1,6 +1,6 @@
 /* Lays out an outline as HTML for mail programs: one column, tables, inline styles, and nothing
  * to be fetched. */
-#include "email_html.h"
+#include "email.h"
 
 #define SANS "font-family:-apple-system,'Segoe UI',Roboto,Helvetica,Arial,sans-serif;"
 #define MONO "font-family:ui-monospace,Menlo,Consolas,monospace;font-size:13px;"
@@ -10,27 +10,7 @@
 
 static void add_text(struct buffer *out, const char *text)
 {
-    for (; *text; text++) {
-        switch (*text) {
-        case '&':
-            buffer_add(out, "&amp;");
-            break;
-        case '<':
-            buffer_add(out, "&lt;");
-            break;
-        case '>':
-            buffer_add(out, "&gt;");
-            break;
-        case '"':
-            buffer_add(out, "&quot;");
-            break;
-        case '\n':
-            buffer_add(out, "<br>");
-            break;
-        default:
-            buffer_add_char(out, *text);
-        }
-    }
+    markup_escape(out, text, "&<>\"\n");
 }
 
 /* Adds nothing if there is no text. */

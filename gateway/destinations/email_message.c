@@ -1,12 +1,10 @@
 /* Builds a MIME message (RFC 5322, 2045 and 2047) with a text and an HTML part. */
-#include "email_message.h"
+#include "email.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
-#include "email_html.h"
-#include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
 
 #define MAX_LINE 76

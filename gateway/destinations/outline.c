@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "outline_lists.h"
 #include "request.h"
 #include "tfbell/base/timestamp.h"
 
@@ -49,11 +48,6 @@ static void add_age(struct buffer *out, int64_t since, int64_t until)
                       duration_format(age - age % (age < MINUTE ? SECOND : MINUTE)).text);
 }
 
-static void add_escaped(struct buffer *out, const char *text, escape_fn *escape)
-{
-    (escape ? escape : buffer_add)(out, text);
-}
-
 /* The rule's title, or else the event's. */
 static void add_own_title(struct buffer *out, const struct notice *notice, escape_fn *escape_value,
                           escape_fn *escape_literal)
@@ -64,7 +58,8 @@ static void add_own_title(struct buffer *out, const struct notice *notice, escap
         template_fill(out, notice->title, event, escape_value, escape_literal);
     const char *filled = buffer_text(out) + start;
     if (filled[strspn(filled, " \t\r\n")] == '\0')
-        add_escaped(out, text_or(event->title, kind_headline(event->kind)), escape_value);
+        (escape_value ? escape_value
+                      : buffer_add)(out, text_or(event->title, kind_headline(event->kind)));
     else if (tf_event_has_flag(event, LABEL_LATE) && !strstr(filled, "already over"))
         buffer_add(out, " (already over)");
 }
@@ -75,8 +70,7 @@ void outline_add_title(struct buffer *out, const struct notice *notice, int64_t 
     if (notice->test)
         buffer_add(out, "[TEST] ");
     if (notice->form == NOTICE_REMINDER) {
-        /* With an `after` rule, the reminder may be this destination's first message on the
-         * problem. */
+        /* Under an `after` rule, a reminder may be the destination's first message. */
         buffer_add(out, notice->update ? "Reminder, still open" : "Still open");
         add_age(out, notice->open_since, now);
         buffer_add(out, ": ");
@@ -288,16 +282,6 @@ const char *outline_status_url(struct arena *arena, const struct notice *notice)
     return buffer_finish(&out, arena);
 }
 
-static void add_links(struct arena *arena, struct outline *outline, const struct notice *notice)
-{
-    const struct tf_event *event = &notice->event;
-    outline->has_own_link = event->url != NULL;
-    if (event->url)
-        pairs_set(arena, &outline->links, link_name(event), text_one_line(arena, event->url));
-    pairs_set(arena, &outline->links, "Runbook", notice->runbook);
-    pairs_set(arena, &outline->links, "Status page", outline_status_url(arena, notice));
-}
-
 struct outline outline_of(struct arena *arena, const struct notice *notice, int64_t now,
                           struct room room)
 {
@@ -309,7 +293,11 @@ struct outline outline_of(struct arena *arena, const struct notice *notice, int6
     struct buffer title = {0};
     outline_add_title(&title, notice, now, NULL, NULL);
     outline.title = line(arena, buffer_finish(&title, arena), MAX_TITLE);
-    add_links(arena, &outline, notice);
+    outline.has_own_link = event->url != NULL;
+    if (event->url)
+        pairs_set(arena, &outline.links, link_name(event), text_one_line(arena, event->url));
+    pairs_set(arena, &outline.links, "Runbook", notice->runbook);
+    pairs_set(arena, &outline.links, "Status page", outline_status_url(arena, notice));
 
     if (notice->text) {
         outline.text = paragraph(arena, template_text(arena, notice->text, event), room.text);

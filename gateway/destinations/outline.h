@@ -35,10 +35,9 @@ struct outline {
     struct pairs facts;
     const char *excerpt; /* of an error, to be shown as code */
     ARRAY(struct outline_list) lists;
-    const char *total; /* of a digest, summary or storm that is not listed in full */
-    struct pairs
-        links; /* what to call each, and its URL: the event's, the runbook, the status page */
-    bool has_own_link; /* the first is the event's */
+    const char *total;  /* of a digest, summary or storm that is not listed in full */
+    struct pairs links; /* names and URLs: the event's, the runbook, the status page */
+    bool has_own_link;  /* the first link is the event's */
     const char *footer;
 };
 
@@ -69,8 +68,22 @@ const char *tone_color(enum tone tone); /* "#RRGGBB" */
 
 /* The outline as plain text, in lines. All but the title's are led by `indent`. */
 void outline_write(struct buffer *out, const struct outline *outline, const char *indent);
+/* Adds the text with each `special` character as HTML writes it: any of &, <, >, " and a newline.
+ */
+void markup_escape(struct buffer *out, const char *text, const char *special);
 /* "text (detail)" */
 void outline_write_item(struct buffer *out, const struct outline_item *item);
 
 /* For destinations that send the event itself: a copy with the rule's title and text filled in. */
 struct tf_event outline_event(struct arena *arena, const struct notice *notice);
+
+/* ---- The parts of outline_of that are in outline_lists.c. */
+
+/* Each adds at most `room` items, and says how many it left out. */
+void outline_list_resources(struct arena *arena, struct outline *outline,
+                            const struct notice *notice, size_t room);
+void outline_list_members(struct arena *arena, struct outline *outline, const struct notice *notice,
+                          size_t room);
+/* A link to the run's pull request, or else to its commit. */
+void outline_list_origin(struct arena *arena, struct outline *outline,
+                         const struct tf_event *event);

@@ -1,9 +1,8 @@
 /* Lists in messages: an event's resources, and the members of a digest, summary or storm. */
-#include "outline_lists.h"
-
 #include <inttypes.h>
 #include <string.h>
 
+#include "outline.h"
 #include "tfbell/base/timestamp.h"
 
 #define MAX_ITEM 200
@@ -107,7 +106,7 @@ void outline_list_resources(struct arena *arena, struct outline *outline,
     for (size_t i = 0; i < shown[2]; i++) {
         const struct resource *resource = &event->resources.items[i];
         const char *detail = describe_change(arena, resource);
-        /* What is new in this report has the message's own date. */
+        /* A resource that first drifted in this report needs no date of its own. */
         if (resource->since && event->time - resource->since >= MINUTE)
             detail =
                 arena_printf(arena, "%s%ssince %.10s", text_shorten(arena, detail, MAX_ITEM - 20),

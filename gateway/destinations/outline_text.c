@@ -78,7 +78,14 @@ void notice_describe_at(struct arena *arena, struct buffer *out, const struct no
     outline_write(out, &outline, "  ");
 }
 
-void notice_describe(struct arena *arena, struct buffer *out, const struct notice *notice)
+void markup_escape(struct buffer *out, const char *text, const char *special)
 {
-    notice_describe_at(arena, out, notice, notice->event.time);
+    static const char *const escapes[] = {
+        ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\n'] = "<br>"};
+    for (; *text; text++) {
+        if (strchr(special, *text))
+            buffer_add(out, escapes[(unsigned char)*text]);
+        else
+            buffer_add_char(out, *text);
+    }
 }

@@ -8,7 +8,6 @@
 #include "outcome.h"
 #include "outline.h"
 #include "request.h"
-#include "tfbell/base/hash.h"
 
 /* From PagerDuty's documentation of the Events API. Its 512 KB is far beyond what `room` allows. */
 #define MAX_SUMMARY 1024
@@ -85,7 +84,7 @@ static bool remembers(const struct destination *destination)
     return true;
 }
 
-/* Whether it is about an alert that is open already, and goes to each key that may have that. */
+/* Whether the action is on an alert that is open already, and goes to each key that may hold it. */
 static bool follows_trigger(enum action action)
 {
     return action == ACTION_RESOLVE || action == ACTION_ACKNOWLEDGE;
@@ -147,8 +146,7 @@ static const char *acknowledged(const struct attempt *attempt, const char *probl
 }
 
 /* A trigger wakes nobody while its incident is acknowledged, and only a resolve takes that back. An
- * `always` rule's trigger is not held by the acknowledgement, and so does not mean that it is over.
- */
+ * `always` rule triggers during an acknowledgement too, so its trigger does not end that. */
 static bool must_reopen(const struct attempt *attempt)
 {
     const struct notice *notice = attempt->notice;

@@ -1,14 +1,12 @@
 /* Slack and Mattermost: through an incoming webhook here, or with a bot token in slack_bot.c. */
-#include "outcome.h"
-#include "request.h"
-#include "slack_bot.h"
-#include "slack_buttons.h"
-#include "slack_message.h"
+#include "slack.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define ID_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#include "outcome.h"
+#include "request.h"
+#include "slack_buttons.h"
 
 enum flavor {
     FLAVOR_SLACK,
@@ -35,7 +33,7 @@ static bool read_may_act(struct option_reader *reader, const struct node *node, 
         if (!id)
             ok = false;
         else if (option_is_placeholder(id) ||
-                 ((*id == 'U' || *id == 'W') && !id[strspn(id, ID_CHARACTERS)]))
+                 ((*id == 'U' || *id == 'W') && !id[strspn(id, CAPITALS DIGITS)]))
             strings_add(reader->arena, field, arena_strdup(reader->arena, id));
         else
             ok = diagnose(reader->diagnostics, node_item(node, i)->at,
@@ -129,8 +127,7 @@ static const char *edit_account(const struct destination *destination)
 
 static bool is_bot(const struct destination *destination)
 {
-    const struct slack_settings *settings = destination->settings;
-    return settings->bot.token != NULL;
+    return edit_account(destination) != NULL;
 }
 
 struct slack_app slack_app_of(const struct destination *destination)

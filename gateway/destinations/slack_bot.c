@@ -4,12 +4,11 @@
  *
  * Edits are not made on the way, but left in `edits`. Each comes back as an attempt of its own,
  * whose `progress` has the thread. */
-#include "slack_bot.h"
+#include "slack.h"
 
 #include "outcome.h"
 #include "request.h"
 #include "slack_buttons.h"
-#include "slack_message.h"
 #include "slack_threads.h"
 
 /* Members of `progress`. */
@@ -17,7 +16,7 @@
 #define TOLD "told"     /* a post or a reply has carried it */
 #define ENDED "ended"   /* the problems whose thread has been told of their end */
 #define PLAIN "plain"   /* blocks were refused */
-/* Those of a queued edit. */
+/* Members of the `progress` of a queued edit. */
 #define THREAD "thread" /* a copy of the memo's entry for the message */
 #define MARKS "marks"   /* for ACTION_MARK, the key of the closed problem */
 #define ALONE "alone"   /* no post or reply carries the notice */
@@ -44,6 +43,15 @@ static bool is_passing(const char *error)
                           "update_failed", "org_login_required", "external_channel_migrating");
 }
 
+/* These pass once someone corrects the token, invites the app or raises the workspace's plan. The
+ * thread is not at fault, so it is kept. */
+static bool is_about_access(const char *error)
+{
+    return text_ends_with(error, "_auth") || text_starts_with(error, "token_") ||
+           TEXT_IS_ONE_OF(error, "not_authed", "missing_scope", "account_inactive",
+                          "not_in_channel", "message_limit_exceeded");
+}
+
 static const char *advice_for(const char *error)
 {
     if (text_equal(error, "not_in_channel") || text_equal(error, "channel_not_found"))
@@ -62,7 +70,7 @@ static bool has_done(const struct attempt *attempt, const char *what)
     return json_get(attempt->progress, what) != NULL;
 }
 
-/* Whether it has to show in the channel, and not only in a thread or as an edit. */
+/* Whether the notice has to show in the channel, and not only in a thread or as an edit. */
 static bool must_notify(const struct notice *notice)
 {
     const struct tf_event *event = &notice->event;
@@ -277,6 +285,12 @@ struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot
 static struct outcome judge_error(struct attempt *attempt, const struct slack_bot *bot,
                                   struct slack_step step, const char *error, int64_t retry_after)
 {
+    if (is_about_access(error)) {
+        struct outcome outcome =
+            outcome_of(attempt, VERDICT_RETRY, "Slack said %s%s", error, advice_for(error));
+        outcome.refused = true;
+        return outcome;
+    }
     if (is_passing(error)) {
         struct outcome outcome = outcome_of(attempt, VERDICT_RETRY, "Slack said %s", error);
         outcome.pause = retry_after;
@@ -301,15 +315,6 @@ static struct outcome judge_error(struct attempt *attempt, const struct slack_bo
     return outcome_of(attempt, VERDICT_REJECTED, "Slack said %s%s", error, advice_for(error));
 }
 
-/* These pass once someone corrects the token, invites the app or raises the workspace's plan. The
- * thread is not at fault, so it is kept. */
-static bool is_about_access(const char *error)
-{
-    return text_ends_with(error, "_auth") || text_starts_with(error, "token_") ||
-           TEXT_IS_ONE_OF(error, "not_authed", "missing_scope", "account_inactive",
-                          "not_in_channel", "message_limit_exceeded");
-}
-
 struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *bot,
                                union inbound inbound)
 {
@@ -329,10 +334,5 @@ struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *
     if (!error)
         return outcome_of(attempt, VERDICT_RETRY,
                           "HTTP %d, but not from Slack's API; check \"api_url\"", reply->status);
-    if (is_about_access(error)) {
-        outcome = outcome_of(attempt, VERDICT_RETRY, "Slack said %s%s", error, advice_for(error));
-        outcome.refused = true;
-        return outcome;
-    }
     return judge_error(attempt, bot, step, error, reply->retry_after);
 }

@@ -3,10 +3,11 @@
  *
  * Nothing from an event can ping or form a disguised link: it is escaped, and Slack is told not
  * to look for mentions in it. */
-#include "slack_message.h"
+#include "slack.h"
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "outline.h"
 
@@ -41,16 +42,7 @@ struct message {
 
 static void slack_escape(struct buffer *out, const char *text)
 {
-    for (; *text; text++) {
-        if (*text == '&')
-            buffer_add(out, "&amp;");
-        else if (*text == '<')
-            buffer_add(out, "&lt;");
-        else if (*text == '>')
-            buffer_add(out, "&gt;");
-        else
-            buffer_add_char(out, *text);
-    }
+    markup_escape(out, text, "&<>");
 }
 
 /* A backtick cannot be escaped, so one that would end the code gives way to a look-alike. */
@@ -140,17 +132,15 @@ static void add_bold(struct buffer *out, const struct dialect *dialect, const ch
 
 static void add_mention(struct buffer *out, const struct dialect *dialect, const char *name)
 {
+    static const char *const groups[] = {"here", "channel", "everyone", NULL};
     name += *name == '@';
+    int group = text_index(name, groups);
     if (*name == '<')
         buffer_add(out, name);
     else if (dialect == &mattermost)
         buffer_printf(out, "@%s", name);
-    else if (strcasecmp(name, "here") == 0)
-        buffer_add(out, "<!here>");
-    else if (strcasecmp(name, "channel") == 0)
-        buffer_add(out, "<!channel>");
-    else if (strcasecmp(name, "everyone") == 0)
-        buffer_add(out, "<!everyone>");
+    else if (group >= 0)
+        buffer_printf(out, "<!%s>", groups[group]);
     else
         buffer_printf(out, *name == 'S' ? "<!subteam^%s>" : "<@%s>", name);
 }
@@ -325,11 +315,9 @@ static void put_blocks(struct buffer *out, const struct message *message)
 {
     json_open(out, "blocks", '[');
     put_sections(out, &message->above);
-    for (size_t i = 0; i < message->fields.count; i += MAX_FIELDS) {
-        size_t left = message->fields.count - i;
+    for (size_t i = 0; i < message->fields.count; i += MAX_FIELDS)
         put_block_of(out, "section", "fields", message->fields.items + i,
-                     left < MAX_FIELDS ? left : MAX_FIELDS);
-    }
+                     MIN(message->fields.count - i, MAX_FIELDS));
     put_sections(out, &message->below);
     put_block_of(out, "context", "elements", &message->footer, 1);
     json_close(out, ']');
@@ -361,8 +349,7 @@ void slack_put_message(struct arena *arena, struct buffer *out, const struct not
         json_close(out, ']');
     }
 
-    /* `attachments` is sent even if empty: an edit keeps the attachments that it does not replace.
-     */
+    /* `attachments` is sent even if empty, or an edit would keep the old ones. */
     json_open(out, "attachments", '[');
     if (layout != SLACK_PLAIN) {
         json_open(out, NULL, '{');

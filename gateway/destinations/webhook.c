@@ -1,5 +1,4 @@
 /* Events as JSON to any URL, signed as standardwebhooks.com describes. */
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -10,6 +9,7 @@
 
 /* A list of events stays under what another tfbell accepts, 1 MiB. */
 #define MAX_LIST_BYTES 1000000
+#define HEADER_NAME LETTERS_AND_DIGITS "!#$%&'*+-.^_`|~"
 
 struct webhook_settings {
     const char *url;
@@ -27,23 +27,16 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static bool is_header_name(const char *name)
-{
-    for (const char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("!#$%&'*+-.^_`|~", *at))
-            return false;
-    return *name != '\0';
-}
-
 static bool is_reserved(const char *name)
 {
-    static const char *const reserved[] = {"webhook-id",        "webhook-timestamp",
-                                           "webhook-signature", "content-type",
-                                           "content-length",    "transfer-encoding"};
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (strcasecmp(name, reserved[i]) == 0)
-            return true;
-    return false;
+    static const char *const reserved[] = {"webhook-id",
+                                           "webhook-timestamp",
+                                           "webhook-signature",
+                                           "content-type",
+                                           "content-length",
+                                           "transfer-encoding",
+                                           NULL};
+    return text_index(name, reserved) >= 0;
 }
 
 static void validate(struct option_reader *reader, const struct node *map,
@@ -57,7 +50,7 @@ static void validate(struct option_reader *reader, const struct node *map,
         struct position at = (value ? value : headers)->at;
         bool is_redundant = strcasecmp(header->name, "content-type") == 0 &&
                             text_starts_with(header->value, "application/json");
-        if (!is_header_name(header->name))
+        if (!*header->name || header->name[strspn(header->name, HEADER_NAME)])
             diagnose(reader->diagnostics, at, "\"%s\" is not a header name", header->name);
         else if (is_reserved(header->name) && !is_redundant)
             diagnose(reader->diagnostics, at, "tfbell sets the header \"%s\" itself", header->name);

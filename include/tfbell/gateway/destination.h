@@ -118,8 +118,6 @@ struct destination_type {
 /* Ends in NULL. */
 extern const struct destination_type *const destination_types[];
 
-/* The notice as plain text, as `explain` shows it. */
-void notice_describe(struct arena *arena, struct buffer *out, const struct notice *notice);
-/* The same as of `now`, from which a reminder tells how long its problem has been open. */
+/* The notice as plain text. A reminder tells how long its problem has been open as of `now`. */
 void notice_describe_at(struct arena *arena, struct buffer *out, const struct notice *notice,
                         int64_t now);

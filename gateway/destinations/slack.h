@@ -1,7 +1,22 @@
-/* A notice in the markup of Slack or Mattermost. */
+/* The parts of the `slack` destination. */
 #pragma once
 
-#include "tfbell/rules/notice.h"
+#include "tfbell/gateway/destination.h"
+
+/* ---- slack_bot.c: one message for each run or problem, kept current, with a thread. */
+
+struct slack_bot {
+    const char *token;
+    const char *channel;
+    const char *api_url;
+    const char *app_token; /* NULL: no buttons */
+};
+
+struct outbound slack_bot_render(struct attempt *attempt, const struct slack_bot *bot);
+struct outcome slack_bot_judge(struct attempt *attempt, const struct slack_bot *bot,
+                               union inbound inbound);
+
+/* ---- slack_message.c: a notice in the markup of Slack or Mattermost. */
 
 enum slack_layout {
     SLACK_BLOCKS,
