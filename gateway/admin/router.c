@@ -2,7 +2,6 @@
 #include <openssl/crypto.h>
 #include <string.h>
 
-#include "gateway/sources/bearer.h"
 #include "routes.h"
 #include "tfbell/base/hash.h"
 

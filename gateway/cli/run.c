@@ -9,8 +9,7 @@
 #include "gateway/drift/deliver.h"
 #include "gateway/drift/directory.h"
 #include "gateway/drift/naming.h"
-#include "gateway/run/ci.h"
-#include "gateway/run/judge.h"
+#include "gateway/run/run.h"
 #include "tfbell/gateway/child.h"
 #include "tfbell/gateway/clock.h"
 

@@ -1,5 +1,5 @@
-/* One function for each system. */
-#include "ci.h"
+/* Reads the job's id, link, actor and commit from the variables of each CI system. */
+#include "run.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Terragrunt puts its own words before Terraform's, so nothing is looked for by position. */
-#include "command_line.h"
+#include "run.h"
 
 #include <string.h>
 

@@ -1,12 +1,11 @@
 /* Only a successful apply resolves a failure. In a pull request nothing but an apply is told, since
  * a failed plan there is its author's to mend. */
-#include "judge.h"
+#include "run.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#include "ci.h"
 #include "gateway/drift/terraform.h"
 #include "tfbell/gateway/child.h"
 #include "tfbell/gateway/clock.h"
@@ -72,8 +71,7 @@ bool judge_command(struct arena *arena, const struct command_line *line,
                   ? "true"
                   : NULL);
     if (succeeded) {
-        /* `time` stays the start, so it does not resolve a job that failed on its lock meanwhile.
-         */
+        /* `time` stays the start, so as not to resolve a job that failed on the lock meanwhile. */
         judge_success(arena, applies, told, event);
     } else {
         bool canceled = was_canceled(ending, told);

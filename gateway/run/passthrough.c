@@ -1,6 +1,6 @@
 /* Terraform takes a second interrupt as an order to quit without saving its state, so each signal
  * must reach it exactly once. */
-#include "passthrough.h"
+#include "run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,8 +35,7 @@ struct passage {
     int to;
 };
 
-/* The command is over when it exits, not when its pipes close: a daemon of its own may hold them.
- */
+/* The command is over when it exits: a daemon that it started may keep its pipes open. */
 static void reap(struct passage *passage)
 {
     int status;

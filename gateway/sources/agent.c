@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bearer.h"
 #include "body.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
@@ -36,11 +35,11 @@ static const char *header_of(const struct http_request *request, const char *nam
 
 static bool is_recent(const char *timestamp, int64_t now, struct error *error)
 {
-    size_t digits = strspn(timestamp, "0123456789");
+    size_t digits = strspn(timestamp, DIGITS);
     if (timestamp[digits] || digits > 11)
         return error_set(error, "webhook-timestamp must be in seconds since 1970");
     int64_t age = now / SECOND - strtoll(timestamp, NULL, 10);
-    if (age > MAX_SKEW_SECONDS || age < -MAX_SKEW_SECONDS)
+    if (llabs(age) > MAX_SKEW_SECONDS)
         return error_set(error,
                          "webhook-timestamp is more than %d minutes %s; are both clocks right?",
                          MAX_SKEW_SECONDS / 60, age > 0 ? "old" : "in the future");
@@ -189,7 +188,7 @@ static enum source_result agent_parse(const struct source *source,
             source, body,
             "the body must be an object with a \"type\", such as {\"type\": \"run.failed\"}",
             error);
-    /* A Kubernetes event has a "type" too. */
+    /* A Kubernetes event has a "type" too, and must not pass for one of ours. */
     if (!json_get(body, "data") && body_is_foreign(source, body, error))
         return SOURCE_REFUSED;
     if (json_get(body, "timestamp") &&

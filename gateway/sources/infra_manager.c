@@ -4,7 +4,6 @@
  * Pub/Sub sends again for days whatever is refused, so a push that is of no use is only ignored. */
 #include <string.h>
 
-#include "bearer.h"
 #include "body.h"
 #include "oidc.h"
 #include "tfbell/base/hash.h"
@@ -12,25 +11,18 @@
 
 #define SERVICE "config.googleapis.com"
 
-struct infra_manager {
-    struct oidc_settings oidc;
-};
-
+/* The source's settings are the section itself. */
 static const struct option_spec options[] = {
-    {OPTION("oidc", SECTION, struct infra_manager, oidc), .section = oidc_options,
+    {.name = "oidc",
+     .type = OPTION_SECTION,
+     .section = oidc_options,
      .help = "Accepts pushes that carry an OIDC token of this service account."},
     {0},
 };
 
-static const struct oidc_settings *oidc_of(const struct source *source)
-{
-    const struct infra_manager *settings = source->settings;
-    return settings->oidc.audience ? &settings->oidc : NULL;
-}
-
 static bool uses_oidc(const struct source *source)
 {
-    return oidc_of(source) != NULL;
+    return ((const struct oidc_settings *)source->settings)->audience != NULL;
 }
 
 static bool infra_authenticate(const struct source *source, const struct http_request *request,
@@ -53,13 +45,7 @@ static bool infra_name_key(const struct source *source, const struct http_reques
 {
     const char *token = bearer_token(request);
     return token && uses_oidc(source) &&
-           oidc_check_claims(request->arena, oidc_of(source), token, now, key, error);
-}
-
-static bool infra_is_signed_by(const struct http_request *request, const cJSON *key,
-                               struct error *error)
-{
-    return oidc_is_signed_by(request->arena, bearer_token(request), key, error);
+           oidc_check_claims(request->arena, source->settings, token, now, key, error);
 }
 
 /* One part of a name such as projects/P/locations/L/deployments/D, or NULL. */
@@ -200,10 +186,10 @@ static enum source_result infra_parse(const struct source *source,
 const struct source_type source_infra_manager = {
     .name = "infra_manager",
     .options = options,
-    .settings_size = sizeof(struct infra_manager),
+    .settings_size = sizeof(struct oidc_settings),
     .needs_no_secret = uses_oidc,
     .authenticate = infra_authenticate,
     .name_key = infra_name_key,
-    .is_signed_by = infra_is_signed_by,
+    .is_signed_by = oidc_is_signed_by,
     .parse = infra_parse,
 };

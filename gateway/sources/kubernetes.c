@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "bearer.h"
 #include "body.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
@@ -86,7 +85,8 @@ static bool read_batch(struct event_batch *batch, const struct http_request *req
     return true;
 }
 
-/* When it last happened. Older emitters fill the timestamps, newer ones eventTime and series. */
+/* When the Event last happened. Older emitters fill the timestamps, newer ones eventTime and
+ * series. */
 static int64_t time_of(const cJSON *record)
 {
     const char *candidates[] = {

@@ -137,15 +137,15 @@ static bool verify(struct arena *arena, const char *token, EVP_PKEY *key)
     return good;
 }
 
-bool oidc_is_signed_by(struct arena *arena, const char *token, const cJSON *key,
-                       struct error *error)
+bool oidc_is_signed_by(const struct http_request *request, const cJSON *key, struct error *error)
 {
-    EVP_PKEY *imported = import_key(arena, key);
+    EVP_PKEY *imported = import_key(request->arena, key);
     bool good;
     if (!imported || EVP_PKEY_get_bits(imported) < MIN_KEY_BITS)
         good = error_set(error, "the token's key is no RSA key of %d bits or more", MIN_KEY_BITS);
     else
-        good = verify(arena, token, imported) || error_set(error, "the token's signature is wrong");
+        good = verify(request->arena, bearer_token(request), imported) ||
+               error_set(error, "the token's signature is wrong");
     EVP_PKEY_free(imported);
     /* An error left in this thread's queue would be blamed on the next TLS connection. */
     ERR_clear_error();

@@ -16,6 +16,5 @@ extern const struct option_spec oidc_options[];
  * have signed it. Until oidc_is_signed_by agrees, that proves nothing. */
 bool oidc_check_claims(struct arena *arena, const struct oidc_settings *settings, const char *token,
                        int64_t now, struct key_name *key, struct error *error);
-/* `key` is a JSON Web Key. */
-bool oidc_is_signed_by(struct arena *arena, const char *token, const cJSON *key,
-                       struct error *error);
+/* A source's `is_signed_by`: whether that JSON Web Key signed the request's bearer token. */
+bool oidc_is_signed_by(const struct http_request *request, const cJSON *key, struct error *error);

@@ -9,8 +9,8 @@
 #include "body.h"
 #include "tfbell/base/hash.h"
 #include "tfbell/base/timestamp.h"
+#include "tfbell/gateway/tfc_api.h"
 #include "tfbell/gateway/tfc_event.h"
-#include "tfc_settings.h"
 
 #define ASCII_CASE_BIT 0x20
 #define SIGNATURE_DIGITS 128
@@ -59,7 +59,7 @@ static bool is_key(const char *key, const char *name)
     return !*key;
 }
 
-/* `name` starts with a small letter, which rules most keys out at a glance. */
+/* `name` must start with a small letter. Comparing that letter first saves most calls of is_key. */
 static const cJSON *member_of(const cJSON *object, const char *name)
 {
     const cJSON *at;
@@ -78,7 +78,7 @@ static const char *text_of(const cJSON *object, const char *name)
 static int64_t count_of(const cJSON *object, const char *name)
 {
     const char *text = json_string(object, name);
-    size_t digits = text ? strspn(text, "0123456789") : 0;
+    size_t digits = text ? strspn(text, DIGITS) : 0;
     if (text && !text[digits] && digits <= MAX_COUNT_DIGITS)
         return strtoll(text, NULL, 10);
     return json_int(object, name, COUNT_UNKNOWN);
@@ -93,12 +93,10 @@ static int64_t time_of(const char *text)
 /* One body being read. */
 struct body_reading {
     struct arena *arena;
-    const char *source;
-    bool is_enriched;
+    const struct source *source;
     int64_t now;
     const cJSON *body;
     const cJSON *details;
-    const char *workspace_id;
     const char *digest;     /* of the content, once it was needed */
     struct tf_event common; /* what all its notifications share */
 };
@@ -132,9 +130,9 @@ static void read_common(struct body_reading *reading)
         text_or(fact(reading, "run_url"),
                 tfc_workspace_url(reading->arena, fact(reading, "notification_configuration_url"),
                                   common->organization, common->workspace));
-    common->workspace_id = reading->workspace_id = fact(reading, "workspace_id");
+    common->workspace_id = fact(reading, "workspace_id");
     /* Cuts the fields to size once, however many notifications will copy them. */
-    tf_event_admit(reading->arena, common, reading->source, "", reading->now);
+    tf_event_admit(reading->arena, common, reading->source->name, "", reading->now);
     common->time = 0; /* each notification has its own, or none */
 }
 
@@ -197,8 +195,8 @@ static const char *read_destroy_result(struct body_reading *reading, struct tf_e
 static const char *read_deletion(struct body_reading *reading, struct tf_event *event)
 {
     (void)event;
-    return reading->workspace_id ? tfc_deletion_identity(reading->arena, reading->workspace_id)
-                                 : NULL;
+    const char *id = fact(reading, "workspace_id");
+    return id ? tfc_deletion_identity(reading->arena, id) : NULL;
 }
 
 static const char *read_change_request(struct body_reading *reading, struct tf_event *event)
@@ -285,14 +283,13 @@ static struct tf_event read_entry(struct body_reading *reading, const cJSON *ent
     const char *identity = topic          ? topic->read(reading, &event)
                            : event.run_id ? tfc_run_identity(reading->arena, &event)
                                           : NULL;
-    /* If enrichment finds that the run does not wait yet, a later wait must be no duplicate of
-     * this. */
-    if (identity && reading->is_enriched && tfc_run_may_not_wait(&event))
+    /* The run may turn out not to wait yet, and its real wait must then be no duplicate. */
+    if (identity && tfc_settings_of(reading->source) && tfc_run_may_not_wait(&event))
         identity = arena_printf(reading->arena, "%s %s", identity, event.trigger);
     event.anonymous = !identity;
     if (event.anonymous)
         identity = identity_by_content(reading, entry);
-    tf_event_admit(reading->arena, &event, reading->source, identity, reading->now);
+    tf_event_admit(reading->arena, &event, reading->source->name, identity, reading->now);
     return event;
 }
 
@@ -335,8 +332,7 @@ static enum source_result tfc_parse(const struct source *source, const struct ht
         return SOURCE_REFUSED;
 
     struct body_reading reading = {.arena = request->arena,
-                                   .source = source->name,
-                                   .is_enriched = tfc_settings_of(source) != NULL,
+                                   .source = source,
                                    .now = now,
                                    .body = body,
                                    .details = member_of(body, "details")};

@@ -1,5 +1,5 @@
 /* Reads the `api` section of source type `tfc`. */
-#include "tfc_settings.h"
+#include "tfbell/gateway/tfc_api.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -74,11 +74,9 @@ static bool read_mask(struct option_reader *reader, const struct node *node, voi
 {
     struct tfc_mask *mask = ARENA_NEW(reader->arena, struct tfc_mask);
     *(const struct tfc_mask **)field = mask;
-    if (node->type != NODE_LIST)
-        return add_pattern(reader, node, mask);
     bool good = true;
-    for (size_t i = 0; i < node->count; i++)
-        good &= add_pattern(reader, node->values[i], mask);
+    for (size_t i = 0; i < node_length(node); i++)
+        good &= add_pattern(reader, node_item(node, i), mask);
     return good;
 }
 

@@ -20,6 +20,10 @@ struct tfc_settings {
     const struct tfc_mask *mask; /* NULL if there is none */
 };
 
+extern const struct option_spec tfc_options[];
+void tfc_settings_validate(struct option_reader *reader, const struct node *map,
+                           struct source *source);
+
 /* NULL unless the source is of type tfc and has an `api`. */
 const struct tfc_settings *tfc_settings_of(const struct source *source);
 
