@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "routes.h"
-#include "tfbell/gateway/dead_letter.h"
 
 struct dead_letter {
     struct call *call;

@@ -116,9 +116,9 @@ static void share_rate(struct arena *arena, struct destination *destination)
 {
     const struct destination_type *type = destination->type;
     int64_t usual_us;
-    if (!type->account || !parse_rate(arena, type->rate, &usual_us))
+    if (!destination->account || !parse_rate(arena, type->rate, &usual_us))
         return;
-    destination->shared.account = HASH_OF(type->name, type->account(arena, destination));
+    destination->shared.account = HASH_OF(type->name, destination->account);
     destination->shared.interval_us = MIN(usual_us, destination->interval_us);
 }
 
@@ -204,17 +204,16 @@ static const struct target *add_destination(struct destination_map *map, size_t 
     const struct node *fallback = node_get(entry, "fallback");
     *ARRAY_ADD(reader->arena, &map->fallbacks) =
         fallback ? config_position(fallback, "to") : entry->at;
-    ruleset_add_target(
-        reader->arena, ruleset,
-        (struct target){
-            .name = name,
-            .pages = type && type->pages,
-            .shows_answers = type && type->shows_answers,
-            .pings_by_id = type && type->pings_by_id && type->pings_by_id(destination),
-            .resolved = destination->resolved,
-            .team = team ? team->name : NULL,
-            .is_private = map->owner != NULL,
-        });
+    ruleset_add_target(reader->arena, ruleset,
+                       (struct target){
+                           .name = name,
+                           .pages = type && type->pages,
+                           .shows_answers = type && type->shows_answers,
+                           .pings_by_id = destination->pings_by_id,
+                           .resolved = destination->resolved,
+                           .team = team ? team->name : NULL,
+                           .is_private = map->owner != NULL,
+                       });
     return ruleset_target(ruleset, name);
 }
 

@@ -14,15 +14,13 @@ const struct option_spec config_source_options[] = {
 static void check_authentication(struct option_reader *reader, const struct node *entry,
                                  const struct source *source, bool listens)
 {
-    const struct source_type *type = source->type;
-    if (!listens && type->polls && type->polls(source))
+    if (!listens && source->polls)
         return;
     if (source->insecure && source->secrets.count > 0)
         diagnose_warning(reader->diagnostics, config_position(entry, "insecure"),
                          "\"insecure\" has no effect: source \"%s\" has a \"secret\"",
                          source->name);
-    if (!source->insecure && source->secrets.count == 0 &&
-        !(type->needs_no_secret && type->needs_no_secret(source)))
+    if (!source->insecure && source->secrets.count == 0 && !source->needs_no_secret)
         diagnose(reader->diagnostics, entry->at,
                  "source \"%s\" needs a \"secret\", or \"insecure: true\" to accept anyone",
                  source->name);
@@ -33,8 +31,9 @@ static bool read_source(struct option_reader *reader, const struct node *entry,
 {
     const struct source_type *type = source->type;
     source->settings = arena_alloc(reader->arena, type->settings_size);
-    struct option_group groups[] = {{config_source_options, source, false},
-                                    {type->options, source->settings, false}};
+    struct option_group groups[] = {
+        {config_source_options, source, false},
+        {type->options, type->settings_size ? source->settings : source, false}};
     if (!options_read_groups(reader, entry, groups, COUNT_OF(groups)))
         return false;
     if (type->validate)
@@ -63,15 +62,13 @@ void config_read_sources(struct option_reader *reader, const struct node *map,
         source->type = source_types[index];
         if (!read_source(reader, map->values[i], source, config->listen != NULL))
             continue;
-        if (source->type->polls && source->type->polls(source))
+        if (source->polls)
             strings_add(reader->arena, &config->ruleset.polled_sources, source->name);
-        const struct strings *reasons =
-            source->type->resolved_by ? source->type->resolved_by(source) : NULL;
-        for (size_t j = 0; reasons && j < reasons->count; j++)
+        for (size_t j = 0; j < source->resolved_by.count; j++)
             *ARRAY_ADD(reader->arena, &config->ruleset.resolving_reasons) =
-                (struct pair){source->name, reasons->items[j]};
-        if (source->type->stale_after && source->type->stale_after(source))
+                (struct pair){source->name, source->resolved_by.items[j]};
+        if (source->stale_after)
             *ARRAY_ADD(reader->arena, &config->ruleset.stale_limits) =
-                (struct stale_limit){source->name, source->type->stale_after(source)};
+                (struct stale_limit){source->name, source->stale_after};
     }
 }

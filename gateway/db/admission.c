@@ -7,7 +7,7 @@
 bool admission_defers(const struct config *config, const struct tf_event *event)
 {
     const struct source *source = event->source ? config_source(config, event->source) : NULL;
-    return source && source->type->enriches && source->type->enriches(source);
+    return source && source->enriches;
 }
 
 static void queue(struct arena *arena, struct store_commit *commit, const struct tf_event *event,

@@ -69,19 +69,8 @@ static void validate(struct option_reader *reader, const struct node *map,
                 reader->diagnostics, keys->at,
                 "\"routing_key\" has 20 characters, as a REST API key does; the Events "
                 "API needs a service's integration key, which has 32");
-}
-
-static const char *account(struct arena *arena, const struct destination *destination)
-{
-    (void)arena;
-    const struct pagerduty_settings *settings = destination->settings;
-    return settings->keys.count ? settings->keys.items[0] : NULL;
-}
-
-static bool remembers(const struct destination *destination)
-{
-    (void)destination;
-    return true;
+    destination->account = settings->keys.count ? settings->keys.items[0] : NULL;
+    destination->remembers = true;
 }
 
 /* Whether the action is on an alert that is open already, and goes to each key that may hold it. */
@@ -342,8 +331,6 @@ const struct destination_type destination_pagerduty = {
     .collapse = "off",
     .timeout = "15s",
     .validate = validate,
-    .remembers = remembers,
-    .account = account,
     .render = render,
     .judge = judge,
 };

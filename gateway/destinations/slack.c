@@ -107,27 +107,14 @@ static void validate(struct option_reader *reader, const struct node *map,
                          "\"token\" is a rotating one, which expires in 12 hours, and tfbell does "
                          "not renew it; use an app without token rotation");
     validate_buttons(faults, map, settings);
-}
 
-/* Slack counts posts by channel, and a webhook stands for one. */
-static const char *account(struct arena *arena, const struct destination *destination)
-{
-    const struct slack_settings *settings = destination->settings;
-    const char *channel = text_or(settings->bot.channel, "");
-    if (!settings->bot.token)
-        return settings->url;
-    return arena_printf(arena, "%s %s", settings->bot.token, channel + (*channel == '#'));
-}
-
-static const char *edit_account(const struct destination *destination)
-{
-    const struct slack_settings *settings = destination->settings;
-    return settings->bot.token;
-}
-
-static bool is_bot(const struct destination *destination)
-{
-    return edit_account(destination) != NULL;
+    /* Slack counts posts by channel, and a webhook stands for one. */
+    const char *bot = settings->bot.token, *name = text_or(settings->bot.channel, "");
+    destination->account =
+        bot ? arena_printf(reader->arena, "%s %s", bot, name + (*name == '#')) : settings->url;
+    destination->edit_account = bot;
+    destination->remembers = bot != NULL;
+    destination->pings_by_id = settings->flavor == FLAVOR_SLACK;
 }
 
 struct slack_app slack_app_of(const struct destination *destination)
@@ -136,12 +123,6 @@ struct slack_app slack_app_of(const struct destination *destination)
     if (destination->type->options != options)
         return (struct slack_app){0};
     return (struct slack_app){settings->bot.app_token, settings->bot.api_url, settings->may_act};
-}
-
-static bool pings_by_id(const struct destination *destination)
-{
-    const struct slack_settings *settings = destination->settings;
-    return settings->flavor == FLAVOR_SLACK;
 }
 
 static enum slack_layout layout_of(const struct attempt *attempt)
@@ -155,7 +136,7 @@ static enum slack_layout layout_of(const struct attempt *attempt)
 static struct outbound render(struct attempt *attempt)
 {
     const struct slack_settings *settings = attempt->destination->settings;
-    if (is_bot(attempt->destination))
+    if (settings->bot.token)
         return slack_bot_render(attempt, &settings->bot);
 
     struct buffer body = {0};
@@ -195,7 +176,7 @@ static struct outcome judge_strange_200(struct attempt *attempt, const char *bod
 static struct outcome judge(struct attempt *attempt, union inbound inbound)
 {
     const struct slack_settings *settings = attempt->destination->settings;
-    if (is_bot(attempt->destination))
+    if (settings->bot.token)
         return slack_bot_judge(attempt, &settings->bot, inbound);
 
     if (inbound.http->status == 400 && layout_of(attempt) == SLACK_BLOCKS &&
@@ -218,10 +199,6 @@ const struct destination_type destination_slack = {
     .collapse = "10",
     .timeout = "15s",
     .validate = validate,
-    .pings_by_id = pings_by_id,
-    .remembers = is_bot,
-    .account = account,
-    .edit_account = edit_account,
     .render = render,
     .judge = judge,
 };

@@ -160,11 +160,12 @@ static struct outbound render(struct attempt *attempt)
     return request_json(attempt->arena, settings->url, &body);
 }
 
-static const char *account(struct arena *arena, const struct destination *destination)
+static void validate(struct option_reader *reader, const struct node *map,
+                     struct destination *destination)
 {
-    (void)arena;
+    (void)reader, (void)map;
     const struct teams_settings *settings = destination->settings;
-    return text_or(settings->connection, settings->url);
+    destination->account = text_or(settings->connection, settings->url);
 }
 
 const struct destination_type destination_teams = {
@@ -177,7 +178,7 @@ const struct destination_type destination_teams = {
     .concurrency = "1",
     .collapse = "10",
     .timeout = "30s",
-    .account = account,
+    .validate = validate,
     .render = render,
     .judge = outcome_of_http,
 };

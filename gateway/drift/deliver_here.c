@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "tfbell/gateway/clock.h"
-#include "tfbell/gateway/dead_letter.h"
 #include "tfbell/gateway/pipeline.h"
 
 #define LOOK_INTERVAL 25

@@ -1,8 +1,7 @@
-/* Discarding and retrying, as a commit. */
-#include "tfbell/gateway/dead_letter.h"
-
+/* The end of a dead delivery: it is discarded, or queued anew. */
 #include <string.h>
 
+#include "tfbell/gateway/pipeline.h"
 #include "tfbell/rules/history.h"
 
 const char *dead_letter_prepare(struct arena *arena, struct ledger *ledger,

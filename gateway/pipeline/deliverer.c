@@ -115,7 +115,7 @@ static void list_reads(struct delivery_task *task)
         task->recheck_key = decide_recheck_key(arena, delivery->notices);
         strings_add(arena, &task->reads, task->recheck_key);
     }
-    if (!destination->type->remembers || !destination->type->remembers(destination))
+    if (!destination->remembers)
         return;
     /* The lease holds the lane, so nobody else reads or writes this memo meanwhile. */
     delivery->memo_key = arena_printf(arena, "memo/%s/%s", destination->name,

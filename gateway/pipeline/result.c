@@ -216,8 +216,7 @@ static void record_memo(struct result *result)
 
 const char *result_edit_queue(struct arena *arena, const struct destination *destination)
 {
-    const struct destination_type *type = destination->type;
-    const char *account = type->edit_account ? type->edit_account(destination) : NULL;
+    const char *account = destination->edit_account;
     return account ? arena_printf(arena, QUEUE_OF_EDITS "%s", HASH_OF(account).text) : NULL;
 }
 

@@ -156,9 +156,7 @@ static void on_key(const cJSON *key, const char *trouble, void *context)
 /* `insecure` excuses a source from having credentials, not from those that it has. */
 static bool is_open_to_all(const struct source *source)
 {
-    const struct source_type *type = source->type;
-    return source->insecure && source->secrets.count == 0 &&
-           !(type->needs_no_secret && type->needs_no_secret(source));
+    return source->insecure && source->secrets.count == 0 && !source->needs_no_secret;
 }
 
 static void authenticate(struct hook *hook)

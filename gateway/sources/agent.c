@@ -12,21 +12,12 @@
 #define MAX_SKEW_SECONDS 300 /* as in Standard Webhooks' reference libraries */
 #define MAX_DIGEST_EVENTS 10000
 
-struct agent_settings {
-    int64_t stale_after;
-};
-
 static const struct option_spec options[] = {
-    {OPTION("stale_after", DURATION, struct agent_settings, stale_after), .preset = "off",
-     .min = SECOND, .flags = OPTION_MAY_BE_OFF,
+    {OPTION("stale_after", DURATION, struct source, stale_after), .preset = "off", .min = SECOND,
+     .flags = OPTION_MAY_BE_OFF,
      .help = "How long a workspace that has had a drift check may go without the next."},
     {0},
 };
-
-static int64_t agent_stale_after(const struct source *source)
-{
-    return ((const struct agent_settings *)source->settings)->stale_after;
-}
 
 static const char *header_of(const struct http_request *request, const char *name)
 {
@@ -212,8 +203,6 @@ const struct source_type source_agent = {
     .name = "agent",
     .speaker = SPEAKER_USER,
     .options = options,
-    .settings_size = sizeof(struct agent_settings),
-    .stale_after = agent_stale_after,
     .authenticate = agent_authenticate,
     .parse = agent_parse,
 };

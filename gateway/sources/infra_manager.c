@@ -20,9 +20,10 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static bool uses_oidc(const struct source *source)
+static void validate(struct option_reader *reader, const struct node *map, struct source *source)
 {
-    return ((const struct oidc_settings *)source->settings)->audience != NULL;
+    (void)reader, (void)map;
+    source->needs_no_secret = ((const struct oidc_settings *)source->settings)->audience != NULL;
 }
 
 static bool infra_authenticate(const struct source *source, const struct http_request *request,
@@ -43,9 +44,10 @@ static bool infra_authenticate(const struct source *source, const struct http_re
 static bool infra_name_key(const struct source *source, const struct http_request *request,
                            int64_t now, struct key_name *key, struct error *error)
 {
+    const struct oidc_settings *settings = source->settings;
     const char *token = bearer_token(request);
-    return token && uses_oidc(source) &&
-           oidc_check_claims(request->arena, source->settings, token, now, key, error);
+    return token && settings->audience &&
+           oidc_check_claims(request->arena, settings, token, now, key, error);
 }
 
 /* One part of a name such as projects/P/locations/L/deployments/D, or NULL. */
@@ -187,7 +189,7 @@ const struct source_type source_infra_manager = {
     .name = "infra_manager",
     .options = options,
     .settings_size = sizeof(struct oidc_settings),
-    .needs_no_secret = uses_oidc,
+    .validate = validate,
     .authenticate = infra_authenticate,
     .name_key = infra_name_key,
     .is_signed_by = oidc_is_signed_by,

@@ -14,20 +14,11 @@ struct event_batch {
     ARRAY(const cJSON *) records; /* NULL for a line that is not JSON */
 };
 
-struct kubernetes_settings {
-    struct strings resolved_by;
-};
-
 static const struct option_spec options[] = {
-    {OPTION("resolved_by", STRINGS, struct kubernetes_settings, resolved_by),
+    {OPTION("resolved_by", STRINGS, struct source, resolved_by),
      .help = "More reasons of Normal Events that resolve their object's problem."},
     {0},
 };
-
-static const struct strings *resolved_by(const struct source *source)
-{
-    return &((const struct kubernetes_settings *)source->settings)->resolved_by;
-}
 
 /* A watch wraps each Event. Its DELETED only says that an Event has expired, an hour later. */
 static void add_record(struct event_batch *batch, const cJSON *record)
@@ -222,8 +213,6 @@ static enum source_result kubernetes_parse(const struct source *source,
 const struct source_type source_kubernetes = {
     .name = "kubernetes",
     .options = options,
-    .settings_size = sizeof(struct kubernetes_settings),
-    .resolved_by = resolved_by,
     .authenticate = bearer_authenticate,
     .parse = kubernetes_parse,
 };

@@ -345,25 +345,12 @@ static enum source_result tfc_parse(const struct source *source, const struct ht
     return SOURCE_ACCEPTED;
 }
 
-static bool tfc_polls(const struct source *source)
-{
-    const struct tfc_settings *settings = tfc_settings_of(source);
-    return settings && settings->poll > 0;
-}
-
-static bool tfc_enriches(const struct source *source)
-{
-    return tfc_settings_of(source) != NULL;
-}
-
 const struct source_type source_tfc = {
     .name = "tfc",
     .speaker = SPEAKER_TFC,
     .options = tfc_options,
     .settings_size = sizeof(struct tfc_settings),
     .validate = tfc_settings_validate,
-    .polls = tfc_polls,
-    .enriches = tfc_enriches,
     .authenticate = tfc_authenticate,
     .parse = tfc_parse,
 };

@@ -48,14 +48,10 @@ static const struct meaning passing_statuses[] = {
     {NULL, KIND_OTHER},
 };
 
-static bool means(const struct meaning *row, const char *word)
-{
-    return word && strcasecmp(row->word, word) == 0;
-}
-
 static enum kind look_up(const struct meaning *row, const char *word, const char *other_word)
 {
-    while (row->word && !means(row, word) && !means(row, other_word))
+    const char *const words[] = {text_or(word, ""), text_or(other_word, ""), NULL};
+    while (row->word && text_index(row->word, words) < 0)
         row++;
     return row->kind;
 }

@@ -186,6 +186,8 @@ void tfc_settings_validate(struct option_reader *reader, const struct node *map,
     struct tfc_settings *settings = source->settings;
     if (!settings->token)
         return;
+    source->enriches = true;
+    source->polls = settings->poll > 0;
     const struct node *api = node_get(map, "api");
     settings->url = server_of(reader->arena, settings->url);
     if (has_credentials(settings->url))

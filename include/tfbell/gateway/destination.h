@@ -33,6 +33,12 @@ struct destination {
         int64_t after;
     } fallback;
     void *settings; /* the type's own */
+
+    /* The type's `validate` sets those that apply. The accounts are secret, and only hashed. */
+    bool remembers;           /* attempts need a memo */
+    bool pings_by_id;         /* and cannot by name */
+    const char *account;      /* what the vendor counts the default rate by, such as a key */
+    const char *edit_account; /* what it counts edits by; NULL if the destination makes none */
 };
 
 /* One request on behalf of a notice. Most notices need one; for more, see VERDICT_MORE. */
@@ -44,7 +50,7 @@ struct attempt {
 
     /* JSON objects that the type may change, stored with the verdict. Both start empty. */
     cJSON *progress; /* of this notice: what is done so far */
-    cJSON *memo;     /* of this destination and workspace, if the type `remembers`: threads, say.
+    cJSON *memo;     /* of this destination and workspace, if it `remembers`: threads, say.
                         The type keeps it small; it is forgotten after a year unchanged. */
 
     /* Edits that are left for later: the message's name, and the `progress`, as JSON, with which
@@ -100,16 +106,9 @@ struct destination_type {
     const char *rate, *concurrency, *collapse, *timeout;
     int64_t burst; /* goes with the default rate, and with no other */
 
-    /* Optional: checks what the table cannot, once the options are read. */
+    /* Optional, once the options are read: checks what the table cannot, and fills in the last
+     * fields of the destination. */
     void (*validate)(struct option_reader *, const struct node *map, struct destination *);
-    /* Optional: whether it pings by id, and cannot by name. */
-    bool (*pings_by_id)(const struct destination *);
-    /* Optional: whether attempts need a memo. */
-    bool (*remembers)(const struct destination *);
-    /* Optional: what the vendor counts the default rate by, such as a key. It is only hashed. */
-    const char *(*account)(struct arena *, const struct destination *);
-    /* Optional: what the vendor counts edits by, or NULL if this destination makes none. */
-    const char *(*edit_account)(const struct destination *);
 
     struct outbound (*render)(struct attempt *);
     struct outcome (*judge)(struct attempt *, union inbound); /* not called for stdout */

@@ -29,3 +29,9 @@ void pipeline_drain(struct pipeline *pipeline);
 void pipeline_stop(struct pipeline *pipeline);
 bool pipeline_is_busy(const struct pipeline *pipeline);
 void pipeline_close(struct pipeline *pipeline);
+
+/* Adds a dead item's discard to `commit`, from `arena`, and with `retry` a push of its notice.
+ * Gives why it is only discarded in spite of `retry`, or NULL. */
+const char *dead_letter_prepare(struct arena *arena, struct ledger *ledger,
+                                const struct store_item *item, bool retry,
+                                struct store_commit *commit);

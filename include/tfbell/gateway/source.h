@@ -14,6 +14,13 @@ struct source {
     struct strings secrets;
     bool insecure;
     void *settings; /* the type's own */
+
+    /* The type's options or its `validate` set those that apply. */
+    bool needs_no_secret; /* it authenticates by other means than `secret` */
+    bool polls;           /* and so can tell when drift has cleared */
+    bool enriches;        /* its events wait in QUEUE_ENRICH for facts before they are decided */
+    int64_t stale_after;  /* how long a workspace may go without a drift check; 0 is for ever */
+    struct strings resolved_by; /* more reasons by which a cluster.normal resolves a problem */
 };
 
 enum source_result {
@@ -31,21 +38,12 @@ struct key_name {
 struct source_type {
     const char *name;
     const struct option_spec *options; /* besides `type`, `secret` and `insecure`; may be NULL */
-    size_t settings_size;
-    enum speaker speaker; /* SPEAKER_VENDOR if left out */
+    size_t settings_size;              /* 0 if the options are fields of struct source */
+    enum speaker speaker;              /* SPEAKER_VENDOR if left out */
 
-    /* Optional: checks what the table cannot, once the options are read. */
+    /* Optional, once the options are read: checks what the table cannot, and fills in the last
+     * fields of the source. */
     void (*validate)(struct option_reader *, const struct node *map, struct source *);
-    /* Optional: whether it is set up to authenticate by other means than `secret`. */
-    bool (*needs_no_secret)(const struct source *);
-    /* Optional: whether it polls, and so can tell when drift has cleared. */
-    bool (*polls)(const struct source *);
-    /* Optional: more reasons by which its cluster.normal events resolve a problem. */
-    const struct strings *(*resolved_by)(const struct source *);
-    /* Optional: how long a workspace may go without a drift check; 0 is for ever. */
-    int64_t (*stale_after)(const struct source *);
-    /* Optional: whether its events wait in QUEUE_ENRICH for facts before they are decided. */
-    bool (*enriches)(const struct source *);
 
     /* Whether the request is from the sender, judged without parsing the body. */
     bool (*authenticate)(const struct source *, const struct http_request *, int64_t now,
