@@ -3,12 +3,12 @@
 
 #define PAGE 100
 
-static void read_page(struct backlog *backlog, int64_t after);
+static void read_page(struct backlog_pass *backlog, int64_t after);
 
 static void check_page(struct ledger *ledger, struct store_commit *commit, void *context)
 {
     (void)commit;
-    const struct backlog *backlog = context;
+    const struct backlog_pass *backlog = context;
     for (size_t i = 0; i < backlog->page.count; i++)
         decide_held_up(ledger, backlog->destination, backlog->page.items[i].name,
                        backlog->page.items[i].value);
@@ -16,7 +16,7 @@ static void check_page(struct ledger *ledger, struct store_commit *commit, void 
 
 static void end_page(const struct store_reply *reply, void *context)
 {
-    struct backlog *backlog = context;
+    struct backlog_pass *backlog = context;
     arena_free(backlog->arena);
     backlog->arena = NULL;
     if (reply->status == STORE_OK && backlog->last_id)
@@ -27,7 +27,7 @@ static void end_page(const struct store_reply *reply, void *context)
 
 static void on_page(const struct store_reply *reply, void *context)
 {
-    struct backlog *backlog = context;
+    struct backlog_pass *backlog = context;
     struct arena *arena = backlog->arena;
     backlog->page = (struct pairs){0};
     backlog->last_id = reply->items.count == PAGE ? reply->items.items[PAGE - 1].id : 0;
@@ -45,7 +45,7 @@ static void on_page(const struct store_reply *reply, void *context)
         end_page(reply, backlog);
 }
 
-static void read_page(struct backlog *backlog, int64_t after)
+static void read_page(struct backlog_pass *backlog, int64_t after)
 {
     if (backlog->db->closing)
         return;
@@ -55,7 +55,7 @@ static void read_page(struct backlog *backlog, int64_t after)
     store_browse(backlog->db->store, queue, false, after, PAGE, on_page, backlog);
 }
 
-void backlog_check(struct backlog *backlog)
+void backlog_check(struct backlog_pass *backlog)
 {
     backlog->again = backlog->arena != NULL;
     if (!backlog->again)

@@ -5,7 +5,7 @@
 #include "tfbell/gateway/db.h"
 
 /* One for each destination and db, which it must outlive. The caller sets the first two. */
-struct backlog {
+struct backlog_pass {
     struct db *db;
     const char *destination;
 
@@ -16,4 +16,4 @@ struct backlog {
 };
 
 /* Call it once a new refusal is stored. If the store fails, `fallback.after` still holds. */
-void backlog_check(struct backlog *backlog);
+void backlog_check(struct backlog_pass *backlog);

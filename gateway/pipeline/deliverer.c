@@ -18,7 +18,7 @@ struct deliverer {
     struct consumer *consumer;
     char *name;
     struct health health;
-    struct backlog backlog;
+    struct backlog_pass backlog;
 };
 
 /* A delivery on its way, in its job's arena. */
@@ -199,7 +199,8 @@ static void add_deliverer(struct deliverers *deliverers, const char *name)
 {
     struct deliverer *deliverer = xmalloc(sizeof *deliverer);
     *deliverer = (struct deliverer){.all = deliverers, .name = xstrdup(name)};
-    deliverer->backlog = (struct backlog){.db = deliverers->db, .destination = deliverer->name};
+    deliverer->backlog =
+        (struct backlog_pass){.db = deliverers->db, .destination = deliverer->name};
     struct buffer queue = {0};
     buffer_printf(&queue, QUEUE_OF_DESTINATION "%s", name);
     deliverer->consumer = db_consume(deliverers->db, queue.data, deliver, deliverer);

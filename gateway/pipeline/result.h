@@ -8,7 +8,7 @@
 /* One job of a destination's queue, as it was attempted. It lives in the job's arena. */
 struct delivery {
     struct job *job;
-    struct backlog *backlog;
+    struct backlog_pass *backlog;
     struct notice *notices; /* one for each of the job's items */
     struct attempt attempt;
     const char *memo_key; /* NULL if the destination remembers nothing */
