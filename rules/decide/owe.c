@@ -286,6 +286,9 @@ struct debts owe_event(struct ledger *ledger, const struct effect *effect,
 void owe_forget_closed(struct ledger *ledger, const struct subject *subject,
                        struct problem *problem, struct obligations *ended)
 {
+    /* A resolve by hand under the workspace's other name leaves this problem open as a whole. */
+    if (track_is_over(subject, &problem->event))
+        return;
     size_t kept = 0;
     for (size_t i = 0; i < problem->owed.count; i++) {
         struct obligation *obligation = problem->owed.items[i];

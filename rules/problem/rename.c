@@ -16,21 +16,11 @@ static bool is_same_workspace(const struct subject *subject, const char *id)
     return !subject->workspace_id || text_equal(subject->workspace_id, id);
 }
 
-static bool has_older_problem(const struct subject *subject, enum problem_type type, int64_t time)
-{
-    for (size_t i = 0; i < subject->problems.count; i++)
-        if (subject->problems.items[i].type == type && subject->problems.items[i].event.time < time)
-            return true;
-    return false;
-}
-
-/* An event under one name may arrive after its end came under the other. An end that left this
- * name's problem open, as a resolve by hand does, must not resolve that problem's alerts either. */
+/* An event under one name may arrive after its end came under the other. */
 static void share_ends(struct subject *subject, const struct subject *former)
 {
     for (enum problem_type type = 0; type < PROBLEM_TYPES; type++)
-        if (subject->closed[type] < former->closed[type] &&
-            !has_older_problem(subject, type, former->closed[type]))
+        if (subject->closed[type] < former->closed[type])
             subject->closed[type] = former->closed[type];
 }
 

@@ -325,6 +325,11 @@ static const struct sketch {
                POSTS(AT(8, 16), FAILED, .renamed = true),
                DOES(AT(9, 0), RESOLVE, .post = {FAILED, .renamed = true}),
                POSTS(AT(10, 8), APPLYING, .run = 9, OF(8, 2))}},
+    {"a failure from before a resolve by hand is late, though the former name's problem is open",
+     {{1, .to = BIT(CHAT), .once = true}},
+     .steps = {POSTS(AT(8, 4), FAILED), POSTS(AT(8, 28), FAILED, .renamed = true),
+               DOES(AT(8, 28), RESOLVE, .post = {FAILED, .renamed = true}),
+               POSTS(AT(10, 4), FAILED, OF(7, 58))}},
 };
 
 static struct rule_file file_of(const struct rule_plan rules[2])
