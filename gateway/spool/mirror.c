@@ -4,7 +4,8 @@
  *            Redis's clock, so a lower one means that it was emptied or rolled back.
  *   flush    what was noted to the copy. This follows the check, or a Redis that has lost data
  *            would overwrite the only memory of it.
- *   publish  a new token, with the keys that this replica has written.
+ *   publish  a new token, with the keys that this replica has written. The token must still be
+ *            as checked, or the new one would hide a loss that came in between.
  *   fetch    the records that other replicas have published, or a page of all of them. */
 #include "mirror.h"
 
@@ -57,6 +58,7 @@ struct mirror {
 
     char id[sizeof(struct hash_text)]; /* empty until it is read */
     int64_t token;                     /* 0 if this spool has never been a copy of Redis */
+    int64_t checked_token;             /* its version in Redis, at the latest check */
     bool is_lost, is_restoring, is_checked, must_publish;
     int64_t troubled; /* when Redis was last out of reach, by clock_elapsed; 0 if never */
 
@@ -307,6 +309,11 @@ static void save_identity(struct db *local, const char *value)
 static void on_published(const struct store_reply *reply, void *context)
 {
     struct mirror *mirror = context;
+    if (reply->status == STORE_CONFLICT) {
+        mirror->is_checked = false;
+        end_round(mirror, 0);
+        return;
+    }
     if (has_failed(mirror, reply))
         return;
     mirror->token = reply->version;
@@ -336,7 +343,10 @@ static void publish(struct mirror *mirror)
     forget_noted(mirror);
 
     mirror->commit = (struct store_commit){0};
-    store_commit_put(arena, &mirror->commit, mirror_token_key(mirror, arena), "{}", TOKEN_LIFETIME);
+    const char *token_key = mirror_token_key(mirror, arena);
+    *ARRAY_ADD(arena, &mirror->commit.guards) =
+        (struct store_guard){token_key, mirror->checked_token};
+    store_commit_put(arena, &mirror->commit, token_key, "{}", TOKEN_LIFETIME);
     store_commit_put(arena, &mirror->commit,
                      arena_printf(arena, CHANGED_PREFIX "%s/%" PRId64, mirror->id, mirror->token),
                      buffer_finish(&own_keys, arena), CHANGED_LIFETIME);
@@ -392,6 +402,7 @@ static void on_checked(const struct store_reply *reply, void *context)
     if (has_failed(mirror, reply))
         return;
     const struct store_record *token = &reply->records.items[0], *silences = token + 1;
+    mirror->checked_token = token->version;
     mirror->is_lost |= token->version < mirror->token;
     for (size_t i = 2; i < reply->records.count; i++) {
         const struct noted *noted = table_get(&mirror->noted_by_key, reply->records.items[i].key);

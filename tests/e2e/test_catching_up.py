@@ -8,6 +8,7 @@ import pytest
 
 from harness import PATIENCE, Reply, eventually, tfc
 from harness.admin import ADMIN, Admin
+from harness.redis import RedisRelay
 
 FAILED, APPLIED = "run.failed", "run.applied"
 
@@ -360,6 +361,26 @@ def test_lost_data_is_noticed_and_a_success_still_resolves(gateway, redis, pager
     post(second, "applied", "old", "new")
     settle(redis, first, second)
     assert not pagerduty.alerts and pagerduty.actions.count("trigger") == 4
+
+
+def test_a_loss_is_noticed_if_it_comes_just_before_the_gateway_renews_its_token(
+        gateway, own, redis, pagerduty):
+    losses = []
+
+    def empty_before_a_token(request):
+        if losses and re.search(rb"changed/\w+/", request):
+            losses.pop()(redis)
+
+    relay = own(RedisRelay(redis, empty_before_a_token))
+    [bell] = replicas(gateway, failures_to(pagerduty), relay, 1)
+    wait_for_copies(post(bell, "errored", "old"), bell)
+    eventually(lambda: "vreplica/" in str(redis.call("HKEYS", "tfbell:{store}:records")), "a token")
+    settle(redis, bell)
+
+    losses.append(empty)
+    post(bell, "applied", "other")
+    bell.wait_for_log("redis lost data")
+    eventually(lambda: open_problems(bell) == ["old"], "the open problem to be restored")
 
 
 def test_a_page_that_a_rollback_queues_again_wakes_nobody_if_it_is_over(gateway, redis, pagerduty):

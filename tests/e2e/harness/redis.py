@@ -1,9 +1,13 @@
 """A real redis-server that a test may kill, freeze, flush and restart."""
 
+import contextlib
 import dataclasses
+import select
 import signal
 import socket
+import socketserver
 import subprocess
+import threading
 
 from .waiting import PATIENCE, eventually
 from .web import Port, encode
@@ -111,6 +115,30 @@ class Redis:
     def close(self):
         self.kill()
         self._port.close()
+
+
+class RedisRelay(socketserver.ThreadingTCPServer):
+    """Stands before a Redis, and calls `before(bytes)` with whatever is about to reach it."""
+
+    daemon_threads = True
+
+    def __init__(self, redis, before):
+        super().__init__(("127.0.0.1", 0), None)
+        self.redis, self.before = redis, before
+        self.url = f"redis://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def finish_request(self, client, _):
+        with contextlib.suppress(ConnectionError), \
+                socket.create_connection(("127.0.0.1", self.redis.port)) as server:
+            while data := (sender := select.select([client, server], [], [])[0][0]).recv(65536):
+                if sender is client:
+                    self.before(data)
+                (server if sender is client else client).sendall(data)
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
 
 
 @dataclasses.dataclass
