@@ -26,10 +26,14 @@ end
 
 -- Spares `get` a command for each of these fields of a hash.
 local function read_ahead(batch, names)
-  local known = batch.known
-  for first = 1, #names, STEP do
-    local values = call('HMGET', batch.key, unpack(names, first, min(first + STEP - 1, #names)))
-    for i = 1, #values do known[names[first + i - 1]] = values[i] end
+  local known, changes, unread = batch.known, batch.changes, {}
+  for i = 1, #names do
+    local name = names[i]
+    if changes[name] == nil and known[name] == nil then unread[#unread + 1] = name end
+  end
+  for first = 1, #unread, STEP do
+    local values = call('HMGET', batch.key, unpack(unread, first, min(first + STEP - 1, #unread)))
+    for i = 1, #values do known[unread[first + i - 1]] = values[i] end
   end
 end
 

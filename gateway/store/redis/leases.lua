@@ -13,6 +13,15 @@ local function heads_until_now(kind, queue, limit)
   return load_items(between(item_index, '[' .. prefix, '(' .. prefix .. time_text(now + 1), limit))
 end
 
+-- Up to `limit` heads that are due, once lapsed leases have freed their lanes.
+local function due_heads(queue, depth, limit)
+  local due = limit > 0 and heads_until_now('r', queue, limit) or {}
+  if #due == depth then return due end -- so no item is under a lease
+  local lapsed = heads_until_now('h', queue, LEASE_STEP)
+  for _, head in ipairs(lapsed) do place(head) end
+  return limit > 0 and #lapsed > 0 and heads_until_now('r', queue, limit) or due
+end
+
 local function hold(item, term)
   item.held_until = term > 0 and now + term or 0
   if item.slot then place(item) else save_item(item) end
@@ -86,7 +95,6 @@ local function lease_items(queue, limit, interval_us, burst, term, over, max_ite
   end
   local depth = count(item_index, in_queue('p', queue))
   if depth == 0 then return {false, 0, NEVER, {}} end
-  for _, head in ipairs(heads_until_now('h', queue, LEASE_STEP)) do place(head) end
 
   local gates = call('HMGET', META, 'pause:' .. queue, 'rate:' .. queue)
   local opens_us = tonumber(gates[1] or 0)
@@ -99,10 +107,7 @@ local function lease_items(queue, limit, interval_us, burst, term, over, max_ite
     end
     limit = min(limit, floor((now_us - opens_us) / interval_us) + 1)
   end
-  local due = {}
-  if opens_us <= now_us and limit > 0 then
-    due = heads_until_now('r', queue, min(limit, LEASE_STEP))
-  end
+  local due = due_heads(queue, depth, opens_us <= now_us and min(limit, LEASE_STEP) or 0)
   if shared and #due > 0 then
     local turn_us = take_turn(queue, shared, shared_interval_us, shared_burst)
     if turn_us > now_us then return {false, depth, time_to_next(queue, turn_us), {}} end
@@ -124,5 +129,6 @@ local function lease_items(queue, limit, interval_us, burst, term, over, max_ite
     opens_us = opens_us + interval_us * (gathered and 1 or #leased)
     call('HSET', META, 'rate:' .. queue, opens_us)
   end
-  return {gathered and 1, depth, time_to_next(queue, opens_us), describe_items(leased)}
+  local wait = #leased == depth and NEVER or time_to_next(queue, opens_us)
+  return {gathered and 1, depth, wait, describe_items(leased)}
 end
