@@ -8,14 +8,19 @@
 /* Most texts fit in this, and it is small enough for malloc's fastest path. */
 #define FIRST_CAPACITY 1000
 
+/* Kept out of line, so that the compiler finds the rest of an addition small enough to inline. */
+__attribute__((noinline)) static void grow(struct buffer *buffer, size_t needed)
+{
+    size_t doubled = buffer->capacity ? buffer->capacity * 2 : FIRST_CAPACITY;
+    buffer->capacity = doubled > needed ? doubled : needed;
+    buffer->data = xrealloc(buffer->data, buffer->capacity);
+}
+
 char *buffer_reserve(struct buffer *buffer, size_t more)
 {
     size_t needed = buffer->length + more + 1;
-    if (!buffer->data || needed > buffer->capacity) {
-        size_t doubled = buffer->capacity ? buffer->capacity * 2 : FIRST_CAPACITY;
-        buffer->capacity = doubled > needed ? doubled : needed;
-        buffer->data = xrealloc(buffer->data, buffer->capacity);
-    }
+    if (!buffer->data || needed > buffer->capacity)
+        grow(buffer, needed);
     return buffer->data + buffer->length;
 }
 
