@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from .channels import slowest_failure
 from .contenders import ALERTMANAGER, REDIS, SQLITE, started
@@ -40,29 +41,34 @@ def many_rules(name: str) -> Figures:
         return {"Deliveries a second with 1,000 rules": contender.load(EVENTS)["per_second"]}
 
 
+def side_by_side(name: str, base: dict[str, Any], own: dict[str, Any]) -> Figures:
+    """`own` as a percentage of `base`. They run as base, own, own, base, so that neither gains by
+    its place, or by a machine that is growing faster or slower."""
+    seconds, cpu, at_rest = [0.0, 0.0], [0.0, 0.0], [0.0, 0.0]
+    for side in 0, 1, 1, 0:
+        with started(name, **(base, own)[side]) as contender:
+            time.sleep(1)
+            at_rest[side] = contender.rss_mib()
+            result = contender.load(EVENTS)
+        seconds[side] += result["seconds"]
+        cpu[side] += result["cpu_us"]
+    return {"rate": 100 * seconds[0] / seconds[1], "cpu": 100 * cpu[1] / cpu[0], "rss": at_rest[1]}
+
+
 def many_teams(name: str) -> Figures:
-    """Beside a one-rule round of its own, so that both meet the same load on the machine."""
-    with started(name) as contender:
-        base = contender.load(EVENTS)
-    with started(name, teams=200) as contender:
-        time.sleep(1)
-        at_rest = contender.rss_mib()
-        result = contender.load(EVENTS)
-    return {"200 teams: rate, % of one rule's": 100 * result["per_second"] / base["per_second"],
-            "... CPU per event, % of one rule's": 100 * result["cpu_us"] / base["cpu_us"],
-            "... RSS at rest, MiB": at_rest}
+    figures = side_by_side(name, {}, {"teams": 200})
+    return {"200 teams: rate, % of one rule's": figures["rate"],
+            "... CPU per event, % of one rule's": figures["cpu"],
+            "... RSS at rest, MiB": figures["rss"]}
 
 
 def beside_another_build(name: str) -> Figures:
     """Such as the last release's. Skipped unless TFBELL_BENCH_OTHER names its program."""
     if "TFBELL_BENCH_OTHER" not in os.environ:
         return {}
-    with started(name, program=Path(os.environ["TFBELL_BENCH_OTHER"]).resolve()) as contender:
-        other = contender.load(EVENTS)
-    with started(name) as contender:
-        own = contender.load(EVENTS)
-    return {"Rate, % of the other build's": 100 * own["per_second"] / other["per_second"],
-            "... CPU per event, % of the other build's": 100 * own["cpu_us"] / other["cpu_us"]}
+    figures = side_by_side(name, {"program": Path(os.environ["TFBELL_BENCH_OTHER"]).resolve()}, {})
+    return {"Rate, % of the other build's": figures["rate"],
+            "... CPU per event, % of the other build's": figures["cpu"]}
 
 
 def long_run(name: str) -> Figures:
