@@ -132,6 +132,8 @@ static void note(struct ledger *ledger, const struct sent_report *report, struct
     sending->until = later(sending->until, report->until ? report->until : ledger->now);
     if (!report->failed)
         sending->from = later(sending->from, report->from);
+    else if (opens && report->in_order && sending->from == report->notice.queued)
+        sending->from = 0; /* said_await counted on this message, which never went */
     said->astray |= !report->in_order;
 
     if (report->notice.spooled && !report->notice.instead_of && said->awaited > 0)

@@ -44,7 +44,7 @@ void rule_text_read(struct rule_text *rules, const char *yaml)
         {.name = "chat"},
         {.name = "team-web"},
         {.name = "team-db"},
-        {.name = "oncall", .pages = true},
+        {.name = "oncall", .pages = true, .resolved = true},
         {.name = "page-db", .pages = true},
     };
     struct diagnostics diagnostics = {.arena = rules->arena, .file = "f"};

@@ -1,0 +1,122 @@
+/* A replay, step by step, in an order that real spools reach only by chance. */
+#include "rule_text.h"
+#include "tfbell/rules/outage.h"
+#include "unit.h"
+
+#define START INT64_C(1736157600000)
+#define PROBLEM "tfc:acme:db:run"
+
+struct shared_store {
+    struct arena *arena;
+    const struct ruleset *ruleset;
+    struct pairs records;
+    int64_t now;
+    struct notice *queued; /* by the latest step, if any */
+};
+
+static bool get_record(void *context, const char *key, const char **value)
+{
+    *value = pairs_get(&((struct shared_store *)context)->records, key);
+    return true;
+}
+
+static struct ledger begin(struct shared_store *store)
+{
+    return (struct ledger){.arena = store->arena,
+                           .ruleset = store->ruleset,
+                           .now = store->now += 100,
+                           .reader = {.get = get_record, .context = store}};
+}
+
+static void commit(struct shared_store *store, struct ledger *ledger)
+{
+    decide_finish(ledger);
+    for (size_t i = 0; i < ledger->writes.count; i++) {
+        const struct ledger_write *write = &ledger->writes.items[i];
+        pairs_remove(&store->records, write->key);
+        pairs_set(store->arena, &store->records, write->key, write->value);
+    }
+    store->queued = NULL;
+    for (size_t i = 0; i < ledger->decisions.count; i++) {
+        const struct decision *decision = ledger->decisions.items[i];
+        for (size_t j = 0; j < decision->dispositions.count; j++)
+            if (decision->dispositions.items[j].notice)
+                store->queued = decision->dispositions.items[j].notice;
+    }
+}
+
+static void report(struct shared_store *store, struct sent_report sent)
+{
+    struct ledger ledger = begin(store);
+    sent.destination = "oncall";
+    outage_reconcile(&ledger, &sent);
+    commit(store, &ledger);
+}
+
+/* Replays an event that a spool took at `time`, and gives the message that the spool queued. */
+static struct notice replay(struct shared_store *store, enum kind kind, int64_t time)
+{
+    struct arena *arena = store->arena;
+    struct arrival arrival = {.event = tf_event_of(kind), .spooled = time};
+    arrival.event.organization = "acme";
+    arrival.event.workspace = "db";
+    arrival.event.time = time;
+    arrival.event.run_id = arena_printf(arena, "run-%d", (int)(time - START));
+    tf_event_admit(arena, &arrival.event, "tfc", arrival.event.run_id, time);
+
+    struct notice notice = {.event = arrival.event, .spooled = true, .queued = time};
+    if (kind == KIND_RUN_FAILED) {
+        strings_add(arena, &arrival.served, "oncall");
+        strings_add(arena, &arrival.opened, "oncall " PROBLEM);
+        notice.opens = PROBLEM;
+    } else {
+        strings_add(arena, &arrival.resolved, "oncall " PROBLEM);
+        *ARRAY_ADD(arena, &notice.closes) =
+            (struct closed_problem){.key = PROBLEM, .kind = KIND_RUN_FAILED};
+    }
+    struct ledger ledger = begin(store);
+    decide_event(&ledger, &arrival);
+    commit(store, &ledger);
+    return notice;
+}
+
+static void report_sent(struct shared_store *store, struct notice notice, int64_t time)
+{
+    report(store, (struct sent_report){.notice = notice, .from = time, .until = time + 10});
+}
+
+static void a_page_that_was_dropped_undoes_no_late_resolve(void **state)
+{
+    struct rule_text *rules = *state;
+    struct shared_store *store = &(struct shared_store){
+        .arena = rules->arena,
+        .ruleset = rule_text_accept(rules, "rules: [{match: {kind: run.failed}, to: oncall}]"),
+        .now = START + MINUTE};
+
+    /* One spool's resolve lands after all that another spool has sent. */
+    report_sent(store, replay(store, KIND_RUN_FAILED, START + 100), START + 100);
+    report_sent(store, replay(store, KIND_RUN_APPLIED, START + 200), START + 9 * SECOND);
+    report_sent(store, replay(store, KIND_RUN_FAILED, START + 300), START + 300);
+    assert_non_null(store->queued);
+    struct notice correction = *store->queued;
+    assert_string_equal(correction.opens, PROBLEM);
+
+    report_sent(store, replay(store, KIND_RUN_APPLIED, START + 400), START + 400);
+    report(store, (struct sent_report){.notice = correction,
+                                       .from = store->now,
+                                       .until = store->now,
+                                       .failed = true,
+                                       .in_order = true});
+
+    report_sent(store, replay(store, KIND_RUN_FAILED, START + 500), START + 500);
+    assert_non_null(store->queued);
+    assert_string_equal(store->queued->opens, PROBLEM);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RULE_TEST(a_page_that_was_dropped_undoes_no_late_resolve),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
