@@ -32,7 +32,10 @@ class Causes:
     def __init__(self, replicas: list[Replica]) -> None:
         self.kills = [replica.kills for replica in replicas]
         self.outages = [replica.outages() for replica in replicas]
-        self.dropped = dropped_runs(replicas)
+        self.dropped = runs_logged(replicas, r" dropped event=(\S+) destination=oncall")
+        self.timed_out = {
+            name: runs_logged(replicas, rf" retry event=(\S+) destination={name} .* timed out")
+            for name in ("audit", "oncall")}
 
     def _in_outage(self, replica: int, time: float) -> bool:
         return any(start - MARGIN <= time <= end for start, end in self.outages[replica])
@@ -77,12 +80,12 @@ class Causes:
             for attempt in attempts for kills in self.kills for kill in kills)
 
 
-def dropped_runs(replicas: list[Replica]) -> set[str]:
-    """The runs whose page was dropped. The replica that took one need not be the one to drop it."""
+def runs_logged(replicas: list[Replica], line: str) -> set[str]:
+    """The runs whose event is in such a line, which another replica may have logged."""
     log = "".join(replica.stderr for replica in replicas)
-    dropped = set(re.findall(r" dropped event=(\S+) destination=oncall", log))
+    events = set(re.findall(line, log))
     return {run for event, run in re.findall(r" event=(\S+) .*? run=(\S+)", log)
-            if event in dropped}
+            if event in events}
 
 
 def settle(workspaces: list[list[Event]], receiver: Receiver, replicas: list[Replica]) -> Report:
@@ -105,6 +108,8 @@ def settle(workspaces: list[list[Event]], receiver: Receiver, replicas: list[Rep
             for first, second in itertools.pairwise(receipts):
                 if cause := causes.of_repeat(first, second, event, events, attempts):
                     duplicates[f"{name}: {cause}"] += 1
+                elif event.run_id in causes.timed_out[name]:  # the receiver was starved of CPU
+                    duplicates[f"{name}: the answer came too late"] += 1
                 else:
                     unexplained.append(f"{event.run_id} reached {name} twice: {receipts}")
 
