@@ -11,7 +11,7 @@ struct shared_store {
     const struct ruleset *ruleset;
     struct pairs records;
     int64_t now;
-    struct notice *queued; /* by the latest step, if any */
+    struct notice queued; /* by the latest step, or empty */
 };
 
 static bool get_record(void *context, const char *key, const char **value)
@@ -36,12 +36,12 @@ static void commit(struct shared_store *store, struct ledger *ledger)
         pairs_remove(&store->records, write->key);
         pairs_set(store->arena, &store->records, write->key, write->value);
     }
-    store->queued = NULL;
+    store->queued = (struct notice){0};
     for (size_t i = 0; i < ledger->decisions.count; i++) {
         const struct decision *decision = ledger->decisions.items[i];
         for (size_t j = 0; j < decision->dispositions.count; j++)
             if (decision->dispositions.items[j].notice)
-                store->queued = decision->dispositions.items[j].notice;
+                store->queued = *decision->dispositions.items[j].notice;
     }
 }
 
@@ -97,9 +97,8 @@ static void a_page_that_was_dropped_undoes_no_late_resolve(void **state)
     report_sent(store, replay(store, KIND_RUN_FAILED, START + 100), START + 100);
     report_sent(store, replay(store, KIND_RUN_APPLIED, START + 200), START + 9 * SECOND);
     report_sent(store, replay(store, KIND_RUN_FAILED, START + 300), START + 300);
-    assert_non_null(store->queued);
-    struct notice correction = *store->queued;
-    assert_string_equal(correction.opens, PROBLEM);
+    struct notice correction = store->queued;
+    assert_true(text_equal(correction.opens, PROBLEM));
 
     report_sent(store, replay(store, KIND_RUN_APPLIED, START + 400), START + 400);
     report(store, (struct sent_report){.notice = correction,
@@ -109,8 +108,7 @@ static void a_page_that_was_dropped_undoes_no_late_resolve(void **state)
                                        .in_order = true});
 
     report_sent(store, replay(store, KIND_RUN_FAILED, START + 500), START + 500);
-    assert_non_null(store->queued);
-    assert_string_equal(store->queued->opens, PROBLEM);
+    assert_true(text_equal(store->queued.opens, PROBLEM));
 }
 
 int main(void)
