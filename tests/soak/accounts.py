@@ -31,6 +31,7 @@ class Report:
 class Causes:
     def __init__(self, replicas: list[Replica]) -> None:
         self.kills = [replica.kills for replica in replicas]
+        self.starts = [replica.starts for replica in replicas]
         self.outages = [replica.outages() for replica in replicas]
         self.dropped = runs_logged(replicas, r" dropped event=(\S+) destination=oncall")
         self.timed_out = {
@@ -66,7 +67,8 @@ class Causes:
                 self._as_outage_began(*moment) for moment in [sent, *event.posts]):
             return "Redis went out of reach"
         # What it had written to its socket may be read only after its death.
-        if any(abs(kill - first.time) <= MARGIN for kill in self.kills[first.replica]):
+        if any(kill - MARGIN <= first.time <= max(kill + MARGIN, restart) for kill, restart
+               in zip(self.kills[first.replica], self.starts[first.replica][1:])):
             return "its sender was killed"
         return None
 

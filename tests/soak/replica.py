@@ -17,6 +17,7 @@ class Replica(Gateway):
                  redis: dict | None) -> None:
         self.port = Port()
         self.kills: list[float] = []
+        self.starts: list[float] = []
         common = {"rate": "off", "concurrency": 32, "timeout": "5s"}
         super().__init__(directory, {
             "listen": f"127.0.0.1:{self.port.number}",
@@ -36,6 +37,7 @@ class Replica(Gateway):
             self.process = subprocess.Popen([self.binary, "serve", "-c", self.config], stderr=log,
                                             env=environment(self.directory))
         eventually(self._is_ready, "the gateway to start")
+        self.starts.append(time.time())
         return self
 
     def _is_ready(self) -> bool:
