@@ -4,13 +4,17 @@
 #include <stdlib.h>
 
 #include "record_cache.h"
+#include "tfbell/gateway/clock.h"
 
 struct db *db_new(struct event_base *base, struct store *store, struct config *config,
                   struct silence_cache *silences)
 {
     struct db *db = xmalloc(sizeof *db);
-    *db = (struct db){
-        .base = base, .store = store, .silences = silences, .cache = record_cache_new()};
+    *db = (struct db){.base = base,
+                      .store = store,
+                      .silences = silences,
+                      .opened = clock_now(),
+                      .cache = record_cache_new()};
     db_configure(db, config);
     return db;
 }

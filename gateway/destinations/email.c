@@ -248,6 +248,7 @@ const struct destination_type destination_email = {
     .name = "email",
     .options = options,
     .settings_size = sizeof(struct email_settings),
+    .drops_repeats = true,
     .rate = "off",
     .concurrency = "2",
     .collapse = "off",

@@ -134,6 +134,7 @@ const struct destination_type destination_webhook = {
     .name = "webhook",
     .options = options,
     .settings_size = sizeof(struct webhook_settings),
+    .drops_repeats = true,
     .rate = "off",
     .concurrency = "128",
     .collapse = "off",

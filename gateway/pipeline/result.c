@@ -125,6 +125,11 @@ static void record_report(struct result *result, size_t index, enum store_fate f
     if (!db->spool || (!report.notice.opens && report.notice.closes.count == 0))
         return;
 
+    /* Where only the first copy counts, that may be an earlier attempt's, or a dead sender's. */
+    bool is_first = item->attempts == 0 && db->is_spool && report.notice.queued >= db->opened;
+    if (result->destination->type->drops_repeats && !is_first)
+        report.from = report.notice.queued;
+
     bool has_ended = fate == STORE_DONE || fate == STORE_DEAD;
     bool pages = result->destination->type->pages;
     if (!db->is_spool && pages)

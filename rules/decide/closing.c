@@ -65,6 +65,7 @@ void closing_announce(struct ledger *ledger, struct subject *subject, struct dec
             continue;
 
         struct notice *notice = outbox_queue(ledger, decision, told->destination, NULL);
+        outbox_follow(ledger, notice, is_replay ? ledger->now : told->time);
         *ARRAY_ADD(ledger->arena, &notice->closes) = (struct closed_problem){
             .key = problem->key,
             .kind = problem->event.kind,

@@ -106,12 +106,20 @@ void outbox_word(const struct ledger *ledger, struct notice *notice, const struc
         strings_add_once(arena, &notice->mentions, mentions.items[i]);
 }
 
+void outbox_follow(struct ledger *ledger, struct notice *notice, int64_t opposite)
+{
+    if (opposite)
+        notice->id = arena_printf(ledger->arena, "msg_%s",
+                                  HASH_OF(notice->id, timestamp_format(opposite).text).text);
+}
+
 void outbox_open(struct ledger *ledger, struct notice *notice, const char *destination,
                  struct problem *problem)
 {
     if (notice->opens)
         return;
     const struct told *told = problem_told(problem, destination);
+    outbox_follow(ledger, notice, subject_load_for(ledger, problem->key)->ended[problem->type]);
     notice->opens = problem->key;
     notice->open_since = problem->since;
     notice->revision = problem->revision;

@@ -15,6 +15,11 @@ void outbox_word(const struct ledger *ledger, struct notice *notice, const struc
 /* Of that, only the runbook and the note. */
 void outbox_advise(const struct ledger *ledger, struct notice *notice, const struct rule *rule);
 
+/* Makes the notice's id depend on when the message that it takes back was queued, if one was. In an
+ * outage two queues may send one event after different messages. Under one id, a webhook or a
+ * mailbox would drop the second as a repeat, and be left with the wrong last word. */
+void outbox_follow(struct ledger *ledger, struct notice *notice, int64_t opposite);
+
 /* Makes the notice one that tells its destination of `problem`. */
 void outbox_open(struct ledger *ledger, struct notice *notice, const char *destination,
                  struct problem *problem);

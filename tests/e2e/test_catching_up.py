@@ -69,6 +69,15 @@ def words(webhook, workspace=tfc.WORKSPACE, path="/events"):
             if one.path == path and one["data"]["workspace"] == workspace]
 
 
+def last_new_word(webhook):
+    """The last word at a webhook that takes even what it refuses, but no `webhook-id` twice."""
+    firsts = {}
+    for request in webhook.requests:
+        firsts.setdefault(request.headers["webhook-id"], request)
+    return ["over" if one["data"].get("resolves") else FAILED for one in firsts.values()
+            if one["data"].get("resolves") or one["type"] == FAILED][-1]
+
+
 def threads(slack_api, workspace):
     """Of each of a workspace's threads: whether it is marked resolved, and how many replies."""
     return [("Resolved" in thread.body["text"], len(thread.replies))
@@ -263,6 +272,53 @@ def test_the_last_word_is_right_when_two_spools_each_know_half(gateway, redis, w
     assert words(webhook, "mended") == [FAILED, "over"]
     assert words(webhook, "fails-again")[-1] == FAILED
     assert open_problems(first) == ["fails-again"]
+
+
+@pytest.mark.parametrize("posts, last_word", [
+    ([(0, 0), (1, 1)], "over"),
+    ([(0, 0), (1, 1), (0, 1)], "over"),
+    ([(1, 2), (0, 0), (0, 1), (0, 2)], FAILED),
+    ([(0, 0), (0, 3), (1, 2), (1, 3)], "over"),
+], ids=["success_elsewhere", "success_twice", "failure_twice", "resolve_twice"])
+def test_a_right_last_word_does_not_pass_for_a_repeat(gateway, redis, webhook, posts, last_word):
+    rules = failures_to(webhook)
+    rules["rules"][0]["match"] = {"kind": [FAILED, APPLIED]}
+    bells = replicas(gateway, rules, redis)
+    bodies = [tfc.run(status) for status in ("errored", "applied", "errored", "applied")]
+    redis.kill()
+    for sent, (replica, number) in enumerate(posts, 1):
+        bells[replica].post(bodies[number])
+        webhook.wait(sent)
+
+    redis.start()
+    settle(redis, *bells)
+    assert last_new_word(webhook) == last_word
+
+
+def test_nor_is_a_retry_taken_for_the_last_word(gateway, redis, webhook):
+    first, second = replicas(gateway, failures_to(webhook), redis)
+    wait_for_copies(post(first, "errored", tfc.WORKSPACE), first, second)
+    settle(redis, first, second)
+    redis.kill()
+    older_success = tfc.run("applied")
+    post_refused(second, webhook, "errored")
+    first.post(older_success)
+    webhook.wait(2)
+    webhook.recover()
+    webhook.wait(3)
+
+    redis.start()
+    settle(redis, first, second)
+    assert last_new_word(webhook) == FAILED
+
+
+def test_an_event_that_two_spools_send_alike_has_one_id(gateway, redis, webhook):
+    bells = replicas(gateway, failures_to(webhook), redis)
+    redis.kill()
+    body = tfc.run("errored")
+    for bell in bells:
+        bell.post(body)
+    assert len({one.headers["webhook-id"] for one in webhook.wait(2)}) == 1
 
 
 def test_a_late_failure_in_a_replay_does_not_resolve_the_page_behind_it(gateway, redis, pagerduty):

@@ -44,11 +44,11 @@ class Causes:
     def _as_outage_began(self, replica: int, time: float) -> bool:
         return any(start - MARGIN <= time <= start + IN_HAND for start, _ in self.outages[replica])
 
-    def _is_correction(self, repeat: Attempt, events: list[Event], attempts: list[Attempt]) -> bool:
+    def _is_correction(self, copy: Attempt, events: list[Event], attempts: list[Attempt]) -> bool:
         """Whether an outage let two queues each have a different word on the workspace."""
         moments = [post for event in events for post in event.posts]
         moments += [(attempt.replica, attempt.time) for attempt in attempts]
-        return ((repeat.opens or repeat.closes) and len({event.failed for event in events}) == 2
+        return ((copy.opens or copy.closes) and len({event.failed for event in events}) == 2
                 and any(self._in_outage(*moment) for moment in moments))
 
     def of_repeat(self, first: Attempt, second: Attempt, event: Event, events: list[Event],
@@ -60,7 +60,9 @@ class Causes:
         posted_in_outage = any(self._in_outage(*post) for post in event.posts)
         if posted_in_outage and len(event.posts) > 2:
             return "posted twice in an outage"
-        if self._is_correction(second, events, attempts):
+        # The replay's resolve can overtake the spool's copy of a success, which resolves nothing.
+        overtook = first.closes and not second.closes
+        if self._is_correction(first if overtook else second, events, attempts):
             return CORRECTION
         sent = first.replica, first.time
         if (self._in_outage(*sent) and not posted_in_outage) or any(
@@ -101,6 +103,8 @@ def settle(workspaces: list[list[Event]], receiver: Receiver, replicas: list[Rep
         attempts = receiver.attempts[name, workspace]
         if ((name, workspace) in receiver.failing) != events[-1].failed:
             wrong[name].append(f"the last word on {workspace} at {name} is wrong")
+        elif not pages and (workspace in receiver.failing_by_id) != events[-1].failed:
+            wrong[name].append(f"the last word on {workspace} at {name} passes for a repeat")
         for event in (event for event in events if event.failed or not pages):
             receipts = receiver.receipts[name, event.run_id]
             if not receipts and pages and causes.may_be_dropped(event, events, attempts):

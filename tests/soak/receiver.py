@@ -5,6 +5,7 @@ import collections
 import contextlib
 import dataclasses
 import json
+import re
 import time
 
 from . import wire
@@ -32,13 +33,16 @@ class Receiver:
         # By destination and run, those that were taken.
         self.receipts: dict[tuple[str, str], list[Attempt]] = collections.defaultdict(list)
         self.failing: set[tuple[str, str]] = set()  # destination and workspace, by the last word
+        # The same for a webhook that drops what it has had under that `webhook-id`.
+        self.failing_by_id: set[str] = set()
+        self._ids: set[bytes] = set()
         self.endings = 0  # the webhook's "it is over", which puts its last word right
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(*wire.BROKEN, asyncio.CancelledError):
             while True:
-                words, body = await wire.read_message(reader)
-                _, replica, destination, *_ = words[1].decode().split("/")
+                head, body = await wire.read_message(reader)
+                _, replica, destination, *_ = head.split()[1].decode().split("/")
                 mood = self.mood.get(destination)
                 read = read_page if destination == "oncall" else read_event
                 workspace, run_id, opens, closes = read(json.loads(body))
@@ -53,12 +57,24 @@ class Receiver:
                     self.failing.add((destination, workspace))
                 elif closes:
                     self.failing.discard((destination, workspace))
+                if destination == "audit":
+                    self._take_unless_repeated(head, workspace, attempt)
                 if run_id:
                     self.receipts[destination, run_id].append(attempt)
                 elif destination == "audit":
                     self.endings += 1
                 if mood is None:
                     writer.write(wire.message("HTTP/1.1 202 Accepted", {}))
+
+    def _take_unless_repeated(self, head: bytes, workspace: str, attempt: Attempt) -> None:
+        identity = re.search(rb"\r\nwebhook-id: (\S+)", head)[1]
+        if identity in self._ids:
+            return
+        self._ids.add(identity)
+        if attempt.opens:
+            self.failing_by_id.add(workspace)
+        elif attempt.closes:
+            self.failing_by_id.discard(workspace)
 
 
 # Each gives the workspace, the run if the message is a run's own, and whether it opens and closes.

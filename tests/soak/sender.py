@@ -67,7 +67,7 @@ class Client:
             event.posts.append((replica, time.time()))
             writer.write(request)
             try:
-                return (await wire.read_message(reader))[0][1] == b"200"
+                return (await wire.read_message(reader))[0].split()[1] == b"200"
             finally:
                 event.posts.append((replica, time.time()))
         except wire.BROKEN:

@@ -6,11 +6,11 @@ import re
 BROKEN = (OSError, EOFError)
 
 
-async def read_message(reader: asyncio.StreamReader) -> tuple[list[bytes], bytes]:
-    """Gives the words of the first line, and the body."""
+async def read_message(reader: asyncio.StreamReader) -> tuple[bytes, bytes]:
+    """Gives the head and the body."""
     head = await reader.readuntil(b"\r\n\r\n")
     length = re.search(rb"(?i)\r\ncontent-length: *(\d+)", head)
-    return head.split(b"\r\n")[0].split(), await reader.readexactly(int(length[1]) if length else 0)
+    return head, await reader.readexactly(int(length[1]) if length else 0)
 
 
 def message(first_line: str, headers: dict[str, object], body: bytes = b"") -> bytes:

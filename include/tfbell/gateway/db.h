@@ -21,6 +21,7 @@ struct db {
     struct store *store;
     struct config *config; /* the rules in force */
     struct silence_cache *silences;
+    int64_t opened; /* by clock_now */
     /* With Redis, the spool fills these in. */
     bool is_spool;
     void (*before_commit)(struct ledger *ledger, struct store_commit *commit);

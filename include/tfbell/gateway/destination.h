@@ -102,6 +102,7 @@ struct destination_type {
 
     bool pages;         /* see struct target; such a type takes no digest and cannot collapse */
     bool shows_answers; /* see struct target; only such a type gets notices with `about` */
+    bool drops_repeats; /* its receiver may ignore a message whose id it has had */
     /* Defaults, as a user would write them. */
     const char *rate, *concurrency, *collapse, *timeout;
     int64_t burst; /* goes with the default rate, and with no other */

@@ -29,7 +29,7 @@ void outage_wakeup(struct ledger *ledger, const char *body);
 struct sent_report {
     const char *destination;
     struct notice notice;
-    int64_t from, until; /* the start and the end of the attempt */
+    int64_t from, until; /* it arrived between these */
     bool failed;         /* it died or was dropped, though an attempt may have arrived */
     bool in_order;       /* it left the shared queue, under a lease that still held */
 };
