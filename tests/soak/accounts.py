@@ -6,7 +6,7 @@ import itertools
 import re
 
 from .receiver import Attempt, Receiver
-from .replica import Replica
+from .replica import TIMEOUT, Replica
 from .sender import Event
 
 # How long before a kill, or before an outage is noticed, something may have been left unsettled.
@@ -48,6 +48,8 @@ class Causes:
         """Whether an outage let two queues each have a different word on the workspace."""
         moments = [post for event in events for post in event.posts]
         moments += [(attempt.replica, attempt.time) for attempt in attempts]
+        # One that got no answer is still under way until its timeout.
+        moments += [(one.replica, one.time + TIMEOUT) for one in attempts if not one.answered]
         return ((copy.opens or copy.closes) and len({event.failed for event in events}) == 2
                 and any(self._in_outage(*moment) for moment in moments))
 

@@ -10,6 +10,7 @@ import time
 from harness import Gateway, Port, environment, eventually
 
 OUTAGE_LINE = re.compile(rb"^(\S+)Z \w+ redis (out of reach|reachable)", re.MULTILINE)
+TIMEOUT = 5  # seconds, of each destination
 
 
 class Replica(Gateway):
@@ -18,7 +19,7 @@ class Replica(Gateway):
         self.port = Port()
         self.kills: list[float] = []
         self.starts: list[float] = []
-        common = {"rate": "off", "concurrency": 32, "timeout": "5s"}
+        common = {"rate": "off", "concurrency": 32, "timeout": f"{TIMEOUT}s"}
         super().__init__(directory, {
             "listen": f"127.0.0.1:{self.port.number}",
             "retry": {"min": "200ms", "max": "2s"},
