@@ -5,20 +5,31 @@
 
 #include "gateway/drift/terraform.h"
 
+#define OLD_PREFIX "terragrunt-" /* of Terragrunt's own options, in its older releases */
+
+/* Each takes a value, and leaves out part of the configuration. */
+static const char *const narrowing[] = {
+    "target", "target-file", "exclude",           "exclude-file",
+    "invoke", "filter",      "queue-include-dir", "queue-exclude-dir",
+    NULL};
+
 static const char *option_in(const char *word)
 {
     return *word == '-' ? word + strspn(word, "-") : NULL;
 }
 
-/* Whether the word is the value of the option before it. */
+/* Whether the word is the value of the option before it. After `apply`, one that is not known as
+ * such passes for a saved plan. */
 static bool is_value(const struct strings *words, size_t index)
 {
     static const char *const options[] = {
-        "var",         "var-file",    "target",    "exclude",
-        "replace",     "state",       "backup",    "lock-timeout",
-        "parallelism", "working-dir", "config",    "terragrunt-working-dir",
-        "tf-path",     "filter",      "log-level", NULL};
-    return index > 0 && text_is_one_of(option_in(words->items[index - 1]), options);
+        "var",          "var-file",    "replace",      "state",           "state-out", "backup",
+        "lock-timeout", "parallelism", "working-dir",  "config",          "tf-path",   "log-level",
+        "log-format",   "source",      "download-dir", "iam-assume-role", NULL};
+    const char *option = index > 0 ? option_in(words->items[index - 1]) : NULL;
+    if (text_starts_with(option, OLD_PREFIX))
+        option += strlen(OLD_PREFIX);
+    return text_is_one_of(option, narrowing) || text_is_one_of(option, options);
 }
 
 /* Of "-NAME=VALUE" or "-NAME VALUE" at that index; else NULL. */
@@ -42,10 +53,6 @@ static bool has_any(const struct strings *words, const char *const *options)
 static void read_options(struct arena *arena, const struct strings *words,
                          struct command_line *line)
 {
-    static const char *const narrowing[] = {
-        "target", "target-file", "exclude",           "exclude-file",
-        "invoke", "filter",      "queue-include-dir", "queue-exclude-dir",
-        NULL};
     static const char *const of_folders[] = {"chdir", "working-dir", "terragrunt-working-dir"};
     line->is_targeted |= has_any(words, narrowing);
     line->is_refresh_only |= terraform_has_option(words, "refresh-only");
