@@ -28,6 +28,11 @@ static int run(const struct invocation *invocation)
         return command_misused(invocation, "give either ids or --all");
     if (!all && (destination || remote_is_filtered(invocation)))
         return command_misused(invocation, "only --all can be narrowed");
+    /* A script's unset variable must not turn one team's deliveries into everybody's. */
+    const char *empty =
+        text_equal(destination, "") ? "destination" : remote_empty_filter(invocation);
+    if (empty)
+        return command_misused(invocation, "--%s is empty; leave it out to take all", empty);
 
     /* The ids are all read first, since one that dies again joins the list under a new id. */
     struct remote_list dead = {.path = "/deliveries"};

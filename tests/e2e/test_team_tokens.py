@@ -189,6 +189,9 @@ def test_all_dead_deliveries_are_retried_or_discarded_at_once(gateway, pagerduty
     assert admin.command("problems").stdout.count("shared:dead") == 3
     admin.command("retry", expect=64)
     admin.command("retry", "1", "--team", "pay", expect=64)
+    for flag, unset in (("--team", ""), ("--destination", ""), ("--search", " ")):
+        refusal = admin.command("retry", "--all", "--discard", flag, unset, expect=64)
+        assert f"{flag} is empty" in refusal.stderr
     discarding = admin.command("retry", "--all", "--discard", "--team", "pay")
     assert discarding.stdout.count("discarded") == 1
     pagerduty.recover()

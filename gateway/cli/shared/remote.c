@@ -185,6 +185,16 @@ bool remote_is_filtered(const struct invocation *invocation)
     return false;
 }
 
+const char *remote_empty_filter(const struct invocation *invocation)
+{
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        const char *value = command_flag(invocation, filters[i].name);
+        if (value && !value[strspn(value, " ")])
+            return filters[i].name;
+    }
+    return NULL;
+}
+
 bool remote_ids(const struct remote *remote, const struct remote_list *list, struct strings *ids)
 {
     const char *next = NULL;

@@ -78,6 +78,8 @@ struct remote_list {
 
 /* Whether any of FLAGS_FILTER was given. */
 bool remote_is_filtered(const struct invocation *invocation);
+/* The name of one that was given with nothing in it, and so narrows nothing; or NULL. */
+const char *remote_empty_filter(const struct invocation *invocation);
 
 /* The `id` of every item of the list. False if they could not all be read. */
 bool remote_ids(const struct remote *remote, const struct remote_list *list, struct strings *ids);
