@@ -67,19 +67,6 @@ static void on_spool_queues(const struct store_reply *reply, void *context)
     db_transact(pipeline_db(dead_letter->call->admin->pipeline), prepare, on_judged, dead_letter);
 }
 
-static void keep_item(struct dead_letter *dead_letter, const struct store_item *item)
-{
-    struct arena *arena = dead_letter->call->arena;
-    dead_letter->item = (struct store_item){
-        .id = item->id,
-        .queue = arena_strdup(arena, item->queue),
-        .lane = arena_strdup(arena, item->lane),
-        .body = arena_strdup(arena, item->body),
-        .entry = item->entry,
-    };
-    dead_letter->destination = dead_letter->item.queue + strlen(QUEUE_OF_DESTINATION);
-}
-
 static void on_found(const struct store_reply *reply, void *context)
 {
     struct dead_letter *dead_letter = context;
@@ -92,7 +79,8 @@ static void on_found(const struct store_reply *reply, void *context)
         return;
     }
 
-    keep_item(dead_letter, item);
+    dead_letter->item = dead_letter_keep(call->arena, item);
+    dead_letter->destination = dead_letter->item.queue + strlen(QUEUE_OF_DESTINATION);
     struct notice notice;
     struct error error;
     bool readable = notice_decode(call->arena, item->body, &notice, &error);

@@ -126,13 +126,7 @@ static void on_dead(const struct store_reply *reply, void *context)
     for (size_t i = 0; i < reply->items.count; i++) {
         const struct store_item *item = &reply->items.items[i];
         if (is_worth_reviving(delivery->arena, item))
-            *ARRAY_ADD(delivery->arena, &delivery->dead) = (struct store_item){
-                .id = item->id,
-                .queue = arena_strdup(delivery->arena, item->queue),
-                .lane = arena_strdup(delivery->arena, item->lane),
-                .body = arena_strdup(delivery->arena, item->body),
-                .entry = item->entry,
-            };
+            *ARRAY_ADD(delivery->arena, &delivery->dead) = dead_letter_keep(delivery->arena, item);
     }
 }
 

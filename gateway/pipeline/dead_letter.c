@@ -4,6 +4,17 @@
 #include "tfbell/gateway/pipeline.h"
 #include "tfbell/rules/history.h"
 
+struct store_item dead_letter_keep(struct arena *arena, const struct store_item *item)
+{
+    return (struct store_item){
+        .id = item->id,
+        .queue = arena_strdup(arena, item->queue),
+        .lane = arena_strdup(arena, item->lane),
+        .body = arena_strdup(arena, item->body),
+        .entry = item->entry,
+    };
+}
+
 const char *dead_letter_prepare(struct arena *arena, struct ledger *ledger,
                                 const struct store_item *item, bool retry,
                                 struct store_commit *commit)

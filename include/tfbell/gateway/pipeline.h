@@ -30,6 +30,8 @@ void pipeline_stop(struct pipeline *pipeline);
 bool pipeline_is_busy(const struct pipeline *pipeline);
 void pipeline_close(struct pipeline *pipeline);
 
+/* What dead_letter_prepare needs of an item, copied out of the store's reply. */
+struct store_item dead_letter_keep(struct arena *arena, const struct store_item *item);
 /* Adds a dead item's discard to `commit`, from `arena`, and with `retry` a push of its notice.
  * Gives why it is only discarded in spite of `retry`, or NULL. */
 const char *dead_letter_prepare(struct arena *arena, struct ledger *ledger,
