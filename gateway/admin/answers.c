@@ -5,9 +5,6 @@
 #include "subjects.h"
 #include "tfbell/gateway/clock.h"
 
-#define LONGEST_DAYS 366
-#define MAX_KEY_SHOWN 40
-
 struct answering {
     struct call *call;
     answer_action *action;
@@ -280,14 +277,11 @@ static bool read_body(struct call *call, const char *note, bool takes_resources,
         if (!text_equal(item->string, "for") && !text_equal(item->string, note) &&
             !(takes_resources && text_equal(item->string, "resources")))
             return error_set(error, "unknown key \"%s\"; this takes %sfor and %s",
-                             text_shorten(call->arena, item->string, MAX_KEY_SHOWN),
+                             text_shorten(call->arena, item->string, CALL_MAX_NAME_SHOWN),
                              takes_resources ? "resources, " : "", note);
 
-    if (json_get(json, "for") &&
-        (!duration_parse(text_or(json_string(json, "for"), ""), &answer->span) ||
-         answer->span <= 0 || answer->span > LONGEST_DAYS * DAY))
-        return error_set(error, "\"for\" must be a duration such as \"4h\", of at most %dd",
-                         LONGEST_DAYS);
+    if (json_get(json, "for") && !call_read_span(json, &answer->span, error))
+        return false;
     if (json_get(json, note) && !cJSON_IsString(json_get(json, note)))
         return error_set(error, "\"%s\" must be text", note);
     answer->note = text_or(text_one_line(call->arena, json_string(json, note)), NULL);

@@ -10,6 +10,7 @@
 #include "tfbell/rules/answer.h"
 
 #define MAX_DIGITS 18
+#define LONGEST_DAYS 366
 #define RETRY_AFTER_SECONDS "5"
 
 static void free_answer(void *buffer)
@@ -83,6 +84,15 @@ bool call_read_since(const struct call *call, int64_t *since, struct error *erro
     if (*since < 0)
         *since = 0;
     return true;
+}
+
+bool call_read_span(const cJSON *body, int64_t *span, struct error *error)
+{
+    if (duration_parse(text_or(json_string(body, "for"), ""), span) && *span > 0 &&
+        *span <= LONGEST_DAYS * DAY)
+        return true;
+    return error_set(error, "\"for\" must be a duration such as \"2h\", of at most %dd",
+                     LONGEST_DAYS);
 }
 
 void call_answer(struct call *call)

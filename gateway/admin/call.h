@@ -6,6 +6,8 @@
 
 /* A page of a list ends once it is this large. */
 #define CALL_FULL_BYTES (2 << 20)
+/* Of an unknown key or parameter, a refusal repeats at most this much. */
+#define CALL_MAX_NAME_SHOWN 40
 
 struct call {
     struct admin *admin;
@@ -14,10 +16,9 @@ struct call {
     const char *operand;         /* what stood for the route's `*` */
     const struct config *config; /* as it was when the request came */
     struct filter filter;
-    size_t limit; /* of a list's page */
-    const char
-        *cursor;   /* the `next` that call_answer_list was given for the page before, or NULL */
-    bool in_spool; /* the request has spool=true */
+    size_t limit;       /* of a list's page */
+    const char *cursor; /* the `next` of the page before, or NULL */
+    bool in_spool;      /* the request has spool=true */
     const char *advice; /* what else to try if the store is out of reach, or NULL */
     struct buffer out;  /* the answer so far */
 };
@@ -32,6 +33,8 @@ const char *call_actor(const struct call *call);
 bool call_parse_number(const char *text, int64_t *number);
 /* Leaves `since` as it is without that parameter. */
 bool call_read_since(const struct call *call, int64_t *since, struct error *error);
+/* The body's "for": how long a silence, an acknowledgement or an acceptance lasts. */
+bool call_read_span(const cJSON *body, int64_t *span, struct error *error);
 
 /* The team whose own destination that is, or NULL. */
 const char *call_destination_team(const struct call *call, const char *destination);

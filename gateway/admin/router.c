@@ -8,7 +8,6 @@
 #define API "/api/v1"
 #define USUAL_PAGE 100
 #define MAX_PAGE 500
-#define MAX_NAME_SHOWN 40
 #define TAKES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define PAGING "limit", "cursor"
 #define NARROWING PAGING, FILTER_PARAMETERS
@@ -129,7 +128,7 @@ static bool check_parameters(struct call *call, const struct route *route, struc
         const char *name = call->request->query.items[i].name;
         if (!strings_contain(&known, name))
             return error_set(error, "unknown parameter \"%s\"; this takes %s",
-                             text_shorten(call->arena, name, MAX_NAME_SHOWN),
+                             text_shorten(call->arena, name, CALL_MAX_NAME_SHOWN),
                              text_or(strings_join(call->arena, &known, ", "), "none"));
         if (strings_contain(&seen, name))
             return error_set(error, "\"%s\" is given twice", name);

@@ -7,9 +7,6 @@
 #include "tfbell/gateway/clock.h"
 #include "tfbell/rules/answer.h"
 
-#define LONGEST_DAYS 366
-#define MAX_KEY_SHOWN 40
-
 struct change {
     struct call *call;
     struct silence silence;
@@ -140,16 +137,14 @@ static bool read_silence(struct call *call, struct silence *silence, struct erro
     cJSON_ArrayForEach (member, json)
         if (!TEXT_IS_ONE_OF(member->string, "match", "for", "reason"))
             return error_set(error, "unknown key \"%s\"; a silence has match, for and reason",
-                             text_shorten(call->arena, member->string, MAX_KEY_SHOWN));
+                             text_shorten(call->arena, member->string, CALL_MAX_NAME_SHOWN));
 
     const cJSON *match = json_get(json, "match"), *reason = json_get(json, "reason");
     if (!match || !match->child)
         return error_set(error, "\"match\" needs a condition, such as {\"workspace\": \"prod-*\"}");
     int64_t span;
-    if (!duration_parse(text_or(json_string(json, "for"), ""), &span) || span <= 0 ||
-        span > LONGEST_DAYS * DAY)
-        return error_set(error, "\"for\" must be a duration such as \"2h\", of at most %dd",
-                         LONGEST_DAYS);
+    if (!call_read_span(json, &span, error))
+        return false;
     if (reason && !cJSON_IsString(reason))
         return error_set(error, "\"reason\" must be text");
 
