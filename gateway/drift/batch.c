@@ -66,8 +66,8 @@ static struct drift_target target_of(const struct folder_batch *batch,
         return target;
 
     /* A unit still needs Terragrunt, which is to run that program from a folder of its own. */
-    if (*target.binary != '/' && program != target.binary)
-        target.binary = arena_printf(batch->arena, "%s/%s", get_current_dir_name(), target.binary);
+    if (strchr(target.binary, '/'))
+        target.binary = directory_absolute(batch->arena, target.binary);
     setenv("TG_TF_PATH", target.binary, 1);
     target.binary = NULL;
     return target;

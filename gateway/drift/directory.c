@@ -32,12 +32,18 @@ const char *directory_name(struct arena *arena, const char *path)
     return text_repaired(arena, text_or(real ? basename(real) : name, "root"));
 }
 
+const char *directory_absolute(struct arena *arena, const char *path)
+{
+    char *here = *path == '/' ? NULL : get_current_dir_name();
+    path = here ? arena_printf(arena, "%s/%s", here, path) : path;
+    free(here);
+    return path;
+}
+
 /* Absolute, with its links left in. */
 static const char *typed_path(struct arena *arena, const char *path)
 {
-    char *here = *path == '/' ? NULL : get_current_dir_name();
-    char *rest = arena_printf(arena, "%s/%s", text_or(here, ""), path);
-    free(here);
+    char *rest = arena_strdup(arena, directory_absolute(arena, path));
     struct strings parts = {0};
     for (const char *part; (part = strsep(&rest, "/"));) {
         if (text_equal(part, ".."))

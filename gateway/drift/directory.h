@@ -4,6 +4,9 @@
 #include "tfbell/rules/event.h"
 #include "tfbell/rules/module.h"
 
+/* The path as it can be used from any other folder. Its links and its `..` stay. */
+const char *directory_absolute(struct arena *arena, const char *path);
+
 /* The last part of its path. */
 const char *directory_name(struct arena *arena, const char *path);
 /* Sets the labels that tell it from others of its name. */

@@ -17,7 +17,6 @@
 #include "step.h"
 #include "tfbell/gateway/clock.h"
 
-#define EXIT_HAS_CHANGES 2 /* should TF_CLI_ARGS ask for -detailed-exitcode */
 /* More than an event lists, so that ignore_drift can take out a flood before the list is cut. */
 #define MAX_FILTERED 20000
 #define LOCK_INTERVAL 50
@@ -49,10 +48,7 @@ static const char *if_runnable(struct arena *arena, const char *path)
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || access(path, X_OK) != 0)
         return NULL;
-    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    path = here ? arena_printf(arena, "%s/%s", here, path) : path;
-    free(here);
-    return path;
+    return directory_absolute(arena, path);
 }
 
 static const char *search_path(void)
@@ -127,6 +123,7 @@ static bool run_step(struct terraform_session *session, const char *step,
     /* If the plan reader stopped the command, plan_reader_finish gives the better error. */
     if (session->reader_is_done && !session->diagnostics)
         return true;
+    /* TF_CLI_ARGS may ask for -detailed-exitcode. */
     if (exited && (status == 0 || (status == EXIT_HAS_CHANGES && text_equal(step, "plan"))))
         return true;
     if (exited)

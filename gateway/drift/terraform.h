@@ -3,6 +3,8 @@
 
 #include "tfbell/rules/plan.h"
 
+#define EXIT_HAS_CHANGES 2 /* of a plan under -detailed-exitcode */
+
 struct drift_target {
     const char *directory;
     const char *binary; /* NULL: terragrunt for a unit; else terraform, or else tofu */

@@ -10,7 +10,6 @@
 #include "tfbell/gateway/child.h"
 #include "tfbell/gateway/clock.h"
 
-#define EXIT_HAS_CHANGES 2
 #define SHOW_TIMEOUT MINUTE
 
 static bool has_succeeded(const struct command_line *line, int status)
