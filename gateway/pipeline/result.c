@@ -125,7 +125,8 @@ static void record_report(struct result *result, size_t index, enum store_fate f
     if (!db->spool || (!report.notice.opens && report.notice.closes.count == 0))
         return;
 
-    /* Where only the first copy counts, that may be an earlier attempt's, or a dead sender's. */
+    /* A receiver that drops repeats heeds only the first copy, which an earlier attempt, or a
+     * sender that has died since, may have brought at any time after it was queued. */
     bool is_first = item->attempts == 0 && db->is_spool && report.notice.queued >= db->opened;
     if (result->destination->type->drops_repeats && !is_first)
         report.from = report.notice.queued;
