@@ -174,3 +174,29 @@ def tfc_api(own):
 def smtp(own):
     """A plain relay. For TLS or AUTH: own(Smtp(tls="starttls", certificate=ca.issue(), ...))."""
     return own(harness.Smtp())
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from harness.status_page import Page  # Selenium is slow to load, and may be missing
+
+    browser = Page(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def page(browser, gateway):
+    """The status page. Fails a test in which it logs, breaks its policy or asks another host.
+
+    It takes `gateway` so as to leave the page before that stops.
+    """
+    browser.failures = ()
+    browser.emulate()
+    yield browser
+    browser.run("sessionStorage.clear()")
+    console, urls = browser.leave()
+    assert [line for line in console if line["source"] != "network"
+            or not any(failure in line["message"] for failure in browser.failures)] == []
+    assert urls
+    assert [url for url in urls if not url.startswith((browser.origin, "data:"))] == []

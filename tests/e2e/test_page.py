@@ -1,100 +1,21 @@
-"""The status page, in Chromium, on a real gateway."""
+"""What the status page shows, in Chromium, on a real gateway."""
 
 import urllib.parse
 
 import pytest
 
-from harness import SECRET, Reply, StandIn, eventually, fetch, tfc
+from harness import Reply, StandIn, eventually, fetch, tfc
 from harness.admin import Admin
 
 pytest.importorskip("selenium", reason="needs selenium: ./dev test --all")
 
 from selenium.webdriver.common.keys import Keys  # noqa: E402
 
-from harness.browser import Browser  # noqa: E402
+from harness.status_page import ENTRIES, PROBLEMS, TOKEN, report, rules  # noqa: E402
 
 pytestmark = pytest.mark.needs("chromedriver")
 
-TOKEN = "admin-token-of-the-tests"
-WEB_TOKEN = "token-of-the-web-team"
-PROBLEMS = "#problems .row"
-ENTRIES = "#timeline .row"
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>&amp;'
-
-
-class Page(Browser):
-    """It may talk only to `origin`. `failures` are the failed requests that a test causes."""
-
-    origin = None
-    failures = ()
-
-    def visit(self, url, address=""):
-        self.origin = url
-        self.driver.get(url + address)
-
-    def sign_in(self, bell, address="", token=TOKEN):
-        self.visit(bell.admin_url("/"), address)
-        self.fill("#token", token, Keys.ENTER)
-        self.find("#updated:not(:empty), #about:not(:empty)")
-
-    def search(self, words):
-        self.fill("#search input", words, Keys.ENTER)
-
-    def refresh(self):
-        """Does what its timer does, without touching the focus."""
-        self.run("document.querySelector('#refresh').click()")
-
-    def confirm(self, verb):
-        self.click("dialog button.primary", verb)
-        self.wait_for_count("dialog", 0)
-
-    def tab_to(self, name):
-        for _ in range(30):
-            self.press(Keys.TAB)
-            if name in self.focused.accessible_name:
-                return
-        raise AssertionError(f"Tab does not reach {name!r}")
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    browser = Page(tmp_path_factory.mktemp("chromium"))
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def page(browser, gateway):
-    """Fails a test in which the page logs anything, breaks its policy or asks another host.
-
-    It takes `gateway` so as to leave the page before that stops.
-    """
-    browser.failures = ()
-    browser.emulate()
-    yield browser
-    browser.run("sessionStorage.clear()")
-    console, urls = browser.leave()
-    assert [line for line in console if line["source"] != "network"
-            or not any(failure in line["message"] for failure in browser.failures)] == []
-    assert urls
-    assert [url for url in urls if not url.startswith((browser.origin, "data:"))] == []
-
-
-def rules(pagerduty, token=TOKEN):
-    return {
-        "admin": {"listen": "127.0.0.1:0", "token": token},
-        "sources": {"tfc": {"type": "tfc", "secret": SECRET},
-                    "agents": {"type": "agent", "secret": SECRET}},
-        "teams": {"web": {"workspaces": "*-web", "token": WEB_TOKEN}},
-        "destinations": {"oncall": pagerduty.destination()},
-        "rules": [{"name": "production pages", "severity": "critical", "to": "oncall",
-                   "match": {"kind": "run.failed", "workspace": "prod-*"}}],
-    }
-
-
-def report(bell, kind, **data):
-    bell.post({"type": kind, "data": {"id": tfc.new_id("e"), **data}}, "agents", secret=None,
-              headers={"Authorization": f"Bearer {SECRET}"})
 
 
 @pytest.fixture
@@ -264,114 +185,6 @@ def test_it_refreshes_by_itself_and_leaves_the_reader_in_place(bell, page):
     assert page.count("details[open]") == 2
 
 
-def test_a_silence_made_from_a_problem_covers_that_workspace_alone(bell, pagerduty, page):
-    odd = "prod-*.(d?)"
-    bell.post(tfc.run("errored", odd))
-    pagerduty.wait(1)
-    page.sign_in(bell)
-    page.click("#problems button", "Silence")
-    page.fill("dialog [name=reason]", "moving house")
-    page.confirm("Silence")
-    page.find("#silences .row", "moving house")
-
-    bell.post(tfc.run("errored", odd))
-    bell.post(tfc.run("errored", "prod-other.(db)"))
-    bell.flush()
-    assert len(pagerduty.messages) == 2 and "prod-other" in pagerduty.messages[1].text
-    page.refresh()
-    page.find(ENTRIES, "oncall: silenced")
-
-    page.click("#silences .row button", "End")
-    page.confirm("End silence")
-    page.find("#silences", "Nothing is silenced")
-    assert odd in pagerduty.wait(3)[2].text
-
-
-def test_a_silence_that_is_refused_says_why(bell, page):
-    page.failures = ["400"]
-    page.sign_in(bell)
-    page.click("#new-silence")
-    page.click("dialog button.primary")
-    page.find("dialog [role=alert]", "at least one")
-    page.fill("dialog [name=kind]", "run.faild", Keys.ENTER)
-    page.find("dialog [role=alert]", "run.faild")
-    assert not bell.logged("silence added")
-
-
-def test_a_problem_is_resolved_by_keyboard_alone(bell, pagerduty, page):
-    bell.post(tfc.run("errored", "prod-db"))
-    pagerduty.wait(1)
-    page.visit(bell.admin_url("/"))
-    page.find("#gate")
-    page.press(TOKEN, Keys.ENTER)
-    page.find(PROBLEMS)
-    page.tab_to("prod-db")
-    page.press(Keys.ENTER)
-    page.find("#problems .unfolded", "tfc:acme:prod-db:run")
-
-    page.tab_to("Resolve")
-    page.press(Keys.ENTER)
-    page.find("dialog", "oncall")
-    assert page.focused.text == "Cancel"
-    page.press(Keys.ESCAPE)
-    page.wait_for_count("dialog", 0)
-    assert not bell.logged("resolved by hand")
-
-    page.press(Keys.ENTER)
-    page.tab_to("Resolve")
-    page.press(Keys.ENTER)
-    page.find("#problems", "No problem is open")
-    pagerduty.wait(2)
-    assert pagerduty.actions == ["trigger", "resolve"]
-    page.find("h2:focus", "Open problems")
-
-
-def test_dead_deliveries_are_retried_and_discarded(bell, pagerduty, page):
-    pagerduty.script(400, 400)
-    bell.post(tfc.run("errored", "prod-db"))
-    bell.wait_for_log("dead")
-    bell.post(tfc.run("errored", "prod-web"))
-    bell.wait_for_log("dead", count=2)
-    page.sign_in(bell)
-    page.find("#summary", "2 messages could not be delivered")
-    page.find("#dead .row", "HTTP 400")
-    assert "routed to" not in page.find(PROBLEMS, "never reached oncall").text
-
-    page.click("#dead [aria-label^=Retry][aria-label*=prod-db]")
-    page.confirm("Retry")
-    page.wait_for_count("#dead .row", 1)
-    page.click("#dead button", "Discard")
-    page.confirm("Discard")
-    page.wait_for_count("#dead", 0)
-    bell.flush()
-    assert ["prod-db" in message.text for message in pagerduty.messages] == [True]
-
-
-def test_all_dead_deliveries_are_settled_at_once(bell, pagerduty, page):
-    def fail(*names):
-        pagerduty.script(*[400] * len(names))
-        dead = len(bell.logged("dead"))
-        for name in names:
-            bell.post(tfc.run("errored", name))
-        bell.wait_for_log("dead", count=dead + len(names))
-
-    fail("prod-a", "prod-b")
-    page.sign_in(bell)
-    page.click("#retry-all")
-    page.find("dialog", "Retry 2 messages?")
-    fail("prod-late")
-    page.confirm("Retry all")
-    assert not any("prod-late" in message.text for message in pagerduty.wait(2))
-    page.wait_for_count("#dead .row", 1)
-
-    fail("prod-last")
-    page.click("#discard-all")
-    page.confirm("Discard all")
-    page.wait_for_count("#dead", 0)
-    for problem in Admin(bell).items("problems", q="prod-la*"):
-        assert problem["told"][0]["died"]
-
-
 def test_it_is_not_all_quiet_beside_a_failing_destination(bell, pagerduty, page):
     pagerduty.always(400)
     bell.post(tfc.run("errored", "prod-db"))
@@ -420,80 +233,6 @@ def test_a_problems_address_opens_it_also_once_it_is_over(bell, page):
     page.refresh()
     page.find("#problems", "That problem is not open")
     page.wait_for_count(ENTRIES, 2)
-
-
-def test_a_team_sees_its_own_and_acknowledges_by_name(bell, pagerduty, page):
-    bell.post(tfc.run("errored", "prod-web"))
-    bell.post(tfc.run("errored", "prod-db"))
-    page.visit(bell.admin_url("/"))
-    page.fill("#name", "Zoë")
-    page.fill("#token", WEB_TOKEN, Keys.ENTER)
-    page.find("h1", "1 open problem")
-    page.find(ENTRIES, "prod-web")
-    page.click("#problems button", "Acknowledge")
-    page.confirm("Acknowledge")
-    page.find(PROBLEMS, "acknowledged by Zoë (web)")
-    eventually(lambda: "acknowledge" in pagerduty.actions, "PagerDuty to hear of it")
-    assert "prod-db" not in page.driver.page_source
-    page.click("#problems button", "Take back")
-    page.confirm("Take back")
-    page.find("#problems button", "Acknowledge")
-
-
-def test_a_part_of_drift_is_accepted_and_taken_back(bell, page):
-    report(bell, "drift.detected", workspace="prod-db",
-           resources=[{"address": "aws_instance.web"}, {"address": "aws_iam_role.ci"}])
-    page.sign_in(bell)
-    page.click("#problems summary")
-    page.find("#problems .unfolded", "aws_iam_role.ci  · first seen")
-    page.click("#problems button", "Accept")
-    page.click("dialog label", "aws_iam_role.ci")
-    page.fill("dialog [name=reason]", "resized by hand")
-    page.confirm("Accept")
-    page.find("#accepted .row", "resized by hand")
-    [problem] = Admin(bell).items("problems")
-    assert [resource["address"] for resource in problem["resources"]] == ["aws_iam_role.ci"]
-    page.click("#accepted button", "End")
-    page.confirm("Take back")
-    page.find("#problems .unfolded", "aws_instance.web")
-
-
-def test_a_dialog_left_open_does_not_hit_a_newer_failure(bell, page):
-    page.failures = ["409"]
-    bell.post(tfc.run("errored", "prod-db"))
-    page.sign_in(bell)
-    for verb, statuses in (("Resolve", ["applied", "errored"]), ("Acknowledge", ["errored"])):
-        page.click("#problems button", verb)
-        for status in statuses:
-            run = tfc.run(status, "prod-db")
-            bell.post(run)
-        page.click("dialog button.primary")
-        page.find("dialog [role=alert]", "newer" if verb == "Resolve" else "has changed")
-        page.press(Keys.ESCAPE)
-        page.find(PROBLEMS, run["run_id"])
-    assert [problem["acknowledged"] for problem in Admin(bell).items("problems")] == [None]
-
-
-def test_a_silence_shows_what_it_covers_and_marks_just_that(bell, page):
-    for agent in ("runner-1", "runner-2"):
-        report(bell, "agent.crashed", labels={"agent": agent})
-    bell.post(tfc.run("errored", "prod-c"))
-    report(bell, "run.failed", workspace="envs/lab")
-    page.sign_in(bell)
-    page.click("#problems [aria-label^=Silence][aria-label*=envs]")
-    page.find("dialog .preview li", "envs/lab")
-    page.press(Keys.ESCAPE)
-    page.click("#problems [aria-label^=Silence][aria-label*=runner-1]")
-    page.find("dialog .preview", "covers 1 open problem")
-    page.confirm("Silence")
-    page.click("#new-silence")
-    page.fill("dialog [name=workspace]", "acme/prod-d")
-    page.find("dialog .preview", "covers no problem")
-    page.fill("dialog [name=workspace]", "acme/prod-c")
-    page.find("dialog .preview li", "acme/prod-c")
-    page.confirm("Silence")
-    page.wait_for_count("#problems .answered", 2)
-    assert "silenced" not in page.find(PROBLEMS, "runner-2").text
 
 
 def test_waiting_runs_differ_and_the_tools_are_at_hand_on_a_phone(bell, page):

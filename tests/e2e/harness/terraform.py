@@ -43,6 +43,11 @@ def write_files(directory, files):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
+def files_holding(text, directory):
+    return [path for path in directory.rglob("*")
+            if path.is_file() and text.encode() in path.read_bytes()]
+
+
 def install_fake(directory, *names):
     """Gives the environment in which it is found under each name."""
     for name in names:
