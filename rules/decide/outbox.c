@@ -90,20 +90,25 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
     return notice;
 }
 
-void outbox_word(const struct ledger *ledger, struct notice *notice, const struct rule *rule)
+void outbox_phrase(const struct ledger *ledger, struct notice *notice, const struct rule *rule)
 {
     struct arena *arena = ledger->arena;
     const struct team *team = teams_find(&ledger->ruleset->teams, notice->event.team);
     notice->title = text_or(notice->title, text_or(team_fill_text(arena, team, rule->title), NULL));
     notice->text = text_or(notice->text, text_or(team_fill_text(arena, team, rule->text), NULL));
     outbox_advise(ledger, notice, rule);
+}
+
+void outbox_word(const struct ledger *ledger, struct notice *notice, const struct rule *rule)
+{
+    outbox_phrase(ledger, notice, rule);
     notice->always |= rule->always;
     /* A late event mentions nobody, since its problem is over. */
     if (tf_event_has_flag(&notice->event, LABEL_LATE))
         return;
     struct strings mentions = rule_mentions(ledger->ruleset, rule, notice->event.team);
     for (size_t i = 0; i < mentions.count; i++)
-        strings_add_once(arena, &notice->mentions, mentions.items[i]);
+        strings_add_once(ledger->arena, &notice->mentions, mentions.items[i]);
 }
 
 void outbox_follow(struct ledger *ledger, struct notice *notice, int64_t opposite)

@@ -12,6 +12,8 @@ struct notice *outbox_queue(struct ledger *ledger, struct decision *decision,
 
 /* Gives the notice the rule's wording, unless an earlier rule did, and its mentions. */
 void outbox_word(const struct ledger *ledger, struct notice *notice, const struct rule *rule);
+/* Of that, only the wording: the title, the text, the runbook and the note. */
+void outbox_phrase(const struct ledger *ledger, struct notice *notice, const struct rule *rule);
 /* Of that, only the runbook and the note. */
 void outbox_advise(const struct ledger *ledger, struct notice *notice, const struct rule *rule);
 

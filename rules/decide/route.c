@@ -211,6 +211,11 @@ struct tf_event route_mark(const struct ledger *ledger, const struct tf_event *e
     return trial.event;
 }
 
+void route_mark_decision(const struct ledger *ledger, struct decision *decision, int64_t time)
+{
+    walk_rules(ledger, decision, time, true);
+}
+
 struct choice route_storm(struct ledger *ledger, const struct rule *rule,
                           const struct tf_event *event)
 {

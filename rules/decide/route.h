@@ -24,6 +24,8 @@ void route_nowhere(struct ledger *ledger, struct decision *decision, const char 
 struct routing route_at(const struct ledger *ledger, const struct tf_event *event, int64_t time);
 /* The event with the severity and the labels that they would give it then. */
 struct tf_event route_mark(const struct ledger *ledger, const struct tf_event *event, int64_t time);
+/* The same for a decision's event, and for the copy that its team's own rules mark. */
+void route_mark_decision(const struct ledger *ledger, struct decision *decision, int64_t time);
 
 /* Where the rule's storm goes for this event, as far as its own `to` says. */
 struct choice route_storm(struct ledger *ledger, const struct rule *rule,

@@ -33,17 +33,15 @@ static void open_again(struct ledger *ledger, const struct subject *subject,
         if (obligation->reached && text_equal(obligation->destination, destination))
             reason = obligation;
     }
-    struct tf_event event =
-        route_mark(ledger, problem_cause(problem, reason ? reason->cause : NULL), ledger->now);
+    const struct tf_event *cause = problem_cause(problem, reason ? reason->cause : NULL);
     const struct rule *rule = reason ? ruleset_rule(ledger->ruleset, reason->rule) : NULL;
 
-    struct decision *decision = ledger_decide(ledger, OCCASION_REJOIN, &event, subject->key);
+    struct decision *decision = ledger_decide(ledger, OCCASION_REJOIN, cause, subject->key);
+    route_mark_decision(ledger, decision, ledger->now);
     strings_add(ledger->arena, &decision->remarks, "a resolve may have been sent after it");
     struct notice *notice = outbox_queue(ledger, decision, destination, rule ? rule->name : NULL);
-    notice->title = rule ? rule->title : NULL;
-    notice->text = rule ? rule->text : NULL;
     if (rule)
-        outbox_advise(ledger, notice, rule);
+        outbox_phrase(ledger, notice, rule);
     outbox_open(ledger, notice, destination, problem);
 }
 

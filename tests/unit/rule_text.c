@@ -36,10 +36,27 @@ static const char *variable(void *context, const char *name)
     return text_equal(name, "STAGE") ? "prod" : NULL;
 }
 
+static const char *locate(void *context, struct arena *arena, const char *path)
+{
+    return path;
+}
+
+static bool read_included(void *context, const char *path, struct buffer *out, struct error *error)
+{
+    const struct rule_text *rules = context;
+    if (!rules->included)
+        return error_set(error, "there is no file %s", path);
+    buffer_add(out, rules->included);
+    return true;
+}
+
 void rule_text_read(struct rule_text *rules, const char *yaml)
 {
-    static const struct surroundings outside = {.variable = variable,
-                                                .read_zone = rule_text_read_zone};
+    const struct surroundings outside = {.variable = variable,
+                                         .locate = locate,
+                                         .read_file = read_included,
+                                         .read_zone = rule_text_read_zone,
+                                         .context = rules};
     static const struct target targets[] = {
         {.name = "chat"},
         {.name = "team-web"},

@@ -7,6 +7,7 @@
 struct rule_text {
     struct arena *arena;
     struct ruleset ruleset;
+    const char *included; /* what any team's `include` holds */
     bool ok;
     const char *report; /* errors and warnings, of a file called "f" */
 };

@@ -85,6 +85,41 @@ static void report_sent(struct shared_store *store, struct notice notice, int64_
     report(store, (struct sent_report){.notice = notice, .from = time, .until = time + 10});
 }
 
+/* One spool's resolve lands after all that another spool has sent. Gives the page that follows. */
+static struct notice overtake(struct shared_store *store)
+{
+    report_sent(store, replay(store, KIND_RUN_FAILED, START + 100), START + 100);
+    report_sent(store, replay(store, KIND_RUN_APPLIED, START + 200), START + 9 * SECOND);
+    report_sent(store, replay(store, KIND_RUN_FAILED, START + 300), START + 300);
+    assert_true(text_equal(store->queued.opens, PROBLEM));
+    return store->queued;
+}
+
+static struct notice correction_under(struct rule_text *rules, const char *yaml)
+{
+    return overtake(&(struct shared_store){
+        .arena = rules->arena, .ruleset = rule_text_accept(rules, yaml), .now = START + MINUTE});
+}
+
+static void a_page_that_is_sent_again_has_its_teams_vars(void **state)
+{
+    struct notice page = correction_under(
+        *state, "teams: {data: {workspaces: db, vars: {service: Billing}}}\n"
+                "rules: [{match: {kind: run.failed}, to: oncall,\n"
+                "         title: '{{team.service}} is broken', text: 'See {{team.service}}.'}]");
+    assert_string_equal(page.title, "Billing is broken");
+    assert_string_equal(page.text, "See Billing.");
+}
+
+static void a_page_that_is_sent_again_is_as_severe_as_its_team_made_it(void **state)
+{
+    struct rule_text *rules = *state;
+    rules->included = "rules: [{match: {kind: run.failed}, severity: critical, to: oncall}]";
+    struct notice page =
+        correction_under(rules, "teams: {data: {workspaces: db, include: d.yaml}}");
+    assert_int_equal(page.event.severity, SEVERITY_CRITICAL);
+}
+
 static void a_page_that_was_dropped_undoes_no_late_resolve(void **state)
 {
     struct rule_text *rules = *state;
@@ -93,13 +128,7 @@ static void a_page_that_was_dropped_undoes_no_late_resolve(void **state)
         .ruleset = rule_text_accept(rules, "rules: [{match: {kind: run.failed}, to: oncall}]"),
         .now = START + MINUTE};
 
-    /* One spool's resolve lands after all that another spool has sent. */
-    report_sent(store, replay(store, KIND_RUN_FAILED, START + 100), START + 100);
-    report_sent(store, replay(store, KIND_RUN_APPLIED, START + 200), START + 9 * SECOND);
-    report_sent(store, replay(store, KIND_RUN_FAILED, START + 300), START + 300);
-    struct notice correction = store->queued;
-    assert_true(text_equal(correction.opens, PROBLEM));
-
+    struct notice correction = overtake(store);
     report_sent(store, replay(store, KIND_RUN_APPLIED, START + 400), START + 400);
     report(store, (struct sent_report){.notice = correction,
                                        .from = store->now,
@@ -114,6 +143,8 @@ static void a_page_that_was_dropped_undoes_no_late_resolve(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        RULE_TEST(a_page_that_is_sent_again_has_its_teams_vars),
+        RULE_TEST(a_page_that_is_sent_again_is_as_severe_as_its_team_made_it),
         RULE_TEST(a_page_that_was_dropped_undoes_no_late_resolve),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
