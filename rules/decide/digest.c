@@ -210,7 +210,7 @@ static bool sum_up(struct ledger *ledger, const struct head *head, const struct 
     event->title = arena_printf(ledger->arena, "%s: %s", head->rule,
                                 strings_join(ledger->arena, &parts, ", "));
     event->trigger = "digest";
-    tf_event_admit(ledger->arena, event, "tfbell",
+    tf_event_admit(ledger->arena, event, OWN_SOURCE,
                    arena_printf(ledger->arena, "%s %" PRId64 " %" PRId64, head->key, head->writes,
                                 ledger->now),
                    ledger->now);

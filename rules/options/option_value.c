@@ -384,7 +384,7 @@ static bool read_section(struct option_reader *reader, const struct node *node,
         row++;
     if (!row->name)
         return diagnose(reader->diagnostics, node->at, "\"%s\" must be a map, such as {%s: ...}",
-                        text_or(option->name, "value"), option->section->name);
+                        name_of(option), option->section->name);
     const struct node *key = &(struct node){.at = node->at, .text = row->name};
     struct node map = {.type = NODE_MAP, .at = node->at, .count = 1, .keys = &key, .values = &node};
     return options_read(reader, &map, option->section, field);

@@ -3,6 +3,8 @@
  * is not, one more message goes through the shared queue. */
 #include "tfbell/rules/outage.h"
 
+#include <sys/param.h>
+
 #include "rules/decide/closing.h"
 #include "rules/decide/outbox.h"
 #include "rules/decide/outlook.h"
@@ -16,11 +18,6 @@ bool outage_doubts(const struct notice *notice, int64_t caught_up)
 {
     return (notice->opens || notice->closes.count > 0) &&
            (notice->replayed || notice->queued <= caught_up);
-}
-
-static int64_t later(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
 }
 
 /* Sends the problem again, in the words and for the cause of a rule that has told of it. */
@@ -63,13 +60,13 @@ static void correct(struct ledger *ledger, struct subject *subject, struct said 
     const struct told *told = problem ? problem_told(problem, said->destination) : NULL;
     if (told && told->directly) {
         const struct target *target = ruleset_target(ledger->ruleset, said->destination);
-        int64_t opened = later(said->opened.from, told->spooled ? 0 : told->time);
+        int64_t opened = MAX(said->opened.from, told->spooled ? 0 : told->time);
         /* A resolve of the shared queue that nobody reported went promptly. */
         int64_t ended = subject->ended[problem->type];
         if (ended && target && target->pages && told->spooled)
             ended += OUTAGE_PROMPT;
         if (target && target->resolved &&
-            (opened < said->closed.until || later(opened, told->time) < ended))
+            (opened < said->closed.until || MAX(opened, told->time) < ended))
             open_again(ledger, subject, problem, said->destination);
     } else if (said->closed.from < said->opened.until && problem &&
                (told || is_wanted(ledger, problem, said->destination))) {
@@ -127,9 +124,9 @@ static void note(struct ledger *ledger, const struct sent_report *report, struct
     struct said *said = said_note(ledger, subject, past.key, report->destination);
     struct sending *sending = opens ? &said->opened : &said->closed;
     /* A report of release 0.1.0 has no times. */
-    sending->until = later(sending->until, report->until ? report->until : ledger->now);
+    sending->until = MAX(sending->until, report->until ? report->until : ledger->now);
     if (!report->failed)
-        sending->from = later(sending->from, report->from);
+        sending->from = MAX(sending->from, report->from);
     else if (opens && report->in_order && sending->from == report->notice.queued)
         sending->from = 0; /* said_await counted on this message, which never went */
     said->astray |= !report->in_order;

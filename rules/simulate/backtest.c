@@ -62,7 +62,7 @@ static struct backtest_destination *destination_named(struct backtest *backtest,
 static const char *message_key(struct arena *arena, const char *destination, const char *occasion,
                                const struct tf_event *event)
 {
-    bool made_up = text_equal(event->source, "tfbell") || event->kind == KIND_PROBLEM_EXPIRED;
+    bool made_up = text_equal(event->source, OWN_SOURCE) || event->kind == KIND_PROBLEM_EXPIRED;
     if (!made_up)
         return arena_printf(arena, "%s %s", destination, event->id);
     return arena_printf(arena, "%s %s %s %s", destination, occasion, text_or(event->problem, ""),
