@@ -65,6 +65,9 @@ static int run(const struct invocation *invocation)
     for (size_t i = 0; i < invocation->operands.count; i++)
         strings_add(invocation->arena, i ? &addresses : &key, invocation->operands.items[i]);
 
+    /* As from an unset variable, which would take back every acceptance. */
+    if (strings_contain(&addresses, ""))
+        return command_misused(invocation, "an address is empty");
     if (undoes && (span || reason))
         return command_misused(invocation, "--undo takes neither --for nor --reason");
     if (key.count == 0 && (undoes || span || reason))

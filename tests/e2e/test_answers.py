@@ -100,6 +100,7 @@ def test_accepted_drift_is_never_called_cleared_and_comes_back_with_its_reason(
                {"resources": ["aws_instance.a"], "for": "50ms", "reason": "a moment"})
     again = slack_api.wait_for("It was accepted by an operator").text
     assert "a moment" in again and "since 2024-03-04" in again and "aws_instance.b" not in again
+    assert "is empty" in admin.command("accept", "--undo", DRIFT, "", expect=64).stderr
     admin.command("accept", "--undo", DRIFT)
     slack_api.wait_for("ticket 12")
     assert_backtest_agrees(admin)
