@@ -114,6 +114,8 @@ static bool run_step(struct terraform_session *session, const char *step,
     struct error cause;
     int status = 0;
     session->output = terraform_output_of(session->arena);
+    struct strings extra = terraform_extra_arguments(session->arena, step);
+    terraform_add_values(session->arena, &extra, &session->output.errors.values);
     session->listing.count = 0;
     session->output.listing = &session->listing;
     bool exited = drift_step_run(arguments, session->directory, session->deadline, on_output,
@@ -339,4 +341,28 @@ bool terraform_has_option(const struct strings *arguments, const char *name)
             return true;
     }
     return false;
+}
+
+const char *terraform_value_at(const struct strings *arguments, size_t index, const char *name)
+{
+    const char *word = arguments->items[index], *option = word + strspn(word, "-");
+    if (option == word || !text_starts_with(option, name))
+        return NULL;
+    const char *rest = option + strlen(name);
+    if (!*rest && index + 1 < arguments->count)
+        return arguments->items[index + 1];
+    return *rest == '=' ? rest + 1 : NULL;
+}
+
+void terraform_add_values(struct arena *arena, const struct strings *arguments,
+                          struct strings *values)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *variable = terraform_value_at(arguments, i, "var");
+        /* The quotes of -var='NAME=VALUE' have made two words of it. */
+        if (variable && !*variable && i + 1 < arguments->count)
+            variable = arguments->items[i + 1];
+        if (variable && strchr(variable, '='))
+            strings_add(arena, values, strchr(variable, '=') + 1);
+    }
 }

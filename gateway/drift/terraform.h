@@ -33,3 +33,8 @@ const struct plan_notes *terraform_show_saved(struct arena *arena,
 struct strings terraform_extra_arguments(struct arena *arena, const char *subcommand);
 /* Whether -NAME or --NAME is among them, with any value but false. */
 bool terraform_has_option(const struct strings *arguments, const char *name);
+/* Of "-NAME=VALUE" or "-NAME VALUE" at that index; else NULL. */
+const char *terraform_value_at(const struct strings *arguments, size_t index, const char *name);
+/* Adds the value of each -var among them. */
+void terraform_add_values(struct arena *arena, const struct strings *arguments,
+                          struct strings *values);

@@ -8,10 +8,22 @@
 #define OLD_PREFIX "terragrunt-" /* of Terragrunt's own options, in its older releases */
 
 /* Each takes a value, and leaves out part of the configuration. */
-static const char *const narrowing[] = {
-    "target", "target-file", "exclude",           "exclude-file",
-    "invoke", "filter",      "queue-include-dir", "queue-exclude-dir",
-    NULL};
+static const char *const narrowing[] = {"target",
+                                        "target-file",
+                                        "exclude",
+                                        "exclude-file",
+                                        "invoke",
+                                        "filter",
+                                        "filters-file",
+                                        "queue-include-dir",
+                                        "queue-exclude-dir",
+                                        "queue-excludes-file",
+                                        "queue-include-units-reading",
+                                        "terragrunt-include-dir",
+                                        "terragrunt-exclude-dir",
+                                        "terragrunt-excludes-file",
+                                        "terragrunt-modules-that-include",
+                                        NULL};
 
 static const char *option_in(const char *word)
 {
@@ -27,19 +39,9 @@ static bool is_value(const struct strings *words, size_t index)
         "lock-timeout", "parallelism", "working-dir",  "config",          "tf-path",   "log-level",
         "log-format",   "source",      "download-dir", "iam-assume-role", NULL};
     const char *option = index > 0 ? option_in(words->items[index - 1]) : NULL;
-    if (text_starts_with(option, OLD_PREFIX))
-        option += strlen(OLD_PREFIX);
-    return text_is_one_of(option, narrowing) || text_is_one_of(option, options);
-}
-
-/* Of "-NAME=VALUE" or "-NAME VALUE" at that index; else NULL. */
-static const char *value_at(const struct strings *words, size_t index, const char *name)
-{
-    const char *option = option_in(words->items[index]);
-    if (text_equal(option, name))
-        return index + 1 < words->count ? words->items[index + 1] : NULL;
-    return text_starts_with(option, name) && option[strlen(name)] == '=' ? option + strlen(name) + 1
-                                                                         : NULL;
+    size_t prefix = text_starts_with(option, OLD_PREFIX) ? strlen(OLD_PREFIX) : 0;
+    return option &&
+           (text_is_one_of(option, narrowing) || text_is_one_of(option + prefix, options));
 }
 
 static bool has_any(const struct strings *words, const char *const *options)
@@ -54,17 +56,15 @@ static void read_options(struct arena *arena, const struct strings *words,
                          struct command_line *line)
 {
     static const char *const of_folders[] = {"chdir", "working-dir", "terragrunt-working-dir"};
-    line->is_targeted |= has_any(words, narrowing);
+    line->is_targeted |=
+        has_any(words, narrowing) || terraform_has_option(words, "filter-affected");
     line->is_refresh_only |= terraform_has_option(words, "refresh-only");
     line->has_detailed_status |= terraform_has_option(words, "detailed-exitcode");
     line->only_asks_for_help |= has_any(words, (const char *const[]){"help", "h", "version", NULL});
-    for (size_t i = 0; i < words->count; i++) {
-        const char *variable = value_at(words, i, "var");
-        if (variable && strchr(variable, '='))
-            strings_add(arena, &line->values, strchr(variable, '=') + 1);
+    terraform_add_values(arena, words, &line->values);
+    for (size_t i = 0; i < words->count; i++)
         for (size_t j = 0; j < COUNT_OF(of_folders); j++)
-            line->directory = text_or(value_at(words, i, of_folders[j]), line->directory);
-    }
+            line->directory = text_or(terraform_value_at(words, i, of_folders[j]), line->directory);
 }
 
 struct command_line command_line_read(struct arena *arena, const struct strings *words)

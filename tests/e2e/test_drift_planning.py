@@ -63,6 +63,13 @@ def test_tofu_is_the_second_choice_and_having_neither_is_a_failed_check(check_fo
     assert "cannot find terraform or tofu" in event["message"]
 
 
+@pytest.mark.parametrize("arguments", ["-var key=opensesame", "-var='key=opensesame'"])
+def test_a_value_from_the_extra_arguments_is_hidden(check_folder, folder, arguments):
+    (folder / "plan.sh").write_text("echo 'Error: Login as opensesame failed' >&2; exit 1")
+    event = check_folder("--json", env={"TF_CLI_ARGS_plan": arguments}, expect=1).json
+    assert event["labels"]["error"] == "Login as (hidden) failed"
+
+
 def test_a_failed_plan_is_explained_once_without_values(check_folder, folder, slack):
     diagnostics = [
         {"severity": "warning", "summary": "Deprecated"},

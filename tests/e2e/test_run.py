@@ -116,6 +116,8 @@ def test_only_a_whole_apply_of_the_same_folder_resolves_the_page(tfbell, terrafo
     run(FAILED, "apply", expect=1)
     run("echo 'No changes.'", "plan")
     run(APPLIED, "apply", "-target", "a.b")
+    run(APPLIED, "apply", "--terragrunt-include-dir", "web")
+    run(APPLIED, "apply", "--filter-affected")
     run(APPLIED, "apply", env={"TF_CLI_ARGS_apply": "-refresh-only"})
     run(APPLIED + "; echo 'Warning: Applied changes may be incomplete'", "apply", "saved")
     run("echo 'This is a refresh-only plan, so'; " + IDLE)
