@@ -125,6 +125,11 @@ def simulate(tree):
     verdict = re.search(r"^seed \d+: .*", run.stdout, re.MULTILINE)
     if run.returncode != 0 and not verdict:
         sys.exit(f"the simulation ended with status {run.returncode} and no verdict")
+    if verdict:
+        seed = re.search(r"\d+", verdict[0])[0]
+        story = subprocess.run([run.args[0], "--seed", seed], text=True, stdout=subprocess.PIPE)
+        if verdict[0] not in story.stdout:
+            sys.exit(f"--seed tells another story than that of {verdict[0]}")
     return verdict and verdict[0]
 
 
