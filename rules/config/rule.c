@@ -193,8 +193,7 @@ static bool read_runbook(struct option_reader *reader, const struct node *node, 
     const char *url = text_one_line(reader->arena, read_template(reader, node, "runbook"));
 
     *(const char **)field = url;
-    if (url && !text_starts_with(url, "https://") && !text_starts_with(url, "http://") &&
-        !text_starts_with(url, "{{"))
+    if (url && !text_is_web_url(url) && !text_starts_with(url, "{{"))
         return diagnose(reader->diagnostics, node->at,
                         "\"runbook\" is a link, and starts with https://; words go in \"note\"");
     return url != NULL;

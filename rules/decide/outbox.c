@@ -52,8 +52,7 @@ static const char *fill_runbook(struct arena *arena, const char *template,
                   text_starts_with(template, "{{") ? add_as_url : text_add_percent_encoded,
                   add_as_url);
     const char *url = buffer_finish(&out, arena);
-    bool is_link = text_starts_with(url, "https://") || text_starts_with(url, "http://");
-    return is_link && strlen(url) <= NOTICE_MAX_RUNBOOK ? url : NULL;
+    return text_is_web_url(url) && strlen(url) <= NOTICE_MAX_RUNBOOK ? url : NULL;
 }
 
 void outbox_advise(const struct ledger *ledger, struct notice *notice, const struct rule *rule)

@@ -51,6 +51,7 @@ def test_reminders_digests_and_storms_have_them_too(gateway, webhook):
 
 @pytest.mark.parametrize("message, link", [
     ("https://wiki.example.com/a b?c=d", "https://wiki.example.com/a%20b?c=d"),
+    ("HTTPS://wiki.example.com/", "HTTPS://wiki.example.com/"),
     ("javascript:alert(1)", None)])
 def test_a_runbook_from_the_event_must_be_a_web_address(tfbell, tmp_path, message, link):
     (tmp_path / "rules.yaml").write_text(json.dumps({
