@@ -288,6 +288,14 @@ def test_the_chart_uses_what_exists_under_the_names_that_it_is_given(render):
     assert {each["metadata"]["labels"][job] for each in all_of(objects, "Service")} == {"tfbell"}
 
 
+def test_the_chart_needs_no_value_that_0_1_0_lacked(render):
+    """`helm upgrade --reuse-values` takes the old chart's defaults. A null removes today's."""
+    added = ["dashboard", "existingConfigMap", "extraVolumeMounts", "extraVolumes",
+             "fullnameOverride", "httpRoute", "includes", "nameOverride", "networkPolicy",
+             "prometheusRule", "serviceAccount"]
+    assert render(**dict.fromkeys(added), persistence={"existingClaim": None}) == render()
+
+
 def test_the_alerts_arrive_whole_and_the_dashboard_asks_for_real_metrics(render, tmp_path):
     objects = render(**MODES["replicas"])
     assert one(objects, "PrometheusRule")["spec"] == yaml.safe_load(

@@ -1,3 +1,5 @@
+{{/* `(.Values.a).b` allows for a missing `a`, as under --reuse-values from 0.1.0. */}}
+
 {{/* Short enough for the suffixes that the admin Service and a StatefulSet's revisions add. */}}
 {{- define "tfbell.name" -}}
 {{- $app := .Values.nameOverride | default "tfbell" -}}
@@ -7,7 +9,7 @@
 
 {{/* Empty for the namespace's default account. */}}
 {{- define "tfbell.serviceAccount" -}}
-{{- $account := .Values.serviceAccount -}}
+{{- $account := .Values.serviceAccount | default (dict "create" false) -}}
 {{- $account.name | default (ternary (include "tfbell.name" .) "" $account.create) -}}
 {{- end -}}
 
@@ -91,10 +93,10 @@ names of the variables: a running pod lacks a new one, and would stay on its old
     {{- fail "without `redis` in ruleFile, persistence must be enabled, or a new pod would forget queued messages and open pages" -}}
   {{- end -}}
 {{- end -}}
-{{- if and .Values.httpRoute.enabled (not .Values.httpRoute.parentRefs) -}}
+{{- if and (.Values.httpRoute).enabled (not .Values.httpRoute.parentRefs) -}}
   {{- fail "httpRoute.parentRefs is needed" -}}
 {{- end -}}
-{{- if and (or .Values.ingress.enabled .Values.httpRoute.enabled) (not $listens) -}}
+{{- if and (or .Values.ingress.enabled (.Values.httpRoute).enabled) (not $listens) -}}
   {{- fail "an Ingress or HTTPRoute would lead nowhere, as ruleFile has `listen: off`" -}}
 {{- end -}}
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) -}}

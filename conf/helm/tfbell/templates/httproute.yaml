@@ -1,4 +1,4 @@
-{{- if .Values.httpRoute.enabled }}
+{{- if (.Values.httpRoute).enabled }}
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata:
