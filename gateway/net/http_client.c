@@ -36,6 +36,7 @@ struct exchange {
     struct curl_slist *headers;
     struct buffer body;
     struct http_reply reply;
+    bool has_heard; /* a line of the reply has come */
     http_done *done;
     void *context;
 };
@@ -56,6 +57,9 @@ struct http_client {
  * the request, and then its 2xx vouches for nothing until all of that has gone. */
 static bool is_accepted(const struct exchange *exchange)
 {
+    /* Until libcurl has begun this call, the handle still reports on the one before. */
+    if (!exchange->has_heard)
+        return false;
     curl_off_t sent = 0;
     curl_easy_getinfo(exchange->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
     return exchange->call.status_suffices && transfer_status(exchange->easy) / 100 == 2 &&
@@ -66,8 +70,9 @@ static size_t on_header(char *line, size_t size, size_t length, void *context)
 {
     (void)size;
     struct exchange *exchange = context;
-    if (exchange->call.status_suffices && !evtimer_pending(exchange->body_timer, NULL))
+    if (exchange->call.status_suffices && !exchange->has_heard)
         clock_arm(exchange->body_timer, BODY_PATIENCE);
+    exchange->has_heard = true;
 
     struct pairs *headers = &exchange->reply.headers;
     const char *colon = memchr(line, ':', length);
@@ -345,6 +350,7 @@ void http_client_call(struct http_client *client, const struct http_call *call, 
     exchange->arena = arena_new();
     exchange->call = *call;
     exchange->reply = (struct http_reply){0};
+    exchange->has_heard = false;
     exchange->done = done;
     exchange->context = context;
     set_request(exchange);

@@ -257,6 +257,18 @@ static void aborting_fails_calls_now_and_later(void **state)
     assert_int_equal(scene.replies, 3);
 }
 
+static void an_aborted_call_does_not_get_the_status_of_the_one_before(void **state)
+{
+    struct http_call page = {.method = "POST", .body = "page", .status_suffices = true};
+    assert_int_equal(fetch("/", page).status, 200);
+    start("/", page);
+    http_client_abort(scene.client);
+    assert_int_equal(scene.replies, 2);
+    assert_int_equal(scene.requests, 1);
+    assert_int_equal(scene.reply.status, 0);
+    assert_contains(scene.reply.error, "shutdown");
+}
+
 static void a_trickled_request_runs_out_of_time(void **state)
 {
     listen_with((struct http_server_settings){.request_timeout = 200});
@@ -338,6 +350,7 @@ int main(void)
         TEST(a_timeout_does_not_show_the_url),
         TEST(a_2xx_suffices_only_once_the_request_has_gone),
         TEST(aborting_fails_calls_now_and_later),
+        TEST(an_aborted_call_does_not_get_the_status_of_the_one_before),
         TEST(a_trickled_request_runs_out_of_time),
         TEST(silence_runs_out_of_time_but_a_slow_handler_does_not),
         TEST(at_the_cap_the_slowest_makes_room),
