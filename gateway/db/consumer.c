@@ -99,8 +99,7 @@ static void on_leased(const struct store_reply *reply, void *context)
     for (size_t i = 0; i < reply->items.count && !reply->gathered; i++)
         start_job(consumer, &reply->items.items[i], 1, false);
 
-    /* consumer_notify sets `next_lease` but no timer while a lease request is out, so arm it now.
-     */
+    /* While the request was out, wake_after set `next_lease` but no timer. */
     int64_t noted = consumer->next_lease;
     consumer->leasing = false;
     consumer->next_lease = NEVER;

@@ -53,15 +53,15 @@ struct busy_check {
 
 static void note_if_busy(const char *queue, void *consumer, void *context)
 {
-    struct busy_check *inquiry = context;
-    inquiry->busy |= !text_equal(queue, inquiry->except) && consumer_is_busy(consumer);
+    struct busy_check *check = context;
+    check->busy |= !text_equal(queue, check->except) && consumer_is_busy(consumer);
 }
 
 bool db_is_busy(const struct db *db, const char *except)
 {
-    struct busy_check inquiry = {except, db->transactions > 0};
-    table_each(&db->consumers, note_if_busy, &inquiry);
-    return inquiry.busy;
+    struct busy_check check = {except, db->transactions > 0};
+    table_each(&db->consumers, note_if_busy, &check);
+    return check.busy;
 }
 
 static void close_consumer(const char *queue, void *consumer, void *context)

@@ -90,8 +90,7 @@ static void judge_recipient(struct mail_task *sending, int code)
     if (reply->refused.count < recipients->count)
         return;
 
-    /* Every recipient was refused. The mildest refusal decides, since a 4xx is worth another try.
-     */
+    /* All were refused. The mildest refusal decides, since a 4xx is worth another try. */
     const struct mail_refusal *mildest = &reply->refused.items[0];
     for (size_t i = 1; i < reply->refused.count; i++)
         if (reply->refused.items[i].code < mildest->code)

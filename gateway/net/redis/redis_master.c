@@ -9,8 +9,7 @@
 #include "tfbell/gateway/clock.h"
 #include "tfbell/gateway/log.h"
 
-/* How long a run may spend on redirections, and how many it follows before it pauses between them.
- */
+/* How long a run may spend on redirections, and how many it follows without a pause. */
 #define PATIENCE SECOND
 #define QUICK_DETOURS 3
 #define DETOUR_PAUSE_US 20000
