@@ -20,7 +20,7 @@ static void show_alive(struct call *call)
 
 static void show_ready(struct call *call)
 {
-    if (intake_trouble(pipeline_intake(call->admin->pipeline)))
+    if (!intake_is_ready(pipeline_intake(call->admin->pipeline)))
         call_refuse(call, 503, "events cannot be stored now");
     else
         call_confirm(call, "status", "ok");

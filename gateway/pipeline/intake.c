@@ -139,6 +139,11 @@ const char *intake_trouble(const struct intake *intake)
     return store_trouble(intake->primary->store) ? store_trouble(intake->local->store) : NULL;
 }
 
+bool intake_is_ready(const struct intake *intake)
+{
+    return !intake_trouble(intake) || store_has_reserve(intake->local->store);
+}
+
 struct config *intake_config(const struct intake *intake)
 {
     return intake->local->config;

@@ -219,7 +219,7 @@ void hooks_handle(struct http_request *request, void *context)
     else if (text_equal(request->path, "/healthz"))
         serve_probe(hook, true);
     else if (text_equal(request->path, "/readyz"))
-        serve_probe(hook, !intake_trouble(hooks->intake));
+        serve_probe(hook, intake_is_ready(hooks->intake));
     else
         refuse(hook, 404, "nothing is here; notifications go to " HOOKS_PATH "SOURCE", NULL);
 }

@@ -52,6 +52,7 @@ void store_drops_log(const struct store_drops *drops);
 /* The first member of each back end's own struct. */
 struct store {
     bool shared;
+    bool has_reserve;                                             /* see store_has_reserve */
     void (*submit)(struct store *, const struct store_request *); /* copies the struct */
     void (*set_limits)(struct store *, struct store_limits);
     const char *(*trouble)(const struct store *);

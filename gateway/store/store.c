@@ -88,6 +88,11 @@ const char *store_trouble(const struct store *store)
     return store->trouble(store);
 }
 
+bool store_has_reserve(const struct store *store)
+{
+    return store->has_reserve;
+}
+
 bool store_is_shared(const struct store *store)
 {
     return store->shared;

@@ -100,7 +100,7 @@ def test_a_backlog_that_fills_the_store_leaves_room_for_a_page_and_its_end(gatew
                                                                            pagerduty, store):
     webhook.down()
     bell = gateway({
-        "max_storage": "1MiB",
+        "admin": ADMIN, "max_storage": "1MiB",
         "destinations": {"gone": webhook.destination(), "oncall": pagerduty.destination()},
         "rules": [FAILURES, {"to": "gone"}],
     })
@@ -111,11 +111,15 @@ def test_a_backlog_that_fills_the_store_leaves_room_for_a_page_and_its_end(gatew
                     if bell.post(body, expect=None).status == 503)
 
     assert taken_of("planning") > 50
+    Admin(bell).wait_for_metric("tfbell_store_up", 0)
+    assert bell.get("/readyz").status == 200, "or a load balancer would keep the failure away"
     bell.post(tfc.run("errored", "prod-db"))
     pagerduty.wait(1)
     bell.post(tfc.run("applied", "prod-db"))
     eventually(lambda: not pagerduty.alerts, "the resolve")
+    pagerduty.down()  # a page that leaves would make room again
     assert taken_of("errored") < 50, "that room is limited too"
+    assert bell.get("/readyz").status == 503
 
 
 def unfinished(status, body="", **headers):
@@ -125,7 +129,7 @@ def unfinished(status, body="", **headers):
 
 @pytest.mark.parametrize("headers", [{}, {"Connection": "close"}], ids=["stalls", "breaks_off"])
 @pytest.mark.parametrize("service", ["webhook", "pagerduty", "slack", "teams"])
-def test_a_2xx_counts_as_sent_without_its_body(gateway, request, service, headers):
+def test_a_2xx_counts_as_sent_without_its_body(gateway, store, request, service, headers):
     standin = request.getfixturevalue(service)
     standin.always(unfinished(202, "o", **headers))
     bell = gateway({"destinations": {"oncall": standin.destination(timeout="10m")},

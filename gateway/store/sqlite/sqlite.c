@@ -26,7 +26,7 @@ struct batch {
     /* As the database had them afterwards. */
     const char *trouble;
     struct store_drops drops;
-    bool untidy;
+    bool untidy, has_reserve;
 };
 
 struct sqlite_store {
@@ -63,6 +63,7 @@ static void run_batch(void *context)
 
     batch_run(&self->db, &batch->jobs, batch->arena, batch->tidy || self->db.untidy);
     batch->trouble = arena_strdup(batch->arena, batch_trouble(&self->db));
+    batch->has_reserve = self->db.has_reserve && !self->db.broken;
     batch->drops = self->db.drops;
     batch->untidy = self->db.untidy;
 }
@@ -95,6 +96,7 @@ static void on_batch_done(void *context)
     if (batch->tidy || batch->untidy)
         clock_arm(batch->store->tidy_timer, batch->untidy ? 0 : TIDY_INTERVAL);
     store_drops_log(&batch->drops);
+    batch->store->store.has_reserve = batch->has_reserve;
     note_trouble(batch->store, batch->trouble);
     answer(&batch->jobs);
     arena_free(batch->arena);

@@ -45,10 +45,11 @@ struct database {
     bool claims_loaded;
 
     struct expiry_sweep claims, records;
-    size_t logged; /* entries added to the log since it was last trimmed */
-    bool untidy;   /* there is more to remove right now */
-    bool full;     /* pending items and records alone fill the size limit */
-    bool broken;   /* the last write failed, and `breakage` says why */
+    size_t logged;    /* entries added to the log since it was last trimmed */
+    bool untidy;      /* there is more to remove right now */
+    bool full;        /* pending items and records alone fill the size limit */
+    bool has_reserve; /* it is full, but urgent commits still have room */
+    bool broken;      /* the last write failed, and `breakage` says why */
     struct error breakage;
     struct store_drops drops; /* by the batch in hand */
 };

@@ -56,10 +56,14 @@ static bool is_over(struct database *db, int64_t limit)
     return pages * DATABASE_PAGE_BYTES > limit;
 }
 
+static bool has_reserve(struct database *db)
+{
+    return db->full && !is_over(db, db->limits.bytes + db->limits.bytes / RESERVE_SHARE);
+}
+
 bool trim_refuses(struct database *db, const struct store_commit *commit)
 {
-    return db->full && commit->claim &&
-           (!commit->is_urgent || is_over(db, db->limits.bytes + db->limits.bytes / RESERVE_SHARE));
+    return db->full && commit->claim && !(commit->is_urgent && has_reserve(db));
 }
 
 /* The queue with the most dead items, if the dead of all queues outnumber the log's entries. So a
@@ -111,4 +115,5 @@ void trim_step(struct database *db, bool tidy)
         steps--;
     if (steps == 0)
         db->untidy = true;
+    db->has_reserve = has_reserve(db);
 }

@@ -25,6 +25,8 @@ void intake_submit(struct intake *intake, const struct tf_event *events, size_t 
 
 /* Why events cannot be stored now, or NULL if they can. */
 const char *intake_trouble(const struct intake *intake);
+/* Whether a failure can be, at least. A load balancer must go on sending while it can. */
+bool intake_is_ready(const struct intake *intake);
 
 /* The rules in force. Retain them to keep them across a turn of the loop. */
 struct config *intake_config(const struct intake *intake);

@@ -209,6 +209,8 @@ void store_set_limits(struct store *store, struct store_limits limits);
 /* Why it cannot take commits, or NULL if it can as far as is known. A store that cannot keeps
  * checking by itself, and logs each change once. */
 const char *store_trouble(const struct store *store);
+/* Whether it is full, but still takes urgent commits. */
+bool store_has_reserve(const struct store *store);
 /* Whether other processes may be using it too. */
 bool store_is_shared(const struct store *store);
 
