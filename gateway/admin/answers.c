@@ -286,13 +286,13 @@ static bool read_body(struct call *call, const char *note, bool takes_resources,
         return error_set(error, "\"%s\" must be text", note);
     answer->note = text_or(text_one_line(call->arena, json_string(json, note)), NULL);
 
-    /* A list that was misread as empty would accept everything. */
+    /* A list that is empty, or was misread so, would accept everything. */
     const cJSON *resources = json_get(json, "resources");
     answer->addresses = json_strings(call->arena, json, "resources");
     return !resources ||
-           (cJSON_IsArray(resources) &&
+           (cJSON_IsArray(resources) && answer->addresses.count > 0 &&
             answer->addresses.count == (size_t)cJSON_GetArraySize(resources)) ||
-           error_set(error, "\"resources\" must be a list of addresses");
+           error_set(error, "\"resources\" must be a list of addresses; leave it out for all");
 }
 
 static bool read_acknowledgement(struct call *call, struct answer *answer, struct error *error)

@@ -77,7 +77,7 @@ static void finish(struct examiner *examiner)
 static void count_problem(struct tally *tally, const struct teams *teams,
                           const struct problem *problem)
 {
-    const char *team = text_or(filter_team_of(teams, &problem->event), "");
+    const char *team = text_or(teams_of_stored(teams, &problem->event), "");
     int64_t *of_team = table_get(&tally->by_team, team);
     if (!of_team)
         table_put(&tally->by_team, team, of_team = xcalloc(SEVERITIES, sizeof *of_team));

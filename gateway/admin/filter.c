@@ -124,17 +124,9 @@ const char *filter_value(const struct filter *filter, enum filter_field field)
     return NULL;
 }
 
-/* A shared storm or digest has no team, and no team's `match` may claim it. */
-const char *filter_team_of(const struct teams *teams, const struct tf_event *event)
-{
-    if (event->team || !event->source || text_equal(event->source, OWN_SOURCE))
-        return event->team;
-    return teams_owner(teams, event, event->time, NULL);
-}
-
 bool filter_allows(const struct filter *filter, const struct tf_event *event)
 {
-    const char *team = filter->own ? filter_team_of(filter->teams, event) : NULL;
+    const char *team = filter->own ? teams_of_stored(filter->teams, event) : NULL;
     return !filter->own || (team && strcasecmp(team, filter->own) == 0);
 }
 
@@ -167,7 +159,7 @@ static bool fits_field(const struct filter *filter, const struct filter_term *te
     bool found = false;
     switch (field) {
     case FILTER_TEAM:
-        return fits(term, filter_team_of(filter->teams, event));
+        return fits(term, teams_of_stored(filter->teams, event));
     case FILTER_PROJECT:
         return fits(term, event->project);
     case FILTER_TAG:

@@ -45,6 +45,3 @@ bool filter_allows(const struct filter *filter, const struct tf_event *event);
 bool filter_takes(const struct filter *filter, const struct tf_event *event);
 /* False only if filter_takes would be, for an event that is somewhere in this JSON. It is quick. */
 bool filter_may_take(const struct filter *filter, const char *json);
-
-/* The event's team, also if release 0.1.0 stored it without one. May be NULL. */
-const char *filter_team_of(const struct teams *teams, const struct tf_event *event);

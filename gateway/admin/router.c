@@ -132,6 +132,9 @@ static bool check_parameters(struct call *call, const struct route *route, struc
                              text_or(strings_join(call->arena, &known, ", "), "none"));
         if (strings_contain(&seen, name))
             return error_set(error, "\"%s\" is given twice", name);
+        /* As from an unset variable. Taken as absent, it would make the change a wider one. */
+        if (!text_equal(route->method, "GET") && !call_parameter(call, name))
+            return error_set(error, "\"%s\" is empty; give it a value or leave it out", name);
         strings_add(call->arena, &seen, name);
     }
 

@@ -45,11 +45,13 @@ static void show_undone(const cJSON *answer)
 static int undo(const struct remote *remote, const struct strings *key,
                 const struct strings *addresses)
 {
+    if (addresses->count == 0)
+        return remote_each(remote, "DELETE", "/problems/%s/accept", key, show_undone);
     int status = EXIT_DONE;
-    for (size_t i = 0; i < addresses->count || i == 0; i++) {
+    for (size_t i = 0; i < addresses->count; i++) {
         struct buffer path = {0};
         buffer_add(&path, "/problems/%s/accept?resource=");
-        text_add_percent_encoded(&path, addresses->count ? addresses->items[i] : "");
+        text_add_percent_encoded(&path, addresses->items[i]);
         status |=
             remote_each(remote, "DELETE", buffer_finish(&path, remote->arena), key, show_undone);
     }
@@ -65,7 +67,7 @@ static int run(const struct invocation *invocation)
     for (size_t i = 0; i < invocation->operands.count; i++)
         strings_add(invocation->arena, i ? &addresses : &key, invocation->operands.items[i]);
 
-    /* As from an unset variable, which would take back every acceptance. */
+    /* As from an unset variable. */
     if (strings_contain(&addresses, ""))
         return command_misused(invocation, "an address is empty");
     if (undoes && (span || reason))
@@ -90,7 +92,8 @@ static int run(const struct invocation *invocation)
 
     struct buffer body = {0};
     json_open(&body, NULL, '{');
-    json_put_strings(&body, "resources", &addresses);
+    if (addresses.count > 0)
+        json_put_strings(&body, "resources", &addresses);
     json_put_string(&body, "for", span);
     json_put_string(&body, "reason", reason);
     json_close(&body, '}');

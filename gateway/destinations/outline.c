@@ -79,6 +79,16 @@ void outline_add_title(struct buffer *out, const struct notice *notice, int64_t 
     add_own_title(out, notice, escape_value, escape_literal);
 }
 
+/* A sender or a rule may use these labels too, and must not make a failure read as accepted. */
+static const char *acceptance_label(const struct tf_event *event, const char *label)
+{
+    bool is_ours =
+        text_equal(label, LABEL_ACCEPTED)
+            ? event->kind == KIND_DRIFT_CLEARED || event->kind == KIND_PROBLEM_RESOLVED
+            : text_equal(label, LABEL_WAS_ACCEPTED) && event->kind == KIND_DRIFT_DETECTED;
+    return is_ours ? pairs_get(&event->labels, label) : NULL;
+}
+
 static const char *ending_words(const struct tf_event *event, const struct closed_problem *closed)
 {
     if (closed->presumed)
@@ -94,7 +104,7 @@ const char *outline_ending(struct arena *arena, const struct notice *notice,
                            const struct closed_problem *closed)
 {
     struct buffer out = {0};
-    const char *accepted = pairs_get(&notice->event.labels, LABEL_ACCEPTED);
+    const char *accepted = acceptance_label(&notice->event, LABEL_ACCEPTED);
     if (accepted && closed->kind == KIND_DRIFT_DETECTED)
         return arena_printf(arena, "Accepted %s", accepted);
     buffer_add(&out, ending_words(&notice->event, closed));
@@ -117,7 +127,7 @@ static void set_tone(struct outline *outline, const struct notice *notice)
     outline->status = severity_names[event->severity];
     if (tf_event_has_flag(event, LABEL_LATE)) {
         outline->status = "already over";
-    } else if (pairs_get(&event->labels, LABEL_ACCEPTED)) {
+    } else if (acceptance_label(event, LABEL_ACCEPTED)) {
         outline->status = "accepted";
     } else if (notice->acknowledges) {
         outline->status = "acknowledged";
@@ -144,7 +154,7 @@ static void add_notes(struct arena *arena, struct outline *outline, const struct
         add_note(arena, outline,
                  arena_printf(arena, "Sent here because \"%s\" did not get it: %s",
                               notice->instead_of, text_or(notice->reason, "it is still waiting")));
-    const char *was_accepted = pairs_get(&notice->event.labels, LABEL_WAS_ACCEPTED);
+    const char *was_accepted = acceptance_label(&notice->event, LABEL_WAS_ACCEPTED);
     if (was_accepted)
         add_note(arena, outline, arena_printf(arena, "It was accepted %s", was_accepted));
     if (notice->form == NOTICE_SUMMARY)
@@ -203,11 +213,11 @@ static const char *label_heading(struct arena *arena, const char *name)
     return heading;
 }
 
-static bool is_shown_otherwise(const char *label)
+static bool is_shown_otherwise(const struct tf_event *event, const char *label)
 {
-    return TEXT_IS_ONE_OF(label, LABEL_LATE, LABEL_FOLDER_LINK, LABEL_BASELINE, LABEL_ACCEPTED,
-                          LABEL_WAS_ACCEPTED, LABEL_COST_CHANGE, LABEL_COMMIT_URL,
-                          LABEL_PULL_REQUEST_URL);
+    return acceptance_label(event, label) ||
+           TEXT_IS_ONE_OF(label, LABEL_LATE, LABEL_FOLDER_LINK, LABEL_BASELINE, LABEL_COST_CHANGE,
+                          LABEL_COMMIT_URL, LABEL_PULL_REQUEST_URL);
 }
 
 static void add_facts(struct arena *arena, struct outline *outline, const struct tf_event *event)
@@ -237,8 +247,8 @@ static void add_facts(struct arena *arena, struct outline *outline, const struct
         const struct pair *label = &event->labels.items[i];
         bool repeats_name =
             text_equal(label->name, LABEL_FOLDER) && text_equal(label->value, event->workspace);
-        if (!tf_event_is_error_label(event, label->name) && !is_shown_otherwise(label->name) &&
-            !repeats_name)
+        if (!tf_event_is_error_label(event, label->name) &&
+            !is_shown_otherwise(event, label->name) && !repeats_name)
             add_fact(arena, outline, label_heading(arena, label->name), label->value);
     }
 }

@@ -57,7 +57,7 @@ bool room_shrink(struct room *room);
 void outline_add_title(struct buffer *out, const struct notice *notice, int64_t now,
                        escape_fn *escape_value, escape_fn *escape_literal);
 
-/* "Resolved after 2h", or "Presumed cleared after 2h". */
+/* "Resolved after 2h", or "Drift presumed cleared after 2h". */
 const char *outline_ending(struct arena *arena, const struct notice *notice,
                            const struct closed_problem *closed);
 

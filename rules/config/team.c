@@ -231,3 +231,11 @@ const char *teams_owner(const struct teams *teams, const struct tf_event *event,
         buffer_add(why, "no team's tag, `projects`, `workspaces` or `match` fits it");
     return NULL;
 }
+
+/* A shared storm or digest has no team, and no team's `match` may claim it. */
+const char *teams_of_stored(const struct teams *teams, const struct tf_event *event)
+{
+    if (event->team || !event->source || text_equal(event->source, OWN_SOURCE))
+        return event->team;
+    return teams_owner(teams, event, event->time, NULL);
+}

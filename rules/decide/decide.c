@@ -277,8 +277,7 @@ static void close_under_former_names(struct ledger *ledger, struct subject *subj
                 continue;
             struct arrival ending = {
                 .event = lifecycle_ending(ledger, KIND_PROBLEM_RESOLVED, &problem->event)};
-            ending.event.message =
-                arena_printf(ledger->arena, "The workspace has been renamed. %s", event->title);
+            ending.event.message = arena_printf(ledger->arena, RENAME_ENDING " %s", event->title);
             process(ledger, former, &ending, OCCASION_WITHDRAWAL);
         }
         subject_save(ledger, former, lifecycle_memory(event));

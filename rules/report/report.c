@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "rules/problem/lifecycle.h"
+#include "rules/problem/rename.h"
 #include "tfbell/base/timestamp.h"
 #include "tfbell/rules/history.h"
 
@@ -76,8 +77,7 @@ static struct group *group_of(struct report *report, struct arena *scratch,
                               const struct tf_event *event)
 {
     const struct report_plan *plan = &report->plan;
-    const char *team =
-        event->team ? event->team : teams_owner(&plan->ruleset->teams, event, event->time, NULL);
+    const char *team = teams_of_stored(&plan->ruleset->teams, event);
     if (plan->team && !text_equal(team, plan->team))
         return NULL;
     const char *names[] = {team, event->project, event->organization,
@@ -135,9 +135,9 @@ static struct counts count_run(struct report *report, struct arena *scratch,
 {
     if (!kind_is_run(event->kind))
         return (struct counts){0};
-    const char *run =
-        arena_printf(scratch, "%s %s", text_or(event->workspace, ""),
-                     event->run_id ? event->run_id : timestamp_format(event->time).text);
+    const char *run = arena_printf(
+        scratch, "%s/%s %s", text_or(event->organization, ""), text_or(event->workspace, ""),
+        event->run_id ? event->run_id : timestamp_format(event->time).text);
     return (struct counts){
         .runs = !table_put(&report->runs, run, report),
         .failed = event->kind == KIND_RUN_FAILED && !table_put(&report->failed_runs, run, report),
@@ -177,6 +177,16 @@ static void add_counts(struct counts *total, struct counts more)
     total->messages += more.messages;
 }
 
+/* A fallback or rejoin repeats an earlier entry. A withdrawal leaves its problem open, unless that
+ * was under a workspace's former name. */
+static bool may_open_or_close(const cJSON *entry, const struct tf_event *event)
+{
+    if (history_is_occasion(entry, OCCASION_WITHDRAWAL))
+        return text_starts_with(event->message, RENAME_ENDING);
+    return !history_is_occasion(entry, OCCASION_FALLBACK) &&
+           !history_is_occasion(entry, OCCASION_REJOIN);
+}
+
 static void count_entry(struct report *report, struct arena *scratch, int64_t time,
                         const cJSON *entry)
 {
@@ -186,10 +196,7 @@ static void count_entry(struct report *report, struct arena *scratch, int64_t ti
         event.kind == KIND_SILENCE_ADDED || event.kind == KIND_SILENCE_REMOVED)
         return;
     struct group *group = time >= report->plan.since ? group_of(report, scratch, &event) : NULL;
-    /* A fallback or rejoin repeats an earlier entry, and a withdrawal leaves its problem open. */
-    if (!history_is_occasion(entry, OCCASION_FALLBACK) &&
-        !history_is_occasion(entry, OCCASION_REJOIN) &&
-        !history_is_occasion(entry, OCCASION_WITHDRAWAL))
+    if (may_open_or_close(entry, &event))
         follow_problems(report, group, &event);
     if (!group || history_is_occasion(entry, OCCASION_ANSWER) ||
         history_is_occasion(entry, OCCASION_UPDATE))

@@ -107,6 +107,29 @@ def test_accepted_drift_is_never_called_cleared_and_comes_back_with_its_reason(
     assert len(admin.items("problems")[0]["resources"]) == 2 and not admin.items("acceptances")
 
 
+def test_an_empty_value_widens_no_answer(start):
+    admin = start()
+    drift(admin, "a.x", "a.y")
+    path, body = f"problems/{DRIFT}/accept", {"for": "1d", "reason": "known"}
+    admin.call("POST", path, {**body, "resources": []}, expect=400)
+    admin.call("DELETE", f"problems/{DRIFT}", revision="", expect=400)
+    admin.call("POST", path, body)
+    assert "is empty" in admin.call("DELETE", path, resource="", expect=400)["error"]
+    admin.command("accept", "--undo", DRIFT, "a.x")
+    [acceptance] = admin.items("acceptances")
+    assert [item["address"] for item in acceptance["resources"]] == ["a.y"]
+
+
+def test_a_senders_label_does_not_make_a_failure_read_as_accepted(start, slack_api):
+    body = {"type": "run.failed",
+            "data": {"id": "e-1", "workspace": "prod-db",
+                     "labels": {"accepted": "by nobody", "was_accepted": "never"}}}
+    start().gateway.post(body, "agents", secret=None,
+                         headers={"Authorization": f"Bearer {SECRET}"})
+    text = slack_api.wait_for("prod-db").text
+    assert "*Error*" in text and "by nobody" in text and "It was accepted" not in text
+
+
 def test_both_lists_take_the_filters_of_problems(start):
     admin = start()
     drift(admin, "a.x")

@@ -58,6 +58,21 @@ def test_the_report_adds_up_each_team(admin):
         admin.wait_for_metric(f'tfbell_open_problems_by_team{{team="{team}"}}', count)
 
 
+def test_a_fix_under_a_new_name_has_its_time(admin):
+    failure = tfc.run("errored", "web-old", at=tfc.ago(minutes=30))
+    admin.gateway.post(failure)
+    admin.gateway.post({**tfc.run("applied", "web-new"), "workspace_id": failure["workspace_id"]})
+    [web] = admin.get("report")["groups"]
+    assert (web["open"], web["time_to_fix"]["count"]) == (0, 1)
+    assert minutes(web["time_to_fix"]) == [1, 30, 30]
+
+
+def test_runs_of_two_organizations_count_apart(admin):
+    for organization, status in ("acme", "errored"), ("labs", "applied"):
+        admin.gateway.post(tfc.run(status, "web-a", run_id="run-1", organization=organization))
+    assert [group["runs"] for group in admin.get("report")["groups"]] == [2]
+
+
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 def test_tables_fit_the_terminal_and_keep_their_keys(admin):
     def width(line):

@@ -170,6 +170,16 @@ def test_of_a_shared_storm_a_team_has_only_its_members(gateway, pagerduty):
     assert len(admin.items("problems", problem=key)) == 3
 
 
+def test_no_teams_report_claims_a_shared_storm(gateway, pagerduty):
+    config = rules(pagerduty, storm={"count": 2, "within": "1h"})
+    config["teams"]["rest"] = {"match": {"source": "*"}}
+    admin = Admin(gateway(config))
+    for name in ("pay-a", "pay-b", "web-c", "pay-d"):
+        admin.gateway.post(tfc.run("errored", name))
+    assert {group["name"]: group["open"] for group in admin.get("report")["groups"]} == {
+        "pay": 3, "web": 1, "(none)": 1}
+
+
 def test_a_token_is_one_teams_alone(gateway, pagerduty):
     config = rules(pagerduty)
     bell = gateway(config)
@@ -189,7 +199,8 @@ def test_all_dead_deliveries_are_retried_or_discarded_at_once(gateway, pagerduty
     assert admin.command("problems").stdout.count("shared:dead") == 3
     admin.command("retry", expect=64)
     admin.command("retry", "1", "--team", "pay", expect=64)
-    for flag, unset in (("--team", ""), ("--destination", ""), ("--search", " ")):
+    for flag, unset in (("--team", ""), ("--destination", ""), ("--search", " "),
+                        ("--search", '""'), ("--search", "\t\n")):
         refusal = admin.command("retry", "--all", "--discard", flag, unset, expect=64)
         assert f"{flag} is empty" in refusal.stderr
     discarding = admin.command("retry", "--all", "--discard", "--team", "pay")

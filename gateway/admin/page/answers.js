@@ -56,7 +56,8 @@ export function accept(problem) {
     async act(values) {
       const resources = boxes.filter((box) => box.checked).map((box) => box.value);
       if (boxes.length > 0 && resources.length === 0) throw new Error('Choose at least one resource.');
-      await answer(problem, 'POST', '/accept', { body: { ...values, resources } });
+      const body = boxes.length > 0 ? { ...values, resources } : values;
+      await answer(problem, 'POST', '/accept', { body });
       return `Accepted for ${SPANS[values.for]}.`;
     },
   });

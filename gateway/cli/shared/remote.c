@@ -188,8 +188,10 @@ bool remote_is_filtered(const struct invocation *invocation)
 const char *remote_empty_filter(const struct invocation *invocation)
 {
     for (size_t i = 0; i < COUNT_OF(filters); i++) {
-        const char *value = command_flag(invocation, filters[i].name);
-        if (value && !value[strspn(value, " ")])
+        /* A search drops blanks of every sort, and quotation marks. */
+        const char *value =
+            text_one_line(invocation->arena, command_flag(invocation, filters[i].name));
+        if (value && !value[strspn(value, " \"")])
             return filters[i].name;
     }
     return NULL;

@@ -58,6 +58,8 @@ const struct team *teams_find(const struct teams *teams, const char *name);
 /* The name of the team that owns the event, or NULL. If `why` is not NULL, adds the reason. */
 const char *teams_owner(const struct teams *teams, const struct tf_event *event, int64_t now,
                         struct buffer *why);
+/* A stored event's team, also if release 0.1.0 stored it without one. May be NULL. */
+const char *teams_of_stored(const struct teams *teams, const struct tf_event *event);
 
 /* Warns of each `team` in a map, or a list of maps, that matches no team. */
 void teams_check_conditions(struct option_reader *reader, const struct teams *teams,
