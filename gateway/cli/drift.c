@@ -132,6 +132,9 @@ static int run(const struct invocation *invocation)
                                "--recursive and --all-workspaces need a folder, and no --plan");
     if (has_plan == (invocation->operands.count > 0))
         return command_misused(invocation, "give either a folder or --plan FILE");
+    /* As from an unset variable, which says nothing about any workspace. */
+    if (!has_plan && !*invocation->operands.items[0])
+        return command_fail(invocation, "the folder's name is empty");
     if (!read_duration(invocation, "timeout", DEFAULT_TIMEOUT, &plan.target.timeout) ||
         !read_duration(invocation, "send-timeout", DEFAULT_SEND_TIMEOUT, &audience.patience) ||
         !read_jobs(invocation, &plan.jobs) || !naming_read(invocation, &plan.blank))

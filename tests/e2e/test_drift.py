@@ -62,6 +62,11 @@ def test_an_errored_plan_is_a_failed_check_and_a_state_is_refused(check, slack):
     assert len(slack.messages) == 1
 
 
+def test_an_empty_name_for_the_folder_alerts_nobody(tfbell, slack):
+    refusal = tfbell("drift", "", env={"TFBELL_SLACK_URL": slack.url}, expect=1)
+    assert slack.messages == [] and "is empty" in refusal.stderr
+
+
 def test_only_what_changed_outside_is_said_to_have(check, gateway, slack):
     body = plan(WEB, outside=[change("aws_instance.web", "tags")])
     assert "ami, tags (tags changed outside Terraform)" in check(body, expect=2).stdout
