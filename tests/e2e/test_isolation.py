@@ -111,7 +111,9 @@ def test_a_backlog_that_fills_the_store_leaves_room_for_a_page_and_its_end(gatew
                     if bell.post(body, expect=None).status == 503)
 
     assert taken_of("planning") > 50
-    Admin(bell).wait_for_metric("tfbell_store_up", 0)
+    # A retry that is recorded can free a page of the store, so it is filled again each time.
+    eventually(lambda: taken_of("planning") == 0 and Admin(bell).metrics()["tfbell_store_up"] == 0,
+               "the alarm")
     assert bell.get("/readyz").status == 200, "or a load balancer would keep the failure away"
     bell.post(tfc.run("errored", "prod-db"))
     pagerduty.wait(1)
@@ -119,7 +121,7 @@ def test_a_backlog_that_fills_the_store_leaves_room_for_a_page_and_its_end(gatew
     eventually(lambda: not pagerduty.alerts, "the resolve")
     pagerduty.down()  # a page that leaves would make room again
     assert taken_of("errored") < 50, "that room is limited too"
-    assert bell.get("/readyz").status == 503
+    eventually(lambda: taken_of("errored") == 0 and bell.get("/readyz").status == 503, "its end")
 
 
 def unfinished(status, body="", **headers):
