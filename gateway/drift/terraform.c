@@ -360,9 +360,10 @@ void terraform_add_values(struct arena *arena, const struct strings *arguments,
     for (size_t i = 0; i < arguments->count; i++) {
         const char *variable = terraform_value_at(arguments, i, "var");
         /* The quotes of -var='NAME=VALUE' have made two words of it. */
-        if (variable && !*variable && i + 1 < arguments->count)
+        if (text_equal(variable, "") && i + 1 < arguments->count)
             variable = arguments->items[i + 1];
-        if (variable && strchr(variable, '='))
-            strings_add(arena, values, strchr(variable, '=') + 1);
+        const char *equals = strchr(text_or(variable, ""), '=');
+        if (equals)
+            strings_add(arena, values, equals + 1);
     }
 }
