@@ -141,6 +141,22 @@ static void record_report(struct result *result, size_t index, enum store_fate f
         spool_report(db, arena, &result->commit, item->lane, &report);
 }
 
+/* The notice has left the shared queue. Reports its page, if decide_recheck took that out. */
+static void record_withdrawal(struct result *result)
+{
+    struct arena *arena = result->job->arena;
+    const struct db *db = result->db;
+    const struct store_item *item = result->job->items;
+    struct notice queued;
+    struct error error;
+    if (!db->spool || db->is_spool || !result->delivery->was_rechecked ||
+        result->delivery->notices->opens || !notice_decode(arena, item->body, &queued, &error) ||
+        !queued.opens)
+        return;
+    struct sent_report report = sent_report_of_withdrawal(result->destination->name, queued);
+    spool_report(db, arena, &result->commit, item->lane, &report);
+}
+
 static void record_attempt(struct result *result, size_t index, const struct outcome *outcome,
                            long jitter)
 {
@@ -184,8 +200,10 @@ static void record_attempt(struct result *result, size_t index, const struct out
            "reason", reason);
     if (fate == STORE_DONE)
         metrics_observe_delivery(destination->name, age);
-    if (fate != STORE_RETRY)
-        record_departure(result, index, fate);
+    if (fate == STORE_RETRY)
+        return;
+    record_withdrawal(result);
+    record_departure(result, index, fate);
 }
 
 /* Keeps, for every replica to see, why the destination is failing. */
@@ -336,6 +354,7 @@ void result_drop(struct db *db, const struct delivery *delivery, const char *rea
     job_add_settlement(arena, &result->commit, item, STORE_DONE)->note =
         history_note(arena, notice->id, clock_now(), item->attempts, "dropped", reason);
     record_report(result, 0, STORE_DONE);
+    record_withdrawal(result);
     record_departure(result, 0, STORE_DONE);
     metrics_add(METRIC_ATTEMPTS, result->destination->name, "dropped", 1);
     log_info("dropped", "event", notice->event.id, "destination", result->destination->name, "rule",

@@ -67,6 +67,7 @@ const char *sent_report_encode(struct arena *arena, const struct sent_report *re
     json_put_int(&out, "until", report->until);
     json_put_bool(&out, "failed", report->failed);
     json_put_bool(&out, "in_order", report->in_order);
+    json_put_bool(&out, "withdrawn", report->withdrawn);
     json_close(&out, '}');
     return buffer_finish(&out, arena);
 }
@@ -81,6 +82,7 @@ bool replay_decode(struct arena *arena, const char *text, struct replay *replay,
                                   .until = json_int(json, "until", 0),
                                   .failed = json_bool(json, "failed", false),
                                   .in_order = json_bool(json, "in_order", false),
+                                  .withdrawn = json_bool(json, "withdrawn", false),
                               }};
     if (replay->report.destination)
         return notice_decode(arena, json_string(json, "notice"), &replay->report.notice, error);

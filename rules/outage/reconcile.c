@@ -20,6 +20,16 @@ bool outage_doubts(const struct notice *notice, int64_t caught_up)
            (notice->replayed || notice->queued <= caught_up);
 }
 
+struct sent_report sent_report_of_withdrawal(const char *destination, struct notice queued)
+{
+    queued.closes.count = 0;
+    return (struct sent_report){.destination = destination,
+                                .notice = queued,
+                                .failed = true,
+                                .in_order = true,
+                                .withdrawn = true};
+}
+
 /* Sends the problem again, in the words and for the cause of a rule that has told of it. */
 static void open_again(struct ledger *ledger, const struct subject *subject,
                        struct problem *problem, const char *destination)
@@ -121,13 +131,19 @@ static void note(struct ledger *ledger, const struct sent_report *report, struct
     struct subject *subject = subject_load_for(ledger, past.key);
     if (!opens && report->in_order && is_followed(subject, past.key, report->destination))
         return;
+    const struct said *known = said_find(subject, past.key, report->destination);
+    bool was_counted_on =
+        opens && report->in_order && known && known->opened.from == report->notice.queued;
+    if (report->withdrawn && !was_counted_on)
+        return;
     struct said *said = said_note(ledger, subject, past.key, report->destination);
     struct sending *sending = opens ? &said->opened : &said->closed;
     /* A report of release 0.1.0 has no times. */
-    sending->until = MAX(sending->until, report->until ? report->until : ledger->now);
+    if (!report->withdrawn)
+        sending->until = MAX(sending->until, report->until ? report->until : ledger->now);
     if (!report->failed)
         sending->from = MAX(sending->from, report->from);
-    else if (opens && report->in_order && sending->from == report->notice.queued)
+    else if (was_counted_on)
         sending->from = 0; /* said_await counted on this message, which never went */
     said->astray |= !report->in_order;
 

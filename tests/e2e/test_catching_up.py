@@ -182,6 +182,31 @@ def test_a_resolve_that_the_spool_retries_is_not_the_last_word(gateway, redis, p
     assert newer in alert.text and pagerduty.actions == ["trigger", "trigger", "resolve", "trigger"]
 
 
+def test_a_correcting_page_that_is_dropped_is_not_counted_on(gateway, redis, pagerduty):
+    first, second, third = replicas(gateway, failures_to(pagerduty), redis, 3)
+    story = [(bell, tfc.run(status)) for bell, status in [
+        (first, "errored"), (first, "applied"),
+        (second, "errored"), (second, "applied"), (third, "errored")]]
+    redis.kill()
+    for sent, (bell, body) in enumerate(story[2:] + story[:2], 1):
+        bell.post(body)
+        pagerduty.wait(sent)
+    second.stop()
+    third.stop()
+    assert not pagerduty.alerts, "the oldest resolve came last"
+
+    redis.start()
+    settle(redis, first)
+    pagerduty.always(500)  # so the second spool's success overtakes the page that corrects it
+    second.start()
+    eventually(lambda: " dropped " in first.stderr + second.stderr, "that page to be dropped")
+    third.start()
+    eventually(lambda: not third.queued(), "its replay")
+    pagerduty.recover()
+    settle(redis, first, second, third)
+    assert len(pagerduty.alerts) == 1
+
+
 def test_a_page_that_waited_in_redis_wakes_nobody_if_the_spool_knows_it_is_over(gateway, redis,
                                                                                 pagerduty):
     [bell] = replicas(gateway, failures_to(pagerduty), redis, 1)

@@ -32,8 +32,12 @@ struct sent_report {
     int64_t from, until; /* it arrived between these */
     bool failed;         /* it died or was dropped, though an attempt may have arrived */
     bool in_order;       /* it left the shared queue, under a lease that still held */
+    bool withdrawn;      /* it says only that decide_recheck took out this page */
 };
 const char *sent_report_encode(struct arena *arena, const struct sent_report *report);
+/* The further report that is due once a notice has left the shared queue without the `opens` that
+ * it was queued with. A replay may have counted on that page. */
+struct sent_report sent_report_of_withdrawal(const char *destination, struct notice queued);
 
 /* A pager's notice that is sent later than this after it was queued is reported too, since its
  * sender may be unaware of another replica's outage. */

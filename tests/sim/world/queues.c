@@ -89,6 +89,11 @@ static void settle(struct world *world, struct store *store, struct arena *arena
     if ((report.notice.opens || report.notice.closes.count) &&
         (store->is_spool || is_late || outage_doubts(notice, world->caught_up)))
         strings_add(world->arena, &store->replays, sent_report_encode(world->arena, &report));
+    if (!store->is_spool && !notice->opens && read_item(arena, item).opens) {
+        struct sent_report page =
+            sent_report_of_withdrawal(report.destination, read_item(arena, item));
+        strings_add(world->arena, &store->replays, sent_report_encode(world->arena, &page));
+    }
 
     if (fate != DIED) {
         take_out(store, item);
