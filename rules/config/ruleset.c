@@ -3,6 +3,7 @@
 
 #include "rule.h"
 #include "tfbell/base/timestamp.h"
+#include "tfbell/rules/template.h"
 
 static bool read_team_windows(struct option_reader *reader, const struct node *node,
                               const struct teams *teams, struct window *window)
@@ -71,6 +72,17 @@ static bool name_rule(struct option_reader *reader, const struct node *list, siz
     return true;
 }
 
+/* Any placeholder in `set` or `to` is taken for the phase. None gives the count. */
+static void note_facts_read(struct ruleset *ruleset, const struct rule *rule)
+{
+    ruleset->reads_count |= match_counts(rule->match) || match_counts(rule->unless);
+    ruleset->reads_phase |= match_reads_phase(rule->match) || match_reads_phase(rule->unless);
+    for (size_t i = 0; i < rule->set.count; i++)
+        ruleset->reads_phase |= template_has_placeholders(rule->set.items[i].value);
+    for (size_t i = 0; i < rule->to.count; i++)
+        ruleset->reads_phase |= template_has_placeholders(rule->to.items[i]);
+}
+
 static bool count_alike(struct arena *arena, const struct storm_limit *a,
                         const struct storm_limit *b)
 {
@@ -130,6 +142,8 @@ static bool read_rules(const struct option_reader *of_file, const struct node *l
         struct rule *rule = ARRAY_ADD(reader->arena, &ruleset->rules);
         rule->team = team;
         bool sound = rule_read(reader, node, rule);
+        if (sound)
+            note_facts_read(ruleset, rule);
 
         ok &=
             name_rule(reader, list, i, ruleset) && sound && name_storm(reader, node, ruleset, rule);

@@ -32,10 +32,13 @@ bool spare_is_needed(struct doubts *doubts, const struct outlook *outlook, const
         return true;
     if (!doubts->applying.event)
         imagine(doubts, outlook);
+    /* Each doubt costs a walk of all the rules. */
+    const struct ruleset *ruleset = outlook->ledger->ruleset;
     bool may_have_applied =
         event->kind == KIND_RUN_FAILED && event->run_id && !text_equal(event->phase, "apply");
-    return (may_have_applied && outlook_next(&doubts->applying, rule, destination) == NEVER) ||
-           outlook_next(&doubts->frequent, rule, destination) == NEVER;
+    return (ruleset->reads_phase && may_have_applied &&
+            outlook_next(&doubts->applying, rule, destination) == NEVER) ||
+           (ruleset->reads_count && outlook_next(&doubts->frequent, rule, destination) == NEVER);
 }
 
 void spare_keep(struct arena *arena, struct obligation *obligation, const struct tf_event *event,

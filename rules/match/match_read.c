@@ -273,6 +273,15 @@ bool match_counts(const struct match *match)
     return false;
 }
 
+bool match_reads_phase(const struct match *match)
+{
+    for (size_t i = 0; match && i < match->count; i++)
+        for (size_t j = 0; j < match->clauses[i].count; j++)
+            if (text_equal(match->clauses[i].conditions[j].key, "phase"))
+                return true;
+    return false;
+}
+
 bool match_takes_only_storms(const struct match *match)
 {
     uint64_t kinds = 0;

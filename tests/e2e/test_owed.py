@@ -344,6 +344,27 @@ def test_a_failure_that_overtook_its_applying_pages_once_that_arrives(
     assert webhook.kinds == ["run.failed", "run.applied"]
 
 
+@pytest.mark.parametrize("rules", [
+    [{"match": {"phase": "plan"}, "to": "on-plan"}],
+    [{"match": FAILED, "unless": {"phase": "apply"}, "to": "on-plan"}],
+    [{"match": {"phase": "apply"}, "stop": True}, {"match": FAILED, "to": "on-plan"}],
+    [{"set": {"step": "{{phase}}"}}, {"match": {"labels.step": "plan"}, "to": "on-plan"}],
+    [{"match": FAILED, "to": "on-{{phase}}"}],
+], ids=["match", "unless", "stop", "set", "to"])
+def test_a_failed_plan_keeps_its_page_when_the_next_proves_to_be_an_apply(gateway, pagerduty,
+                                                                          rules):
+    bell = gateway({"admin": ADMIN, "destinations": {"on-plan": pagerduty.destination()},
+                    "rules": rules})
+    silence = Admin(bell).silence("1h", workspace="prod-*")
+    plan = fail_in(bell, "plan")
+    planning, applying, errored = (tfc.run(status, run_id="run-2")
+                                   for status in ("planning", "applying", "errored"))
+    for body in planning, errored, applying:
+        bell.post(body)
+    Admin(bell).call("DELETE", f"silences/{silence['id']}")
+    assert plan in pagerduty.wait(1)[0].text
+
+
 def test_a_renamed_workspaces_success_resolves_its_alert(gateway, pagerduty, store):
     bell = gateway(paging(pagerduty, FAILED))
     for workspace in "old-name", "bystander":

@@ -80,6 +80,8 @@ struct ruleset {
     struct pairs resolving_reasons;          /* a source's name, and one of its `resolved_by` */
     ARRAY(struct stale_limit) stale_limits;
     struct vocabulary vocabulary;
+    /* Whether routing may depend on these facts of an event, which a late event can correct. */
+    bool reads_phase, reads_count;
     int64_t dedup_window;
     int64_t dedup_repeat;
     const char *external_url; /* of the status page, or NULL */
