@@ -72,11 +72,11 @@ static bool name_rule(struct option_reader *reader, const struct node *list, siz
     return true;
 }
 
-/* Any placeholder in `set` or `to` is taken for the phase. None gives the count. */
+/* Any placeholder in `set` or `to` is assumed to read the phase. No placeholder reads the count. */
 static void note_facts_read(struct ruleset *ruleset, const struct rule *rule)
 {
     ruleset->reads_count |= match_counts(rule->match) || match_counts(rule->unless);
-    ruleset->reads_phase |= match_reads_phase(rule->match) || match_reads_phase(rule->unless);
+    ruleset->reads_phase |= match_has(rule->match, "phase") || match_has(rule->unless, "phase");
     for (size_t i = 0; i < rule->set.count; i++)
         ruleset->reads_phase |= template_has_placeholders(rule->set.items[i].value);
     for (size_t i = 0; i < rule->to.count; i++)

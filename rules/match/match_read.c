@@ -72,6 +72,7 @@ static bool read_min_count(struct option_reader *reader, const struct node *node
     static const struct option_spec option = {
         .name = "min_count", .type = OPTION_INT, .min = 1, .max = INT32_MAX};
     condition->type = CONDITION_MIN_COUNT;
+    condition->key = "min_count";
     return option_read_value(reader, node, &option, &condition->least);
 }
 
@@ -264,22 +265,18 @@ bool match_takes_kind(const struct match *match, enum kind kind)
     return false;
 }
 
-bool match_counts(const struct match *match)
+bool match_has(const struct match *match, const char *key)
 {
     for (size_t i = 0; match && i < match->count; i++)
         for (size_t j = 0; j < match->clauses[i].count; j++)
-            if (match->clauses[i].conditions[j].type == CONDITION_MIN_COUNT)
+            if (text_equal(match->clauses[i].conditions[j].key, key))
                 return true;
     return false;
 }
 
-bool match_reads_phase(const struct match *match)
+bool match_counts(const struct match *match)
 {
-    for (size_t i = 0; match && i < match->count; i++)
-        for (size_t j = 0; j < match->clauses[i].count; j++)
-            if (text_equal(match->clauses[i].conditions[j].key, "phase"))
-                return true;
-    return false;
+    return match_has(match, "min_count");
 }
 
 bool match_takes_only_storms(const struct match *match)

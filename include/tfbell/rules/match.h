@@ -22,9 +22,10 @@ enum match_result match_test(const struct match *match, const struct tf_event *e
 
 /* Whether it could hold for some event of that kind. */
 bool match_takes_kind(const struct match *match, enum kind kind);
-/* Whether it has a `min_count`, or a `phase`. `match` may be NULL. */
+/* Whether it has a condition on that field, such as `phase`. `match` may be NULL. */
+bool match_has(const struct match *match, const char *key);
+/* Whether it has a `min_count`. `match` may be NULL. */
 bool match_counts(const struct match *match);
-bool match_reads_phase(const struct match *match);
 /* Whether it could hold only for storms, and names no `source` that could have sent one. */
 bool match_takes_only_storms(const struct match *match);
 
