@@ -82,6 +82,8 @@ endforeach()
 
 add_executable(tfbell gateway/main.c)
 target_link_libraries(tfbell PRIVATE tfbell_gateway)
+# GnuTLS can call this function of gateway/main.c only if the program exports it.
+target_link_options(tfbell PRIVATE LINKER:--export-dynamic-symbol=_gnutls_global_init_skip)
 include(conf/package/install.cmake)
 
 if(EXISTS "${PROJECT_SOURCE_DIR}/tests/bench/load.c")

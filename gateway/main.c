@@ -44,6 +44,15 @@ static const struct command *const commands[] = {COMMANDS(ADDRESS)};
 static const struct catalog catalog = {commands, COUNT_OF(commands)};
 static const char *const command_names[] = {COMMANDS(NAME)};
 
+/* Debian's libcurl loads GnuTLS for LDAP and RTMP, which tfbell never speaks. GnuTLS calls this as
+ * it loads, and then leaves its set-up, almost 1 MiB of memory, to a library that uses it. The name
+ * is that of its GNUTLS_SKIP_GLOBAL_INIT, whose header the build does not need. */
+int _gnutls_global_init_skip(void);
+int _gnutls_global_init_skip(void)
+{
+    return 1;
+}
+
 static void print_help(FILE *out)
 {
     fputs("Usage: tfbell COMMAND [OPTION]...\n\n"

@@ -4,7 +4,7 @@ import concurrent.futures
 
 import pytest
 
-from harness import RELEASE_BINARY, eventually, tfc
+from harness import RELEASE_BINARY, eventually, run, tfc
 
 MIB = 1024 * 1024
 
@@ -25,6 +25,12 @@ def test_at_rest_it_takes_at_most_15_mib(bell):
     bell.wait_for_log("sent", count=3)
     eventually(lambda: bell.memory() <= 15 * MIB,
                lambda: f"memory to settle, from {bell.memory() / MIB:.1f} MiB")
+
+
+def test_gnutls_is_not_set_up(tmp_path):
+    # With this variable, GnuTLS reports its set-up.
+    started = run("--version", cwd=tmp_path, env={"GNUTLS_DEBUG_LEVEL": 2}, binary=RELEASE_BINARY)
+    assert started.stderr == ""
 
 
 def test_the_backlog_lives_in_the_store(bell, slack):
