@@ -41,7 +41,7 @@ static const char *send_event(const struct invocation *invocation, struct tf_eve
 /* Sends from a child whose stderr is /dev/null, so that a crash or a hang there cannot change the
  * job's exit status, and adds at most one line to its output. */
 static void send_apart(const struct invocation *invocation, const struct command_line *line,
-                       struct tf_event *event)
+                       const struct transcript *told, struct tf_event *event)
 {
     pid_t pid = fork();
     if (pid == 0) {
@@ -53,7 +53,7 @@ static void send_apart(const struct invocation *invocation, const struct command
         signal(SIGTERM, SIG_IGN);
         signal(SIGALRM, SIG_DFL);
         const char *doubt =
-            judge_saved_plan(invocation->arena, line, invocation->operands.items[0], event);
+            judge_saved_plan(invocation->arena, line, told, invocation->operands.items[0], event);
         naming_admit(invocation->arena, event);
         alarm(LAST_SECOND);
         int complaints = dup(STDERR_FILENO);
@@ -90,7 +90,7 @@ static int run(const struct invocation *invocation)
         return CHILD_NOT_RUNNABLE;
     }
     if (judge_command(arena, &line, &ending, &output, &event))
-        send_apart(invocation, &line, &event);
+        send_apart(invocation, &line, &output.transcript, &event);
     return child_exit_likewise(ending.status);
 }
 

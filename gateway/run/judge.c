@@ -56,7 +56,7 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     bool succeeded = has_succeeded(line, ending->status);
     const char *errors = terraform_output_finish(output, !succeeded);
     const struct transcript *told = &output->transcript;
-    bool began_applying = told->began_applying || told->has_applied || line->saved_plan;
+    bool began_applying = told->began_applying || told->has_applied || line->surely_has_plan;
     bool applies = line->applies || (!line->subcommand && began_applying);
     if (line->only_asks_for_help || (!applies && ci_is_review()) ||
         (!applies && succeeded && !text_equal(line->subcommand, "plan")))
@@ -83,19 +83,31 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     return true;
 }
 
+/* An apply prints a plan unless it was given one, which a wrapper may do without naming it. */
+static bool was_saved(const struct command_line *line, const struct transcript *told)
+{
+    if (line->is_wrapper)
+        return told->has_applied && !told->has_planned;
+    return line->surely_has_plan || (line->saved_plan && !told->has_planned);
+}
+
 const char *judge_saved_plan(struct arena *arena, const struct command_line *line,
-                             const char *binary, struct tf_event *event)
+                             const struct transcript *told, const char *binary,
+                             struct tf_event *event)
 {
     const int64_t *counts = event->counts;
-    if (event->kind != KIND_RUN_APPLIED || !line->saved_plan || counts[COUNT_ADD] > 0 ||
+    if (event->kind != KIND_RUN_APPLIED || !was_saved(line, told) || counts[COUNT_ADD] > 0 ||
         counts[COUNT_CHANGE] > 0 || counts[COUNT_DESTROY] > 0)
-        return NULL;
-    /* Somebody's script might take `show` for anything, so it is not run a second time. */
-    if (!TEXT_IS_ONE_OF(line->program, "terraform", "tofu", "terragrunt"))
         return NULL;
     struct drift_target target = {line->directory, binary, SHOW_TIMEOUT};
     struct error error;
-    const struct plan_notes *notes = terraform_show_saved(arena, &target, line->saved_plan, &error);
+    const struct plan_notes *notes = NULL;
+    /* Somebody's script might take `show` for anything, so it is not run a second time. */
+    if (line->is_wrapper)
+        error_set(&error,
+                  "a wrapper's saved plan cannot be shown; put `tfbell run` inside the wrapper");
+    else
+        notes = terraform_show_saved(arena, &target, line->saved_plan, &error);
     if (!notes || notes->is_refresh_only)
         pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, "true");
     if (notes)

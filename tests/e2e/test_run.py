@@ -23,10 +23,10 @@ ATLANTIS = {"PULL_NUM": 7, "PULL_URL": "https://git.example.com/pull/7", "USER_N
 @pytest.fixture
 def terraform(tmp_path):
     """terraform(script) gives the path of a program that does that."""
-    def write(script):
-        write_files(tmp_path, {"terraform": f"#!/bin/sh\n{script}\n"})
-        (tmp_path / "terraform").chmod(0o755)
-        return tmp_path / "terraform"
+    def write(script, name="terraform"):
+        write_files(tmp_path, {name: f"#!/bin/sh\n{script}\n"})
+        (tmp_path / name).chmod(0o755)
+        return tmp_path / name
 
     return write
 
@@ -140,6 +140,48 @@ def test_an_idle_saved_plan_that_cannot_be_shown_resolves_nothing(tfbell, terraf
     assert "resolves nothing" in line
 
 
+@pytest.mark.parametrize("name, arguments, phase", [
+    ("terragrunt", "apply --new-option prod", "plan"),
+    ("terragrunt", "apply --non-interactive saved", "apply"),
+    ("terragrunt", "--working-dir prod apply --non-interactive nested", "apply"),
+    ("terragrunt", "apply --log-level=info elsewhere", "apply"),
+    ("terragrunt", "run apply -- elsewhere", "apply"),
+    ("deploy.sh", "apply prod", "plan"),
+    ("deploy.sh", "apply saved", "apply"),
+])
+def test_a_word_that_may_be_no_saved_plan_is_one_if_it_names_a_file(tfbell, terraform, webhook,
+                                                                    posted, tmp_path, name,
+                                                                    arguments, phase):
+    write_files(tmp_path, {"saved": "", "prod/nested": ""})
+    tfbell("run", "--url", webhook.url, "--", terraform("exit 1", name), *arguments.split(),
+           expect=1)
+    assert [event["phase"] for event in posted] == [phase]
+
+
+@pytest.mark.parametrize("name, arguments, script, refresh_only", [
+    ("deploy.sh", "apply saved", IDLE, "true"),
+    ("deploy.sh", "", IDLE, "true"),
+    ("deploy.sh", "apply saved", APPLIED, None),
+    ("deploy.sh", "apply prod", f"echo 'No changes.'; {IDLE}", None),
+    ("terragrunt", "apply --new-option prod", f"echo 'No changes.'; {IDLE}", None),
+])
+def test_an_idle_apply_is_whole_if_it_printed_its_plan(tfbell, terraform, webhook, posted, tmp_path,
+                                                       name, arguments, script, refresh_only):
+    result = tfbell("run", "--url", webhook.url, "--",
+                    terraform(f"echo run >>runs; {script}", name), *arguments.split())
+    assert [event["labels"].get("refresh_only") for event in posted] == [refresh_only]
+    assert ("inside the wrapper" in result.stderr) == bool(refresh_only)
+    assert (tmp_path / "runs").read_text() == "run\n"
+
+
+@pytest.mark.parametrize("name", ["terraform1.9.8", "tofu_1.8.0"])
+def test_a_program_with_its_version_in_its_name_is_no_wrapper(tfbell, terraform, webhook, posted,
+                                                              tmp_path, name):
+    tfbell("run", "--url", webhook.url, "--", terraform(f"echo $1 >>runs; {IDLE}", name), "apply",
+           "saved")
+    assert (tmp_path / "runs").read_text().split() == ["apply", "show"]
+
+
 def test_an_interrupt_of_the_whole_job_reaches_terraform_once(terraform, webhook, posted, tmp_path):
     script = ("trap 'echo INT >>signals' INT; trap 'exit 1' USR1; touch begun\n"
               "while :; do sleep 0.05; done")
@@ -209,8 +251,9 @@ def test_a_saved_plan_that_only_refreshes_is_told_from_a_whole_one(tfbell, webho
         tfbell("run", "--url", webhook.url, "--", program, folder, *arguments, env=env)
 
     run("init")
-    for modes in ["-refresh-only"], [], ["-refresh-only"], []:
-        run("plan", "-out=saved", *modes)
-        run("apply", "saved")
+    for view in "-no-color", "-json":
+        for modes in ["-refresh-only"], []:
+            run("plan", "-out=saved", *modes)
+            run("apply", view, "saved")
     assert [event["labels"].get("refresh_only") for event in posted
             if event["kind"] == "run.applied"] == ["true", None, "true", None]
