@@ -80,7 +80,8 @@ static void an_evicted_key_does_not_wedge_the_store(void **state)
 static void an_idle_store_notices_a_restart_and_comes_back(void **state)
 {
     struct lab *lab = *state;
-    struct lab_server *server = lab_redis(lab, "appendonly yes");
+    /* With the default, everysec, Redis puts off its write during a sync, and a kill loses it. */
+    struct lab_server *server = lab_redis(lab, "appendonly yes\nappendfsync always");
     lab_kill(server);
     struct store *store = lab_open_at(lab, server);
     assert_contains(lab_put(lab, store, "key", "early").error, "refused");
