@@ -52,8 +52,7 @@ static void send_apart(const struct invocation *invocation, const struct command
         signal(SIGINT, SIG_IGN);
         signal(SIGTERM, SIG_IGN);
         signal(SIGALRM, SIG_DFL);
-        const char *doubt =
-            judge_saved_plan(invocation->arena, line, told, invocation->operands.items[0], event);
+        const char *doubt = judge_saved_plan(invocation->arena, line, told, event);
         naming_admit(invocation->arena, event);
         alarm(LAST_SECOND);
         int complaints = dup(STDERR_FILENO);

@@ -1,8 +1,8 @@
 /* Terragrunt puts its own words before Terraform's, so nothing is looked for by position. */
 #include "run.h"
 
+#include <ctype.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "gateway/drift/terraform.h"
 
@@ -31,40 +31,34 @@ static const char *option_in(const char *word)
     return *word == '-' ? word + strspn(word, "-") : NULL;
 }
 
-/* Whether the word is known to be the value of the option before it. */
+/* Whether the word is the value of the option before it. After `apply`, one that is not known as
+ * such passes for a saved plan, unless the output shows otherwise. */
 static bool is_value(const struct strings *words, size_t index)
 {
     static const char *const options[] = {
         "var",          "var-file",    "replace",      "state",           "state-out", "backup",
         "lock-timeout", "parallelism", "working-dir",  "config",          "tf-path",   "log-level",
-        "log-format",   "source",      "download-dir", "iam-assume-role", NULL};
+        "log-format",   "source",      "download-dir", "iam-assume-role", "out-dir",   NULL};
     const char *option = index > 0 ? option_in(words->items[index - 1]) : NULL;
     size_t prefix = text_starts_with(option, OLD_PREFIX) ? strlen(OLD_PREFIX) : 0;
     return option &&
            (text_is_one_of(option, narrowing) || text_is_one_of(option + prefix, options));
 }
 
-/* Terragrunt keeps gaining options, so any `--name` may take the next word as its value. */
-static bool may_take_value(const char *word)
+/* Also under the names that installers give: terraform1.9.8, terragrunt_linux_amd64, tofu-bin. */
+static bool is_binary(const char *word)
 {
-    return text_starts_with(word, "--") && *option_in(word) && !strchr(word, '=');
-}
-
-static bool is_file(struct arena *arena, const char *directory, const char *name)
-{
-    struct stat status;
-    const char *path = *name == '/' ? name : arena_printf(arena, "%s/%s", directory, name);
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* Atlantis and version managers put the version after the name: terraform1.9.8, tofu_1.8.0. */
-static bool is_wrapper(struct arena *arena, const char *program)
-{
-    size_t length = strlen(program);
-    while (length > 0 && strchr("0123456789._-", program[length - 1]))
-        length--;
-    const char *name = arena_strndup(arena, program, length);
-    return !TEXT_IS_ONE_OF(name, "terraform", "tofu", "terragrunt");
+    static const char *const names[] = {"terraform", "tofu", "terragrunt"};
+    const char *name = basename(word);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!text_starts_with(name, names[i]))
+            continue;
+        const char *rest = name + strlen(names[i]);
+        rest += strspn(rest, "-_v");
+        return !*rest || isdigit((unsigned char)*rest) || text_starts_with(rest, "linux") ||
+               text_equal(rest, "bin");
+    }
+    return false;
 }
 
 static bool has_any(const struct strings *words, const char *const *options)
@@ -96,16 +90,15 @@ struct command_line command_line_read(struct arena *arena, const struct strings 
                                               "validate",  "show",  "output",  "state",   "import",
                                               "workspace", "test",  "fmt",     NULL};
     struct command_line line = {.program = basename(words->items[0]), .directory = "."};
-    line.is_wrapper = is_wrapper(arena, line.program);
-    for (size_t i = 1; i < words->count; i++) {
+    for (size_t i = 0; i < words->count; i++) {
         if (*words->items[i] == '-' || is_value(words, i))
             continue;
-        if (text_equal(line.subcommand, "apply")) {
+        if (!line.binary && !line.subcommand && is_binary(words->items[i]))
+            line.binary = words->items[i]; /* it may follow `env` or `timeout` */
+        else if (text_equal(line.subcommand, "apply"))
             line.saved_plan = words->items[i];
-            line.surely_has_plan = !line.is_wrapper && !may_take_value(words->items[i - 1]);
-        } else if (!line.subcommand && text_is_one_of(words->items[i], subcommands)) {
+        else if (i > 0 && !line.subcommand && text_is_one_of(words->items[i], subcommands))
             line.subcommand = words->items[i];
-        }
     }
     line.is_refresh_only = text_equal(line.subcommand, "refresh");
     line.applies = line.is_refresh_only || text_equal(line.subcommand, "apply") ||
@@ -113,6 +106,5 @@ struct command_line command_line_read(struct arena *arena, const struct strings 
     struct strings extra = terraform_extra_arguments(arena, text_or(line.subcommand, "apply"));
     read_options(arena, &extra, &line);
     read_options(arena, words, &line);
-    line.surely_has_plan |= line.saved_plan && is_file(arena, line.directory, line.saved_plan);
     return line;
 }

@@ -56,7 +56,10 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     bool succeeded = has_succeeded(line, ending->status);
     const char *errors = terraform_output_finish(output, !succeeded);
     const struct transcript *told = &output->transcript;
-    bool began_applying = told->began_applying || told->has_applied || line->surely_has_plan;
+    bool began_applying =
+        told->began_applying || told->has_applied || (line->saved_plan && !told->began_planning);
+    bool only_refreshed =
+        told->has_applied ? told->last_apply.is_refresh_only : told->notes.is_refresh_only;
     bool applies = line->applies || (!line->subcommand && began_applying);
     if (line->only_asks_for_help || (!applies && ci_is_review()) ||
         (!applies && succeeded && !text_equal(line->subcommand, "plan")))
@@ -66,9 +69,7 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     pairs_set(arena, &event->labels, LABEL_TARGETED,
               line->is_targeted || told->notes.partial ? "true" : NULL);
     pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY,
-              line->is_refresh_only || (told->notes.is_refresh_only && !told->began_applying)
-                  ? "true"
-                  : NULL);
+              line->is_refresh_only || (only_refreshed && !told->began_applying) ? "true" : NULL);
     if (succeeded) {
         /* `time` stays the start, so as not to resolve a job that failed on the lock meanwhile. */
         judge_success(arena, applies, told, event);
@@ -83,31 +84,29 @@ bool judge_command(struct arena *arena, const struct command_line *line,
     return true;
 }
 
-/* An apply prints a plan unless it was given one, which a wrapper may do without naming it. */
-static bool was_saved(const struct command_line *line, const struct transcript *told)
+/* An apply prints its plan unless it was given one, which a script may do without naming it. */
+static bool is_plan_unknown(const struct command_line *line, const struct transcript *told)
 {
-    if (line->is_wrapper)
-        return told->has_applied && !told->has_planned;
-    return line->surely_has_plan || (line->saved_plan && !told->has_planned);
+    if (!told->last_apply.was_planned)
+        return told->has_applied || (line->binary && line->saved_plan && !told->has_planned);
+    return told->last_apply.is_json && (line->saved_plan || !line->subcommand);
 }
 
 const char *judge_saved_plan(struct arena *arena, const struct command_line *line,
-                             const struct transcript *told, const char *binary,
-                             struct tf_event *event)
+                             const struct transcript *told, struct tf_event *event)
 {
     const int64_t *counts = event->counts;
-    if (event->kind != KIND_RUN_APPLIED || !was_saved(line, told) || counts[COUNT_ADD] > 0 ||
+    if (event->kind != KIND_RUN_APPLIED || !is_plan_unknown(line, told) || counts[COUNT_ADD] > 0 ||
         counts[COUNT_CHANGE] > 0 || counts[COUNT_DESTROY] > 0)
         return NULL;
-    struct drift_target target = {line->directory, binary, SHOW_TIMEOUT};
+    struct drift_target target = {line->directory, line->binary, SHOW_TIMEOUT};
     struct error error;
     const struct plan_notes *notes = NULL;
     /* Somebody's script might take `show` for anything, so it is not run a second time. */
-    if (line->is_wrapper)
-        error_set(&error,
-                  "a wrapper's saved plan cannot be shown; put `tfbell run` inside the wrapper");
-    else
+    if (line->binary && line->saved_plan)
         notes = terraform_show_saved(arena, &target, line->saved_plan, &error);
+    else
+        error_set(&error, "it was not printed; give `tfbell run` the program and the plan's file");
     if (!notes || notes->is_refresh_only)
         pairs_set(arena, &event->labels, LABEL_REFRESH_ONLY, "true");
     if (notes)

@@ -8,12 +8,11 @@
 
 struct command_line {
     const char *program;    /* without its folder */
+    const char *binary;     /* the word that is Terraform, OpenTofu or Terragrunt, or NULL */
     const char *subcommand; /* NULL if there is none that tfbell knows, as for a script */
     const char *directory;
-    const char *saved_plan; /* the last word after `apply` that may be a plan's file, or NULL */
+    const char *saved_plan; /* the word after `apply` that may be a plan's file, or NULL */
     struct strings values;  /* of its variables */
-    bool is_wrapper;        /* the program is not Terraform, OpenTofu or Terragrunt */
-    bool surely_has_plan;   /* `saved_plan` is no wrapper's argument, and no option's value */
     bool applies;
     bool is_targeted, is_refresh_only;
     bool has_detailed_status;
@@ -51,8 +50,7 @@ bool judge_command(struct arena *arena, const struct command_line *line,
                    struct tf_event *event);
 
 /* The apply of a saved refresh-only plan prints what a whole one without changes does. For such an
- * event this runs `binary show`, and sets `labels.refresh_only` unless the plan proves whole. Gives
+ * event this runs `show`, and sets `labels.refresh_only` unless the plan proves whole. Gives
  * what the user should hear if the plan cannot be shown, or NULL. */
 const char *judge_saved_plan(struct arena *arena, const struct command_line *line,
-                             const struct transcript *told, const char *binary,
-                             struct tf_event *event);
+                             const struct transcript *told, struct tf_event *event);

@@ -99,6 +99,14 @@ static void take_summary(int64_t *counts, const char *line, const char *const *w
     }
 }
 
+static void end_apply(struct transcript *transcript, bool is_json)
+{
+    transcript->has_applied = true;
+    transcript->last_apply.was_planned = transcript->has_planned;
+    transcript->last_apply.is_refresh_only = transcript->notes.is_refresh_only;
+    transcript->last_apply.is_json = is_json;
+}
+
 /* `place` ends in: check "NAME" */
 static void add_failed_check(struct transcript *transcript, const char *place)
 {
@@ -142,7 +150,7 @@ void transcript_take_text(struct transcript *transcript, const char *line)
                      (const char *[]){" to add", " to change", " to destroy"});
     } else if (text_starts_with(line, "Apply complete!") ||
                text_starts_with(line, "Destroy complete!")) {
-        transcript->has_applied = true;
+        end_apply(transcript, false);
         take_summary(transcript->applied, line,
                      (const char *[]){" added", " changed", " destroyed"});
     } else if (text_starts_with(line, "Warning: ")) {
@@ -156,6 +164,8 @@ void transcript_take_text(struct transcript *transcript, const char *line)
     if (text_starts_with(line, "Plan: ") || text_starts_with(line, "No changes."))
         transcript->notes.is_refresh_only = strstr(line, " still matches ") != NULL;
     transcript->notes.is_refresh_only |= text_starts_with(line, "This is a refresh-only plan");
+    transcript->began_planning |= text_starts_with(line, "Planning failed.") ||
+                                  (*line != ' ' && strstr(line, ": Refreshing state..."));
     transcript->began_applying |= is_a_step_of_an_apply(line);
     transcript->was_called_off |= text_starts_with(line, "Interrupt received") ||
                                   text_starts_with(line, "Apply cancelled") ||
@@ -178,7 +188,9 @@ static void take_json_summary(struct transcript *transcript, const cJSON *change
 {
     bool is_plan = text_equal(text_or(json_string(changes, "operation"), "plan"), "plan");
     int64_t *counts = is_plan ? transcript->planned : transcript->applied;
-    *(is_plan ? &transcript->has_planned : &transcript->has_applied) = true;
+    transcript->has_planned |= is_plan;
+    if (!is_plan)
+        end_apply(transcript, true);
     add_count(&counts[COUNT_ADD], json_int(changes, "add", 0));
     add_count(&counts[COUNT_CHANGE], json_int(changes, "change", 0));
     add_count(&counts[COUNT_DESTROY], json_int(changes, "remove", 0));
@@ -197,6 +209,8 @@ void transcript_take_json(struct transcript *transcript, const cJSON *message)
         add_resource(transcript, address, strlen(address), action, is_outside);
     } else if (text_equal(type, "change_summary")) {
         take_json_summary(transcript, json_object(message, "changes"));
+    } else if (text_equal(type, "refresh_start")) {
+        transcript->began_planning = true;
     } else if (text_equal(type, "apply_start")) {
         transcript->began_applying |=
             action_of(json_string(json_object(message, "hook"), "action")) != NULL;

@@ -11,6 +11,9 @@ from harness.terraform import PASSWORD, real_tools, write_files
 
 APPLIED = "echo 'Apply complete! Resources: 1 imported, 12 added, 0 changed, 3 destroyed.'"
 IDLE = "echo 'Apply complete! Resources: 0 added, 0 changed, 0 destroyed.'"
+NO_CHANGES = "echo 'No changes.'"
+IDLE_JSON = ("""printf '{"type": "change_summary", "changes": {"operation": "%s"}}\\n'"""
+             " plan apply")
 FAILED = "echo 'a.b: Creating...'; echo 'Error: No quota' >&2; exit 1"
 GITHUB = {"GITHUB_RUN_ID": 7, "GITHUB_SERVER_URL": "https://github.example.com",
           "GITHUB_REPOSITORY": "acme/infra", "GITHUB_ACTOR": "ada", "GITHUB_SHA": "c0ffee"}
@@ -121,6 +124,7 @@ def test_only_a_whole_apply_of_the_same_folder_resolves_the_page(tfbell, terrafo
     run(APPLIED, "apply", env={"TF_CLI_ARGS_apply": "-refresh-only"})
     run(APPLIED + "; echo 'Warning: Applied changes may be incomplete'", "apply", "saved")
     run("echo 'This is a refresh-only plan, so'; " + IDLE)
+    run(f"echo 'This is a refresh-only plan, so'; {IDLE}; {NO_CHANGES}")
     assert "both called" in run(APPLIED, "apply", folder="staging/db").stderr
     assert pagerduty.actions == ["trigger"]
     run(APPLIED, "apply")
@@ -140,45 +144,48 @@ def test_an_idle_saved_plan_that_cannot_be_shown_resolves_nothing(tfbell, terraf
     assert "resolves nothing" in line
 
 
-@pytest.mark.parametrize("name, arguments, phase", [
-    ("terragrunt", "apply --new-option prod", "plan"),
-    ("terragrunt", "apply --non-interactive saved", "apply"),
-    ("terragrunt", "--working-dir prod apply --non-interactive nested", "apply"),
-    ("terragrunt", "apply --log-level=info elsewhere", "apply"),
-    ("terragrunt", "run apply -- elsewhere", "apply"),
-    ("deploy.sh", "apply prod", "plan"),
-    ("deploy.sh", "apply saved", "apply"),
+@pytest.mark.parametrize("name, arguments, printed, phase", [
+    ("terragrunt", "apply --new-option prod", "Planning failed.", "plan"),
+    ("terragrunt", "apply --non-interactive saved", "Error: Saved plan is stale", "apply"),
+    ("deploy.sh", "apply prod.tfvars", "a.b: Refreshing state... [id=1]", "plan"),
+    ("deploy.sh", "apply prod -json", '{"type": "refresh_start"}', "plan"),
+    ("deploy.sh", "apply saved", "Error: Error acquiring the state lock", "apply"),
 ])
-def test_a_word_that_may_be_no_saved_plan_is_one_if_it_names_a_file(tfbell, terraform, webhook,
-                                                                    posted, tmp_path, name,
-                                                                    arguments, phase):
-    write_files(tmp_path, {"saved": "", "prod/nested": ""})
-    tfbell("run", "--url", webhook.url, "--", terraform("exit 1", name), *arguments.split(),
-           expect=1)
+def test_a_word_after_apply_is_no_saved_plan_if_planning_began(tfbell, terraform, webhook, posted,
+                                                               name, arguments, printed, phase):
+    tfbell("run", "--url", webhook.url, "--", terraform(f"echo '{printed}'; exit 1", name),
+           *arguments.split(), expect=1)
     assert [event["phase"] for event in posted] == [phase]
 
 
-@pytest.mark.parametrize("name, arguments, script, refresh_only", [
-    ("deploy.sh", "apply saved", IDLE, "true"),
-    ("deploy.sh", "", IDLE, "true"),
-    ("deploy.sh", "apply saved", APPLIED, None),
-    ("deploy.sh", "apply prod", f"echo 'No changes.'; {IDLE}", None),
-    ("terragrunt", "apply --new-option prod", f"echo 'No changes.'; {IDLE}", None),
+@pytest.mark.parametrize("name, arguments, script, is_whole", [
+    ("terraform.sh", "apply saved", IDLE, False),
+    ("deploy.sh", "", IDLE, False),
+    ("deploy.sh", "apply saved", f"{IDLE}; {NO_CHANGES}", False),
+    ("deploy.sh", "", IDLE_JSON, False),
+    ("terragrunt", "run --all apply --out-dir plans", IDLE, False),
+    ("deploy.sh", "apply saved", APPLIED, True),
+    ("deploy.sh", "apply prod", f"{NO_CHANGES}; {IDLE}", True),
+    ("deploy.sh", "", f"{NO_CHANGES}; {IDLE}; echo 'This is a refresh-only plan'", True),
+    ("deploy.sh", "apply -json", IDLE_JSON, True),
+    ("terragrunt", "apply --new-option prod", f"{NO_CHANGES}; {IDLE}", True),
 ])
 def test_an_idle_apply_is_whole_if_it_printed_its_plan(tfbell, terraform, webhook, posted, tmp_path,
-                                                       name, arguments, script, refresh_only):
+                                                       name, arguments, script, is_whole):
     result = tfbell("run", "--url", webhook.url, "--",
                     terraform(f"echo run >>runs; {script}", name), *arguments.split())
-    assert [event["labels"].get("refresh_only") for event in posted] == [refresh_only]
-    assert ("inside the wrapper" in result.stderr) == bool(refresh_only)
+    assert ["refresh_only" not in event["labels"] for event in posted] == [is_whole]
+    assert ("resolves nothing" not in result.stderr) == is_whole
     assert (tmp_path / "runs").read_text() == "run\n"
 
 
-@pytest.mark.parametrize("name", ["terraform1.9.8", "tofu_1.8.0"])
-def test_a_program_with_its_version_in_its_name_is_no_wrapper(tfbell, terraform, webhook, posted,
-                                                              tmp_path, name):
-    tfbell("run", "--url", webhook.url, "--", terraform(f"echo $1 >>runs; {IDLE}", name), "apply",
-           "saved")
+@pytest.mark.parametrize("before, name", [
+    ("", "terraform1.9.8"), ("", "tofu_v1.8.0-rc1"), ("", "terragrunt_linux_amd64"),
+    ("", "terraform-bin"), ("env A=1", "terraform"), ("timeout 60", "tofu")])
+def test_the_program_is_found_to_show_its_plan(tfbell, terraform, webhook, posted, tmp_path, before,
+                                               name):
+    tfbell("run", "--url", webhook.url, "--", *before.split(),
+           terraform(f"echo $1 >>runs; {IDLE}", name), "apply", "saved")
     assert (tmp_path / "runs").read_text().split() == ["apply", "show"]
 
 

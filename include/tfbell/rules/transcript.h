@@ -13,7 +13,12 @@ struct transcript {
 
     bool has_planned, has_applied; /* it printed that summary */
     int64_t planned[COUNT_DESTROY + 1], applied[COUNT_DESTROY + 1];
-    bool began_applying;
+    bool began_planning, began_applying;
+    /* What came before the last apply's summary, since a script may plan again afterwards. */
+    struct {
+        bool was_planned, is_refresh_only;
+        bool is_json; /* which does not tell whether a plan is refresh-only */
+    } last_apply;
     bool was_called_off; /* by an interrupt, or at the prompt */
 
     bool awaits_check; /* the place of a failed assertion is still to come */
