@@ -188,8 +188,9 @@ static void take_json_summary(struct transcript *transcript, const cJSON *change
 {
     bool is_plan = text_equal(text_or(json_string(changes, "operation"), "plan"), "plan");
     int64_t *counts = is_plan ? transcript->planned : transcript->applied;
-    transcript->has_planned |= is_plan;
-    if (!is_plan)
+    if (is_plan)
+        transcript->has_planned = true;
+    else
         end_apply(transcript, true);
     add_count(&counts[COUNT_ADD], json_int(changes, "add", 0));
     add_count(&counts[COUNT_CHANGE], json_int(changes, "change", 0));

@@ -44,8 +44,9 @@ def posted(webhook):
 
 @pytest.fixture
 def run(tfbell, terraform, webhook):
-    def run(script, *arguments, **options):
-        return tfbell("run", "--url", webhook.url, "--", terraform(script), *arguments, **options)
+    def run(script, *arguments, name="terraform", before=(), **options):
+        return tfbell("run", "--url", webhook.url, "--", *before, terraform(script, name),
+                      *arguments, **options)
 
     return run
 
@@ -151,10 +152,9 @@ def test_an_idle_saved_plan_that_cannot_be_shown_resolves_nothing(tfbell, terraf
     ("deploy.sh", "apply prod -json", '{"type": "refresh_start"}', "plan"),
     ("deploy.sh", "apply saved", "Error: Error acquiring the state lock", "apply"),
 ])
-def test_a_word_after_apply_is_no_saved_plan_if_planning_began(tfbell, terraform, webhook, posted,
-                                                               name, arguments, printed, phase):
-    tfbell("run", "--url", webhook.url, "--", terraform(f"echo '{printed}'; exit 1", name),
-           *arguments.split(), expect=1)
+def test_a_word_after_apply_is_no_saved_plan_if_planning_began(run, posted, name, arguments,
+                                                               printed, phase):
+    run(f"echo '{printed}'; exit 1", *arguments.split(), name=name, expect=1)
     assert [event["phase"] for event in posted] == [phase]
 
 
@@ -170,10 +170,9 @@ def test_a_word_after_apply_is_no_saved_plan_if_planning_began(tfbell, terraform
     ("deploy.sh", "apply -json", IDLE_JSON, True),
     ("terragrunt", "apply --new-option prod", f"{NO_CHANGES}; {IDLE}", True),
 ])
-def test_an_idle_apply_is_whole_if_it_printed_its_plan(tfbell, terraform, webhook, posted, tmp_path,
-                                                       name, arguments, script, is_whole):
-    result = tfbell("run", "--url", webhook.url, "--",
-                    terraform(f"echo run >>runs; {script}", name), *arguments.split())
+def test_an_idle_apply_is_whole_if_it_printed_its_plan(run, posted, tmp_path, name, arguments,
+                                                       script, is_whole):
+    result = run(f"echo run >>runs; {script}", *arguments.split(), name=name)
     assert ["refresh_only" not in event["labels"] for event in posted] == [is_whole]
     assert ("resolves nothing" not in result.stderr) == is_whole
     assert (tmp_path / "runs").read_text() == "run\n"
@@ -182,10 +181,8 @@ def test_an_idle_apply_is_whole_if_it_printed_its_plan(tfbell, terraform, webhoo
 @pytest.mark.parametrize("before, name", [
     ("", "terraform1.9.8"), ("", "tofu_v1.8.0-rc1"), ("", "terragrunt_linux_amd64"),
     ("", "terraform-bin"), ("env A=1", "terraform"), ("timeout 60", "tofu")])
-def test_the_program_is_found_to_show_its_plan(tfbell, terraform, webhook, posted, tmp_path, before,
-                                               name):
-    tfbell("run", "--url", webhook.url, "--", *before.split(),
-           terraform(f"echo $1 >>runs; {IDLE}", name), "apply", "saved")
+def test_the_program_is_found_to_show_its_plan(run, posted, tmp_path, before, name):
+    run(f"echo $1 >>runs; {IDLE}", "apply", "saved", name=name, before=before.split())
     assert (tmp_path / "runs").read_text().split() == ["apply", "show"]
 
 
@@ -258,9 +255,9 @@ def test_a_saved_plan_that_only_refreshes_is_told_from_a_whole_one(tfbell, webho
         tfbell("run", "--url", webhook.url, "--", program, folder, *arguments, env=env)
 
     run("init")
-    for view in "-no-color", "-json":
+    for view in [], ["-json"]:
         for modes in ["-refresh-only"], []:
             run("plan", "-out=saved", *modes)
-            run("apply", view, "saved")
+            run("apply", *view, "saved")
     assert [event["labels"].get("refresh_only") for event in posted
             if event["kind"] == "run.applied"] == ["true", None, "true", None]
