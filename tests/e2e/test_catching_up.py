@@ -191,6 +191,7 @@ def test_a_correcting_page_that_is_dropped_is_not_counted_on(gateway, redis, pag
     for sent, (bell, body) in enumerate(story[2:] + story[:2], 1):
         bell.post(body)
         pagerduty.wait(sent)
+        bell.wait_for_results()  # a page that is recorded after its success needs no correcting
     second.stop()
     third.stop()
     assert not pagerduty.alerts, "the oldest resolve came last"

@@ -114,6 +114,11 @@ class Gateway:
         """How many deliveries, timers and replays are pending in its own database."""
         return self._count("items WHERE NOT dead")
 
+    def wait_for_results(self):
+        """Waits until its own database has recorded the end of every delivery."""
+        eventually(lambda: not self._count("items WHERE NOT dead AND queue LIKE 'to/%'"),
+                   "its deliveries to be recorded")
+
     def wait_for_copy(self, text):
         """Waits until its spool's copy of Redis has `text`: a failed run's id, or a silence's."""
         eventually(lambda: self._count("records WHERE instr(value, ?)", text),
